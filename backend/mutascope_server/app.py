@@ -19,7 +19,6 @@ from mutascope_server.comparison import api as comparison_api
 from mutascope_server.comparison import pages as comparison_pages
 from mutascope_server.comparison.cache import ComparisonCache
 from mutascope_server.diagnosis import pages as diagnosis_pages
-from mutascope_server.diagnosis import test_list_pages
 from mutascope_server.fixes import api as fix_api
 from mutascope_server.fixes import pages as fix_pages
 from mutascope_server.forges.connections import Forges
@@ -46,7 +45,7 @@ from mutascope_server.uploads import api as upload_api
 from mutascope_server.uploads import pages as upload_pages
 from mutascope_server.uploads import stryker_api
 from mutascope_server.uploads.receiver import UploadReceiver
-from mutascope_server.web import api_docs
+from mutascope_server.web import api as web_api
 from mutascope_server.web.addresses import public_url
 from mutascope_server.web.error_handlers import add_error_handlers
 from mutascope_server.web.guards import TURNS
@@ -55,8 +54,8 @@ from mutascope_ui import STATIC
 
 #: Every module with routes must be listed here. API modules come first, in the OpenAPI document's order.
 _API = upload_api, project_api, run_api, fix_api, comparison_api, triage_api, job_api, pull_api
-_INTEGRATIONS = stryker_api, webhook_api, api_docs, metrics
-_RUN_PAGES = run, file, diagnosis_pages, test_list_pages, fix_pages, comparison_pages
+_INTEGRATIONS = stryker_api, webhook_api, web_api, metrics
+_RUN_PAGES = run, file, diagnosis_pages, fix_pages, comparison_pages
 _CHECK_PAGES = golden_pages, optimizer_pages
 _PROJECT_PAGES = project_pages, upload_pages, triage_pages, job_pages, pull_pages, setup_page, webhook_pages
 _PAGES = *_RUN_PAGES, *_CHECK_PAGES, *_PROJECT_PAGES, auth_pages, settings_page
@@ -90,7 +89,7 @@ def create_app(
         host_names = {*host_names, urlsplit(state.public_url).hostname or ""}
     for router in ROUTERS:
         app.include_router(router)
-    app.mount("/static/swagger", StaticFiles(directory=api_docs.SWAGGER_UI))
+    app.mount("/static/swagger", StaticFiles(directory=web_api.SWAGGER_UI))
     app.mount("/static", StaticFiles(directory=STATIC))
     app.add_middleware(SecurityMiddleware, host_names=host_names)
     add_error_handlers(app)

@@ -5,13 +5,16 @@ tested code.
 """
 
 import functools
+import logging
 import threading
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from time import monotonic
 from typing import Any
 
 from celery import Task as CeleryTask
 from celery.exceptions import MaxRetriesExceededError
+from celery.worker import WorkController
 from sqlalchemy import Engine
 from sqlalchemy.orm import Session
 
@@ -35,18 +38,30 @@ _TASKS: dict[str, tuple[int, Callable[[Session], Sequence[int]]]] = {
 }
 #: The sum of the limits, plus one thread to discard messages whose task is already at its limit.
 THREADS = 1 + sum(limit for limit, _ in _TASKS.values())
-_PATIENCE_SECONDS = 2
+_PATIENCE_SECONDS, _LONGEST_PAUSE = 2, 60
+
+
+@dataclass
+class _TaskState:
+    """What one server knows about one of the tasks."""
+
+    limit: int
+    find_due: Callable[[Session], Sequence[int]]
+    failure_log: logs.FailureLog
+    running: set[int] = field(default_factory=set)
+    #: The ids of the rows on which the task raised, and when. These rows are retried last.
+    failed: dict[int, float] = field(default_factory=dict)
 
 
 class ControlConsumer(QueueConsumer):
     def __init__(self, engine: Engine, forges: Forges, site: str | None) -> None:
         self.engine, self.forges, self.site, self.triages = engine, forges, site, RunMarksCache()
         self.publications: set[publisher.Publication] = set()
-        self._running: dict[str, set[int]] = {task: set() for task in _TASKS}
+        self._tasks = {
+            name: _TaskState(limit, find_due, logs.FailureLog(name.removeprefix("mutascope.")))
+            for name, (limit, find_due) in _TASKS.items()
+        }
         self._running_lock = threading.Lock()
-        #: For each task, the ids of the rows on which it raised, and when. These rows are retried last.
-        self._failed: dict[str, dict[int, float]] = {task: {} for task in _TASKS}
-        self._failures = {task: logs.FailureLog(task.removeprefix("mutascope.")) for task in _TASKS}
         recovery = JobRecovery(engine)
         steps = [
             recovery.sweep,
@@ -62,35 +77,45 @@ class ControlConsumer(QueueConsumer):
         with Session(self.engine) as session:
             return [message for task in _TASKS for message in self._due(session, task)]
 
+    def run_worker(self, worker: WorkController) -> None:
+        """Replace a Celery worker that has died, with back-off. The server's pages must go on meanwhile."""
+        pause = 1
+        while True:
+            worker.start()
+            logs.event("celery_worker_ended", logging.ERROR, restart_seconds=pause)
+            if self.stop.wait(pause):
+                return
+            worker, pause = self.new_worker(), min(2 * pause, _LONGEST_PAUSE)
+
     def clean_up(self) -> None:
         inbox.forget_old(self.engine)
 
     def run_within_limit(self, task: str, id: int, work: Callable[[], float | None]) -> float | None:
         """Run `work` unless the task is at its limit. A finished run dispatches the next due row."""
-        running = self._running[task]
+        state, pause = self._tasks[task], None
         with self._running_lock:
-            if id in running or len(running) >= _TASKS[task][0]:
+            if id in state.running or len(state.running) >= state.limit:
                 return None
-            running.add(id)
-        pause, failed = None, self._failed[task]
-        failed[id] = monotonic()
-        with self._failures[task].noted():  # After an error, `reconcile` sends the row again.
+            state.running.add(id)
+        state.failed[id] = monotonic()
+        with state.failure_log.noted():  # After an error, `reconcile` sends the row again.
             try:
                 pause = work()
-                del failed[id]
+                del state.failed[id]
             finally:
-                running.discard(id)
+                state.running.discard(id)
             with Session(self.engine) as session:
-                following = [each for each in self._due(session, task) if each.args[0] not in failed]
+                following = [each for each in self._due(session, task) if each.args[0] not in state.failed]
             for message in following[:1]:
                 self.dispatch(message)
         return pause
 
     def _due(self, session: Session, task: str) -> list[TaskMessage]:
-        limit, find_due = _TASKS[task]
-        running, failed = set(self._running[task]), self._failed[task]
-        ids = sorted((id for id in find_due(session) if id not in running), key=lambda id: failed.get(id, 0))
-        return [TaskMessage(task, (id,)) for id in ids[: limit - len(running)]]
+        state = self._tasks[task]
+        running = set(state.running)
+        ids = [id for id in state.find_due(session) if id not in running]
+        ids.sort(key=lambda id: state.failed.get(id, 0))
+        return [TaskMessage(task, (id,)) for id in ids[: state.limit - len(running)]]
 
     def _renew_leases(self) -> None:
         for publication in list(self.publications):

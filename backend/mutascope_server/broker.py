@@ -47,7 +47,7 @@ class Outbox:
     def __init__(self) -> None:
         self._app: Celery | None = None
         self._queues: Collection[str] = ()
-        self._thread, self._trouble = ThreadPoolExecutor(1), logs.FailureLog("broker")
+        self._thread, self._failure_log = ThreadPoolExecutor(1), logs.FailureLog("broker")
 
     def open(self, app: "Celery", queues: Collection[str]) -> None:
         """Start sending to these queues. Messages for any other queue are dropped."""
@@ -59,7 +59,7 @@ class Outbox:
 
     def _publish(self, app: "Celery", message: TaskMessage, deadline: float) -> None:
         if monotonic() < deadline:  # Otherwise messages would pile up while the broker hangs.
-            with self._trouble.noted(), app.connection_for_write() as connection:
+            with self._failure_log.noted(), app.connection_for_write() as connection:
                 connection.ensure_connection(max_retries=0)
                 app.send_task(message.task, message.args, queue=message.queue, connection=connection)
 

@@ -4,6 +4,7 @@ A server runs the tasks in `background.py`, and a node runs the one in `mutascop
 """
 
 import contextlib
+import functools
 import logging
 import os
 import threading
@@ -90,7 +91,8 @@ class QueueConsumer(ABC):
         app.set_default()
         signals.task_received.connect(self._on_message, weak=False)
         # Tasks only wait for processes and for the network, so threads are enough.
-        worker = WorkController(
+        self.new_worker = functools.partial(
+            WorkController,
             app=app,
             hostname=name,
             queues=list(queues),
@@ -100,16 +102,20 @@ class QueueConsumer(ABC):
             without_mingle=True,
             without_heartbeat=not has_broker,
         )
+        thread = threading.Thread(target=self.run_worker, args=(self.new_worker(),), daemon=True)
         outbox.open(app, (CONTROL, *QUEUES) if has_broker else queues)
-        thread = threading.Thread(target=worker.start, daemon=True)
         thread.start()
         threading.Thread(target=self._keep_reconciling, daemon=True).start()
         return thread
 
+    def run_worker(self, worker: WorkController) -> None:
+        """Return if the worker dies. A node then exits, so that its service manager restarts it."""
+        worker.start()
+
     def reconcile(self) -> None:
         with self._lock:
-            for step, trouble in self._steps.items():
-                with trouble.noted():
+            for step, failure_log in self._steps.items():
+                with failure_log.noted():
                     step()
 
     def _keep_reconciling(self) -> None:

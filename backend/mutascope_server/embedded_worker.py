@@ -17,7 +17,7 @@ from mutascope_server.db.database import VARIABLE
 from mutascope_server.forges import credentials
 from mutascope_server.projects.tables import Project
 
-_PAUSE_SECONDS, _LONGEST_PAUSE, _PARTING_SECONDS = 1.0, 60.0, 30
+_PAUSE_SECONDS, _LONGEST_PAUSE, _SHUTDOWN_SECONDS = 1.0, 60.0, 30
 
 
 class LocalWorker:
@@ -29,9 +29,9 @@ class LocalWorker:
 
     def keep_running(self, stop: threading.Event) -> None:
         """Start the worker once some project has a repository, and restart it with back-off if it exits."""
-        trouble, pause = logs.FailureLog("local_worker"), _PAUSE_SECONDS
+        failure_log, pause = logs.FailureLog("local_worker"), _PAUSE_SECONDS
         while not stop.is_set():
-            with trouble.noted():
+            with failure_log.noted():
                 if self._process and self._process.poll() is not None:
                     logs.event("local_worker_ended", code=self._process.returncode)
                     self._process, pause = None, min(2 * pause, _LONGEST_PAUSE)
@@ -40,7 +40,7 @@ class LocalWorker:
             stop.wait(_PAUSE_SECONDS if self._process else pause)
         if self._process:
             with contextlib.suppress(subprocess.TimeoutExpired):
-                self._process.communicate(timeout=_PARTING_SECONDS)
+                self._process.communicate(timeout=_SHUTDOWN_SECONDS)
             self._process.kill()
 
     def _is_needed(self) -> bool:

@@ -1,6 +1,7 @@
 """Writes a run's pages as files, by asking the application for them."""
 
 import asyncio
+import functools
 import html
 import os
 import re
@@ -102,13 +103,14 @@ async def _crawl(app: FastAPI, site: Path) -> int:
 
     async with httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://localhost") as client:
         while pending:
-            page = await client.get(here := pending.popleft())
+            here = pending.popleft()
+            page = await client.get(here)
             if page.is_error:
                 raise BadInput(f"The page {here} of this report cannot be written: error {page.status_code}.")
             if names[here].endswith(".patch"):
                 (site / names[here]).write_bytes(page.content)
             else:
-                text = _LINK.sub(lambda found: relinked(here, found), page.text)
+                text = _LINK.sub(functools.partial(relinked, here), page.text)
                 (site / names[here]).write_bytes(text.encode())
     return sum(name.endswith(".html") for name in names.values())
 

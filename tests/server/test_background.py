@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+from celery import Celery
 from sqlalchemy import make_url
 from sqlalchemy.exc import OperationalError
 
@@ -15,7 +16,7 @@ from harness.projects import wait_until
 from harness.server.fleets import TestFleet, running_redis
 from harness.server.sites import add_project
 from mutascope_server import background
-from mutascope_server.broker import BUILD_REVIEW
+from mutascope_server.broker import BUILD_REVIEW, CONTROL
 from mutascope_server.db.database import open_database, writing
 from mutascope_server.forges.connections import Forges
 from mutascope_server.forges.credentials import Credentials
@@ -48,6 +49,20 @@ def test_a_delivery_gets_its_comment_after_an_outage_of_the_forge(project, tmp_p
         assert "approved" in comment and "Traceback" not in server.log.read_text()
         if broker == "stopped":
             assert events(server, "broker_failed") and events(server, "working_without_broker")
+
+
+def test_a_celery_worker_that_has_died_is_replaced(tmp_path):
+    database = make_url(f"sqlite:///{tmp_path}/store.db")
+    with running_redis() as redis, TestFleet(tmp_path, database, redis.url) as fleet:
+        redis.client.execute_command("ACL SETUSER default resetchannels")
+        server = fleet.start_server("--no-worker")
+        fleet.await_all()
+        wait_until(lambda: events(server, "celery_worker_ended"))
+
+        redis.client.execute_command("ACL SETUSER default allchannels")
+        with Celery(broker=redis.url, set_as_current=False) as client:
+            client.send_task(BUILD_REVIEW, (1,), queue=CONTROL)
+        wait_until(lambda: redis.client.pubsub_numpat() and not redis.client.llen(CONTROL))
 
 
 def test_a_row_that_always_fails_holds_up_no_other_and_logs_no_sql_values(tmp_path, monkeypatch, caplog):

@@ -166,9 +166,7 @@ def test_a_deploy_key_opens_a_private_repository(origin, mirror, tmp_path, reque
     def key(name):
         text = "Deploy key\r\n" + (tmp_path / name).read_text().replace("\n", "\r\n")
         with writing(engine) as session:
-            project_store.configure_jobs(
-                stored := project_store.add_project(session, "a"), None, None, None, text
-            )
+            project_store.configure(stored := project_store.add_project(session, "a"), deploy_key=text)
             return credentials.load(stored, "deploy_key")
 
     for name, message in {"locked": "no passphrase", "ours.pub": "the private one"}.items():

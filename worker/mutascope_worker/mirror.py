@@ -113,9 +113,7 @@ class Mirror:
 
     def merge_base(self, one: str, other: str) -> str | None:
         """Return the merge base of two commits in the mirror, or None if they share no history."""
-        with contextlib.suppress(GitFailed):
-            return self._git("merge-base", "--end-of-options", one, other).strip()
-        return None
+        return self._git_or_none("merge-base", "--end-of-options", one, other)
 
     def _is_reached(self, commit: str) -> bool:
         return not self._git(
@@ -134,8 +132,8 @@ class Mirror:
                     self._git("symbolic-ref", "HEAD", head)
                 return head
             except GitFailed:
-                if self._is_sound():
-                    raise
+                if self._git_or_none("fsck", "--connectivity-only", "--no-dangling") is not None:
+                    raise  # The mirror is sound, so a new clone would not help.
         remove(self._repository)
         draft = self._folder / "draft"
         remove(draft)
@@ -147,12 +145,6 @@ class Mirror:
         """Return what the remote's HEAD points to: a branch's full name, or a commit."""
         said = self._git("ls-remote", "--symref", "--", self._remote.url, "HEAD")
         return str(next(iter(re.findall(r"^(?:ref: )?(\S+)\tHEAD$", said, re.MULTILINE)), "HEAD"))
-
-    def _is_sound(self) -> bool:
-        with contextlib.suppress(GitFailed):
-            self._git("fsck", "--connectivity-only", "--no-dangling")
-            return True
-        return False
 
     def _fetch_special(self, ref: str) -> None:
         """Fetch what `_update` does not: a pull request's ref, or a commit that no branch or tag leads to."""
@@ -171,11 +163,13 @@ class Mirror:
         self._git("fetch", "--quiet", "--no-recurse-submodules", *arguments)
 
     def _commit(self, name: str) -> str | None:
-        with contextlib.suppress(GitFailed):
-            return self._git(
-                "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}"
-            ).strip()
-        return None
+        return self._git_or_none("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
+
+    def _git_or_none(self, *arguments: str) -> str | None:
+        try:
+            return self._git(*arguments).strip()
+        except GitFailed:
+            return None
 
     def _git(self, command: str, *arguments: str, within: Path | None = None) -> str:
         # Name the repository, or git would look for one in the parent folders.

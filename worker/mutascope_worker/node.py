@@ -92,11 +92,11 @@ class RunningNode(QueueConsumer):
 
     def _heartbeat(self) -> None:
         """Renew the leases, and stop any task whose lease is lost. This thread must do nothing slow."""
-        config, trouble, last = self._config, logs.FailureLog("heartbeat"), monotonic()
+        config, failure_log, last = self._config, logs.FailureLog("heartbeat"), monotonic()
         while not self.stop.wait(min(HEARTBEAT_SECONDS, config.lease / 5)):
             runners = list(self._runners)
             if runners or monotonic() - last > min(10, config.lease / 5):
-                with trouble.noted():
+                with failure_log.noted():
                     with changing(config.engine) as session:
                         kept = claims.renew(session, self.row, [each.claim for each in runners], config.lease)
                     last = monotonic()

@@ -21,7 +21,10 @@ class Stopped(Exception):
 
 @contextlib.contextmanager
 def started(command: Sequence[str], **options: Any) -> Iterator["subprocess.Popen[bytes]"]:
-    """Start a process in a new session, and kill its whole process group on exit."""
+    """Start a process in a new session, and kill its whole process group on exit.
+
+    `kill_tree` would also kill the task's janitors, which must live to end its tests and remove its files.
+    """
     process = subprocess.Popen(command, start_new_session=True, **options)
     try:
         yield process

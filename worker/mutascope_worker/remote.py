@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote
@@ -62,13 +63,10 @@ class Remote:
         path = unquote(self.url.removeprefix("file://")) if self.url.startswith("file://") else self.url
         return Path(path) if path.startswith("/") else None
 
-    def has_checkout(self, tree: Path) -> bool:
-        """Whether this local folder lies in the repository, or in a clone of it."""
-        if self.folder and tree.resolve().is_relative_to(self.folder.resolve()):
-            return True
-        remotes = git.line(tree, "config", "--get-regexp", r"^remote\..*\.url$") or ""
-        urls = (line.partition(" ")[2].lower() for line in remotes.splitlines())
-        return host_and_path(self.url.lower()) in map(host_and_path, urls)
+    def has_checkout(self, tree: Path, cloned_from: Collection[tuple[str, str]]) -> bool:
+        """Whether this local folder lies in the repository, or in a clone of it. See `origins_of`."""
+        is_inside = self.folder is not None and tree.resolve().is_relative_to(self.folder.resolve())
+        return is_inside or host_and_path(self.url.lower()) in cloned_from
 
     def folder_name(self, project_id: int) -> str:
         """Name the project's folder by id and URL digest, since ids may be reused and URLs may change."""
@@ -112,3 +110,9 @@ class Remote:
             user, _, password = self.login.partition(":")
             text = text.replace(password or user, MASK)
         return re.sub(r"(?<=://)[^/\s]*@", "", text)
+
+
+def origins_of(tree: Path) -> set[tuple[str, str]]:
+    """Return the host and path of each git remote of a local folder."""
+    remotes = git.line(tree, "config", "--get-regexp", r"^remote\..*\.url$") or ""
+    return {host_and_path(line.partition(" ")[2].lower()) for line in remotes.splitlines()}

@@ -9,7 +9,7 @@ from pathlib import Path
 from mutascope_worker import devices
 from mutascope_worker.node_config import NodeConfig
 from mutascope_worker.node_folder import DEFAULT_BRANCH
-from mutascope_worker.remote import Remote
+from mutascope_worker.remote import Remote, origins_of
 from mutascope_worker.sandbox.launcher import Launch
 from mutascope_worker.sandbox.view import View
 from mutascope_worker.task_process.messages import TaskInput
@@ -31,7 +31,9 @@ class CodeOrigin:
 
     def may_read(self, tree: Path) -> bool:
         """Whether the task may read this editable install: not if it is another project's checkout."""
-        return self.remote.has_checkout(tree) or not any(each.has_checkout(tree) for each in self.remotes)
+        origins = origins_of(tree)
+        owners = [each for each in (self.remote, *self.remotes) if each.has_checkout(tree, origins)]
+        return self.remote in owners or not owners
 
 
 @contextlib.contextmanager

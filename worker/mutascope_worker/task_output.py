@@ -8,7 +8,9 @@ import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from time import monotonic
-from typing import IO, Any
+from typing import IO
+
+import msgspec
 
 from mutascope.report.decoder import TestNames, from_json, read_mutants
 from mutascope.report.document import MAX_BYTES
@@ -18,6 +20,7 @@ from mutascope_server.jobs.steps.results import Batch, Place
 from mutascope_worker import processes
 from mutascope_worker.masker import Masker
 from mutascope_worker.sandbox.launcher import Launch
+from mutascope_worker.task_process import messages
 from mutascope_worker.task_process.messages import TaskInput
 
 #: The first LOG_HEAD characters of a try's log are stored as they come, and the last LOG_TAIL at the end.
@@ -107,38 +110,41 @@ class TaskOutput:
             while (line := pipe.readline(MAX_BYTES)).endswith(b"\n"):
                 try:
                     with self._lock:
-                        self._note(self._masker.event(json.loads(line)), self._batch)
+                        self._note(
+                            msgspec.convert(self._masker.event(json.loads(line)), messages.TaskEvent),
+                            self._batch,
+                        )
                 except (ValueError, LookupError, TypeError, RecursionError) as error:
                     self.outcome.failure = f"The task's process said something unreadable: {error}."
                     self._has_ended = True
                     return
 
-    def _note(self, event: dict[str, Any], batch: Batch) -> None:
-        match event["event"]:
-            case "mutant":
-                (mutant,) = read_mutants([event["mutant"]], TestNames({}))
+    def _note(self, event: messages.TaskEvent, batch: Batch) -> None:
+        match event:
+            case messages.VerdictEvent():
+                (mutant,) = read_mutants([event.mutant], TestNames({}))
                 batch.mutants[self._places[mutant.id]] = mutant
-            case "saved":
-                batch.entries[str(event["mutant"]), int(event["seed"])] = dict(event["body"])
-            case "described":
-                batch.report = from_json(event["report"])
-                batch.flaky |= event["flaky"]
-            case "activity":
-                batch.activity = str(event["text"])
-            case "overhead":
-                batch.overhead = float(event["seconds"])
-            case "planned":
-                self.outcome.plan, self.outcome.gpu = from_json(event["report"]), str(event["gpu"])
-                self.outcome.kinds = tuple(map(str, event["kinds"]))
-            case "fixed":
-                self.outcome.fix = Fix.of(event["fix"])
-            case "done":
+            case messages.CacheEvent():
+                batch.entries[event.mutant, event.seed] = event.body
+            case messages.SummaryEvent():
+                batch.report = from_json(event.report)
+                batch.flaky |= event.flaky
+            case messages.ActivityEvent():
+                batch.activity = event.text
+            case messages.OverheadEvent():
+                batch.overhead = event.seconds
+            case messages.PlanEvent():
+                self.outcome.plan = from_json(event.report)
+                self.outcome.gpu, self.outcome.kinds = event.gpu, tuple(event.kinds)
+            case messages.FixEvent():
+                self.outcome.fix = Fix.of(event.fix)
+            case messages.EndEvent(message=""):
                 self.outcome.failure, self._has_ended = "", True
-            case "failed":
-                self.outcome = TaskOutcome(
-                    str(event["message"]), bool(event["is_final"]), bool(event["lacks_gpu"])
+            case messages.EndEvent():
+                self.outcome, self._has_ended = (
+                    TaskOutcome(event.message, event.is_final, event.lacks_gpu),
+                    True,
                 )
-                self._has_ended = True
 
 
 def _close(pipe: IO[bytes]) -> None:

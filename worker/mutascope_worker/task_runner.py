@@ -233,7 +233,7 @@ class TaskRunner:
 
     def _write(self, change: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Run `change` in a transaction, and retry through an outage. Raise Stopped if told to stop."""
-        trouble, refusals = logs.FailureLog("write"), 0
+        failure_log, refusals = logs.FailureLog("write"), 0
         while True:
             try:
                 with changing(self._config.engine) as session:
@@ -242,7 +242,7 @@ class TaskRunner:
                 refusals += 0 if is_outage(error) else 1
                 if refusals > _MAX_REFUSALS:
                     raise
-                trouble.failed(error)
+                failure_log.failed(error)
                 if self.stop.wait(0.5):
                     raise Stopped from None
 

@@ -17,13 +17,7 @@ def _form(request: Request, status: int, target: str, name: str = "", problem: s
     with Session(request.app.state.engine) as session:
         has_users = accounts.has_accounts(session)
     return render(
-        "auth/login.html",
-        status,
-        request=request,
-        target=target,
-        name=name,
-        problem=problem,
-        has_users=has_users,
+        request, "auth/login.html", status, target=target, name=name, problem=problem, has_users=has_users
     )
 
 

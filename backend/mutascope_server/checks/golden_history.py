@@ -44,10 +44,10 @@ def store_points(session: Session, run: Run) -> None:
 def history(session: Session, run: Run, key: Key) -> list[DriftPoint]:
     """Return the case's results up to this run, oldest first. Other pull requests are left out."""
     point, is_case = GoldenPoint, GoldenPoint.name == _name(key)
-    is_kin = Run.pull_request.is_(None) | (Run.pull_request == (run.pull_request or 0))
+    is_related = Run.pull_request.is_(None) | (Run.pull_request == (run.pull_request or 0))
     has_case = select(point.run_id).where(point.run_id == Run.id, is_case).exists()
     recent = select(Run.id).where(
-        Run.project_id == run.project_id, Run.started <= run.started, is_kin, has_case
+        Run.project_id == run.project_id, Run.started <= run.started, is_related, has_case
     )
     ids = session.scalars(recent.order_by(*NEWEST_FIRST).limit(RUNS)).all()
     query = select(Run.id, Run.commit, point.number, point.device, point.status, point.used).join_from(

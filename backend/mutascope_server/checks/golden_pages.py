@@ -4,9 +4,9 @@ import bisect
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
-from fastapi import APIRouter, HTTPException, Path, Request
+from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
 
 from mutascope.report.sections.golden import (
@@ -17,20 +17,23 @@ from mutascope.report.sections.golden import (
     TensorErrors,
 )
 from mutascope.report.sections.records import as_share
-from mutascope.text import suggestion
 from mutascope_server.checks import golden_history
 from mutascope_server.checks.golden_history import DriftPoint
-from mutascope_server.web.guards import Database, ReadableRun
-from mutascope_server.web.paging import PagePosition
-from mutascope_server.web.rendering import render
+from mutascope_server.runs.pages.mutant_cards import Index, RunCards
+from mutascope_server.web.guards import require_known
+from mutascope_server.web.paging import page_of
 
 #: The upper bounds of the heat map's shades, as shares of the tolerance. The first shade is for no error.
 SHADES = (0.0, 0.01, 0.1, 0.5, 1.0, 10.0, 1000.0)
 WIDTH, HEIGHT, LEFT, TOP = 760, 150, 64, 12
 #: The chart's scale, in powers of ten of the tolerance.
 _LOWEST, _HIGHEST = -3, 1
-GRAVEST_FIRST = ("failed", "warned", "passed", "skipped")
-_MOST, _MOST_DEVICES = 64, 4
+#: The label of each grid line, and its share of the tolerance.
+_LEVELS = {"≥ 1000%": 10, "limit": 1, "10%": 0.1, "1%": 0.01, "≤ 0.1%": 0.001, "exact": 0}
+WORST_FIRST = ("failed", "warned", "passed", "skipped")
+PER_PAGE, _MOST, _MOST_DEVICES = 200, 64, 4
+
+router = APIRouter(include_in_schema=False)
 
 
 class TensorSummaryView(NamedTuple):
@@ -54,9 +57,9 @@ class GoldenValueView(NamedTuple):
     overall: list[TensorSummaryView]
 
 
-def gravest(cases: Sequence[GoldenCase]) -> list[GoldenCase]:
+def worst_first(cases: Sequence[GoldenCase]) -> list[GoldenCase]:
     """Sort the cases, worst first. Among those that pass, the nearest to its limit comes first."""
-    return sorted(cases, key=lambda case: (GRAVEST_FIRST.index(case.status), -(case.used or 0)))
+    return sorted(cases, key=lambda case: (WORST_FIRST.index(case.status), -(case.used or 0)))
 
 
 def values_of(case: GoldenCase) -> list[GoldenValueView]:
@@ -119,73 +122,39 @@ def chart(points: Sequence[DriftPoint]) -> DriftChart:
         if point.device in series or len(series) < _MOST_DEVICES:
             share = math.inf if point.status == "failed" and (point.used or 0) <= 1 else point.used
             series.setdefault(point.device, []).append((point, xs[point.run], _y(share or 0.0)))
-    levels = [
-        (label, _y(share))
-        for label, share in {
-            "≥ 1000%": 10,
-            "limit": 1,
-            "10%": 0.1,
-            "1%": 0.01,
-            "≤ 0.1%": 0.001,
-            "exact": 0,
-        }.items()
-    ]
+    levels = [(label, _y(share)) for label, share in _LEVELS.items()]
     labelled = list(runs.items())[:: -max(1, math.ceil(len(runs) / 10))]
-    return DriftChart(
-        series,
-        levels,
-        [(commit[:7] if commit else f"run {run}", xs[run]) for run, commit in labelled],
-        len(runs),
-    )
-
-
-PER_PAGE = 200
-
-router = APIRouter(include_in_schema=False)
+    ticks = [(commit[:7] if commit else f"run {run}", xs[run]) for run, commit in labelled]
+    return DriftChart(series, levels, ticks, len(runs))
 
 
 @router.get("/runs/{run_id}/goldens")
-def cases(request: Request, run: ReadableRun, show: str = "all", page: int = 1) -> HTMLResponse:
-    if show not in (filters := ("all", *CHECK_STATUSES)):
-        raise HTTPException(400, f"There is no filter {show!r}. {suggestion(show, filters)}")
-    found = run.golden
+def cases(card_data: RunCards, show: str = "all", page: int = 1) -> HTMLResponse:
+    require_known("filter", show, ("all", *CHECK_STATUSES))
+    found = card_data.run.golden
     tallies: dict[str, Counter[str]] = defaultdict(Counter)
     for case in found:
         tallies[case.suite][case.status] += 1
-    ranks = {
-        suite: rank
-        for rank, suite in enumerate(sorted(tallies, key=lambda suite: not tallies[suite]["failed"]))
-    }
+    failing_first = sorted(tallies, key=lambda suite: not tallies[suite]["failed"])
+    ranks = {suite: rank for rank, suite in enumerate(failing_first)}
     chosen = [case for case in found if show in ("all", case.status)]
     chosen.sort(key=lambda case: ranks[case.suite])
-    shown = PagePosition.nearest(page, PER_PAGE, len(chosen))
+    shown = page_of(chosen, page, PER_PAGE)
     suites: dict[str, list[GoldenCase]] = defaultdict(list)
-    for case in chosen[shown.offset : shown.offset + shown.size]:
+    for case in shown.items:
         suites[case.suite].append(case)
-    return render(
+    return card_data.render(
         "checks/goldens.html",
-        request=request,
-        run=run,
         suites=suites,
         tallies=tallies,
-        counts={status: sum(tally[status] for tally in tallies.values()) for status in GRAVEST_FIRST},
+        counts={status: sum(tally[status] for tally in tallies.values()) for status in WORST_FIRST},
         show=show,
         page=shown,
     )
 
 
 @router.get("/runs/{run_id}/goldens/{number}")
-def case(
-    request: Request, session: Database, run: ReadableRun, number: Annotated[int, Path(ge=0)]
-) -> HTMLResponse:
-    if number >= len(run.golden):
-        raise HTTPException(404, f"Run {run.id} has no golden case {number}.")
-    found = run.golden[number]
-    return render(
-        "checks/golden.html",
-        request=request,
-        run=run,
-        case=found,
-        values=values_of(found),
-        chart=chart(golden_history.history(session, run, found.key)),
-    )
+def case(card_data: RunCards, number: Index) -> HTMLResponse:
+    found = card_data.numbered("golden case", card_data.run.golden, number)
+    drift = chart(golden_history.history(card_data.session, card_data.run, found.key))
+    return card_data.render("checks/golden.html", case=found, values=values_of(found), chart=drift)

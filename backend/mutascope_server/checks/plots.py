@@ -82,14 +82,11 @@ def plot_of(plot: CheckPlot) -> PlotLayout | None:
         found = as_finite(value)
         return None if found is not None and is_log and found < 0 else found
 
-    series = [
-        [
-            (x, height(point[1]))
-            for point in curve.points
-            if len(point) == 2 and (x := as_finite(point[0])) is not None
-        ]
-        for curve in plot.curves
-    ]
+    def drawable(points: Sequence[Sequence[Any]]) -> list[tuple[float, float | None]]:
+        pairs = ((as_finite(point[0]), height(point[1])) for point in points if len(point) == 2)
+        return [(x, y) for x, y in pairs if x is not None]
+
+    series = [drawable(curve.points) for curve in plot.curves]
     if not any(series):
         return None
     limit = height(plot.limit)

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -128,7 +127,7 @@ def _announce(client: JobClient, found: Record, wait: bool) -> None:
 
 def _follow(client: JobClient, id: int, wait: bool, show_line: Callable[[str], None]) -> None:
     last, said = 0, ""
-    with _telling_how_to_cancel(id):
+    try:
         while True:
             found = client.job(id)  # Read the state before the log, so that an ended job's log is complete.
             while entries := client.log(id, last):
@@ -142,18 +141,12 @@ def _follow(client: JobClient, id: int, wait: bool, show_line: Callable[[str], N
                 said = found["waiting"]
                 show_line(said)
             time.sleep(_POLL_SECONDS)
-    show_line(_state(found))
-    if wait and found["state"] != "done":
-        raise click.exceptions.Exit(3)
-
-
-@contextlib.contextmanager
-def _telling_how_to_cancel(id: int) -> Iterator[None]:
-    try:
-        yield
     except KeyboardInterrupt:
         say(f"The job goes on. `mutascope job cancel {id}` ends it.")
         raise
+    show_line(_state(found))
+    if wait and found["state"] != "done":
+        raise click.exceptions.Exit(3)
 
 
 def _state(found: Record) -> str:

@@ -43,8 +43,8 @@ class DatabaseJobClient:
 
     def jobs(self, project: str) -> list[Record]:
         with Session(self._engine) as session:
-            is_its = Job.project_id == project_store.named(session, project).id
-            return list(map(self._shape, queries.listed(session, 0, _AT_ONCE, is_its)))
+            query = queries.jobs(Job.project_id == project_store.named(session, project).id)
+            return list(map(self._shape, queries.of(session, session.scalars(query.limit(_AT_ONCE)).all())))
 
     def log(self, id: int, after: int) -> list[Record]:
         entries = self._read(lambda session: job_log.after(session, _find(session, id), after, _AT_ONCE))

@@ -2,18 +2,13 @@
 
 import os
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from mutascope.errors import BadInput
 from mutascope.text import decode, plural
 from mutascope_server.commands.database import database, print_table, say, transaction
-
-if TYPE_CHECKING:
-    from sqlalchemy.orm import Session
-
-    from mutascope_server.projects.tables import Project
 
 _MAX_SECRET = 2**16
 
@@ -36,28 +31,10 @@ def _secret(_: click.Context, option: click.Parameter, name: str | None) -> str 
     raise BadInput(f"{option.opts[0]} takes a file of up to 64 KiB, or - for stdin. {problem}.")
 
 
-def _configure(
-    session: "Session",
-    found: "Project",
-    repo: str | None,
-    default_branch: str | None,
-    public: bool | None,
-    forge: str | None,
-    forge_repo: str | None,
-    forge_token: str | None,
-    gates: str | None,
-    pull_jobs: bool | None,
-    pull_fix: bool | None,
-    **for_jobs: Any,
-) -> None:
-    from mutascope_server.projects import store as project_store
-
-    is_folder = repo and os.path.isdir(os.path.expanduser(repo))  # Nodes need the absolute path.
-    project_store.configure(
-        found, os.path.abspath(os.path.expanduser(repo or "")) if is_folder else repo, default_branch, public
-    )
-    project_store.configure_jobs(found, **for_jobs)
-    project_store.configure_pulls(found, forge, forge_repo, forge_token, gates, pull_jobs, pull_fix)
+def _repository(_: click.Context, __: click.Parameter, repo: str | None) -> str | None:
+    """Make a local folder's path absolute, since nodes have other working directories."""
+    path = os.path.expanduser(repo or "")
+    return os.path.abspath(path) if os.path.isdir(path) else repo
 
 
 def _settings(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -96,7 +73,7 @@ def _settings(command: Callable[..., Any]) -> Callable[..., Any]:
             help="Holds a token for an HTTPS URL; - is stdin.",
         ),
         click.option("--default-branch", metavar="BRANCH", help="The branch behind its score and badge."),
-        click.option("--repo", metavar="URL", help="Its git repository, for jobs."),
+        click.option("--repo", metavar="URL", callback=_repository, help="Its git repository, for jobs."),
     ):
         command = option(command)
     return command
@@ -117,7 +94,7 @@ def add(name: str, **settings: Any) -> None:
         from mutascope_server.projects import store as project_store
 
         added = project_store.add_project(session, name)
-        _configure(session, added, **settings)
+        project_store.configure(added, **settings)
         token = add_token(session, added, "first")
     say(f"Made the project {name}. Keep its token as MUTASCOPE_TOKEN, since it is not shown again:")
     click.echo(token)
@@ -133,7 +110,7 @@ def configure(name: str, **settings: Any) -> None:
     with transaction() as session:
         from mutascope_server.projects import store as project_store
 
-        _configure(session, project_store.named(session, name), **settings)
+        project_store.configure(project_store.named(session, name), **settings)
     say(f"Changed the project {name}.")
 
 
@@ -141,6 +118,7 @@ def configure(name: str, **settings: Any) -> None:
 def list_projects() -> None:
     """List the projects."""
     with transaction(writes=False) as session:
+        from mutascope_server.db.database import count_rows
         from mutascope_server.projects import store as project_store
         from mutascope_server.runs import queries
 
@@ -148,7 +126,7 @@ def list_projects() -> None:
             (
                 each.name,
                 "public" if each.public else "private",
-                plural(queries.run_count(session, each), "run"),
+                plural(count_rows(session, queries.runs(each)), "run"),
                 project_store.shown_repo(each) or "",
             )
             for each in queries.all_projects(session)
@@ -164,13 +142,14 @@ def remove(name: str, yes: bool) -> None:
     with database() as engine:
         from sqlalchemy.orm import Session
 
+        from mutascope_server.db.database import count_rows
         from mutascope_server.projects import store as project_store
         from mutascope_server.runs import queries
         from mutascope_server.runs.store import retention
 
         with Session(engine) as session:
             found = project_store.named(session, name)
-            runs = plural(queries.run_count(session, found), "run")
+            runs = plural(count_rows(session, queries.runs(found)), "run")
         if not yes:
             click.confirm(f"Delete the project and its {runs}?", abort=True, err=True)
         retention.delete_project(engine, found)

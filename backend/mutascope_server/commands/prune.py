@@ -6,7 +6,6 @@ from pathlib import Path
 
 import click
 
-from mutascope.errors import BadInput
 from mutascope.text import plural, printable
 from mutascope_server.commands.database import database
 
@@ -43,9 +42,9 @@ def prune(older_than: int, keep: int, project: str | None, dry_run: bool) -> Non
         from mutascope_server.runs.store.local_reports import LocalReports
 
         # With the default database in `.mutascope`, import the local report files so they are pruned too.
-        pickup = None if os.environ.get(VARIABLE) else LocalReports(engine, Path.cwd())
-        if pickup:
-            pickup.refresh()
+        local_reports = None if os.environ.get(VARIABLE) else LocalReports(engine, Path.cwd())
+        if local_reports:
+            local_reports.refresh()
         before = now() - timedelta(days=older_than)
         with Session(engine) as session:
             chosen = (
@@ -53,8 +52,8 @@ def prune(older_than: int, keep: int, project: str | None, dry_run: bool) -> Non
                 if project is not None
                 else queries.all_projects(session)
             )
-            doomed = {each.name: retention.expired(session, each, before, keep) for each in chosen}
-        for name, ids in doomed.items():
+            expired = {each.name: retention.expired(session, each, before, keep) for each in chosen}
+        for name, ids in expired.items():
             if ids and not dry_run:
                 retention.delete_runs(engine, ids)
             click.echo(
@@ -62,10 +61,7 @@ def prune(older_than: int, keep: int, project: str | None, dry_run: bool) -> Non
             )
         for each in () if dry_run else chosen:
             retention.delete_old_jobs(engine, each, before)
-        for path in pickup.spent_files() if pickup and not dry_run and pickup.name in doomed else ():
-            try:
-                path.unlink(missing_ok=True)
-            except OSError as error:
-                raise BadInput(f"Cannot delete {path}: {error.strerror}.") from None
-        if not doomed:
+        if local_reports and local_reports.name in expired and not dry_run:
+            local_reports.delete_pruned_files()
+        if not expired:
             click.echo("There are no projects.")

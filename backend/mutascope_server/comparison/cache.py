@@ -57,7 +57,8 @@ class ComparisonCache:
 
 
 def keep_sketch(session: Session, head: Run) -> None:
-    if not head.counts or not (base := queries.likely_base(session, head)):
+    base = queries.likely_base(session, head) if head.counts else None
+    if not base:
         return
     same = _same_files(session, base, head)
     files = session.execute(

@@ -12,8 +12,9 @@ from mutascope.report.model import SURVIVORS
 from mutascope_server.comparison.code_diff import CodeDiff
 from mutascope_server.runs import queries
 from mutascope_server.runs.pages.annotated_source import ColouredSource, MutantDiff, diffs
+from mutascope_server.runs.queries import ChosenMutants
 from mutascope_server.runs.tables import FileRow, Run
-from mutascope_server.web.paging import PagePosition
+from mutascope_server.web.paging import ListPage, nearest_page
 
 PER_PAGE = 50
 #: Limits on diff rows that are near no survivor: per file, per page, and for a file shown by itself.
@@ -59,9 +60,9 @@ class ChangedFiles:
 
     def paged(
         self, wanted: Collection[Change], number: int, with_quiet: bool
-    ) -> tuple[PagePosition, list[FileSection]]:
+    ) -> tuple[ListPage[None], list[FileSection]]:
         sizes = [_listed(each.changes, wanted) for each in self.all]
-        page, passed, shown = PagePosition.nearest(number, PER_PAGE, sum(sizes)), 0, []
+        page, passed, shown = nearest_page(number, PER_PAGE, sum(sizes)), 0, []
         unread: dict[FileSection, range] = {}
         for section, size in zip(self.all, sizes, strict=True):
             part = range(max(0, page.offset - passed), min(size, page.offset + page.size - passed))
@@ -81,10 +82,9 @@ class ChangedFiles:
     def _read_unchanged(self, parts: Mapping[FileSection, range]) -> None:
         """Load the shown survivors of identical files, which the comparison only counted."""
         sections = {each.new: each for each in parts if each.new}
-        counts = [(file, parts[each].stop) for file, each in sections.items()]
+        chosen = ChosenMutants({file: parts[each].stop for file, each in sections.items()}, SURVIVORS)
         offset, limit = sum(part.start for part in parts.values()), sum(map(len, parts.values()))
-        listing, _ = queries.mutants_across(self._session, self._head, counts, SURVIVORS, offset, limit)
-        for file, mutants in listing:
+        for file, mutants in chosen.read(self._session, self._head, offset, limit).items():
             sections[file].entries = [SurvivorChange(Change.UNCHANGED, each, each) for each in mutants]
 
     def fill(self, shown: list[FileSection], is_split: bool) -> None:

@@ -1,7 +1,7 @@
 """The pages that compare two runs, and that let the user choose them."""
 
+from functools import partial
 from typing import Any, Literal
-from urllib.parse import urlencode
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
@@ -9,14 +9,20 @@ from sqlalchemy.orm import Session
 
 from mutascope.errors import BadInput
 from mutascope.report.comparison import Change
-from mutascope.text import suggestion
 from mutascope_server.comparison.changed_files import ChangedFiles
 from mutascope_server.projects.tables import Project
 from mutascope_server.pulls import queries as pull_queries
 from mutascope_server.runs import history, queries
 from mutascope_server.runs.pages.mutant_cards import MutantCards
-from mutascope_server.web.addresses import project_path
-from mutascope_server.web.guards import LOADS_RUNS, Compared, Database, ReadableProject, ReadableRun
+from mutascope_server.web.addresses import project_path, query_string
+from mutascope_server.web.guards import (
+    LOADS_RUNS,
+    Database,
+    HeadAndBase,
+    ReadableProject,
+    ReadableRun,
+    require_known,
+)
 from mutascope_server.web.rendering import render
 
 FILES_LISTED, RUNS_OFFERED = 50, 30
@@ -39,15 +45,15 @@ router = APIRouter(include_in_schema=False)
 def compare(
     request: Request,
     session: Database,
-    compared: Compared,
+    runs: HeadAndBase,
     show: str = "changed",
     view: Literal["unified", "split"] = "unified",
     path: str = "",
     page: int = 1,
 ) -> HTMLResponse:
-    if show not in _SHOWN:
-        raise HTTPException(400, f"There is no filter {show!r}. {suggestion(show, _SHOWN)}")
-    head, base, comparison = compared.head, compared.base, compared.sketch()
+    require_known("filter", show, _SHOWN)
+    head, base = runs
+    comparison = request.app.state.comparisons.sketch(session, base, head)
     files = [file for file in comparison.files if path in ("", file.path)]
     if path and not files:
         raise HTTPException(404, f"Neither run has a file {path}.")
@@ -57,24 +63,17 @@ def compare(
     touched = [
         each for each in changes.all if each.is_edited or any(map(each.changes.counts.get, _SHOWN["changed"]))
     ]
-    state = {
-        "show": "" if show == "changed" else show,
-        "view": "" if view == "unified" else view,
-        "path": path,
-    }
-    return render(
+    state = {"show": "" if show == "changed" else show, "view": "" if view == "unified" else view}
+    return MutantCards(request, session, head).render(
         "comparison/compare.html",
-        request=request,
-        run=head,
         base=base,
-        card_data=MutantCards(request, session, head),
         pulls=pull_queries.known(session, [head, base]),
         counts=files[0].counts if path else comparison.counts,
         meanings=MEANINGS,
         show=show,
         view=view,
         path=path,
-        link=lambda **new: urlencode({name: value for name, value in (state | new).items() if value}),
+        link=partial(query_string, **state, path=path),
         page=shown,
         sections=sections,
         touched=touched[:FILES_LISTED],
@@ -89,7 +88,7 @@ def compare(
 def _offers(session: Session, project: Project) -> dict[str, Any]:
     return {
         "branches": history.branches(session, project),
-        "recent": queries.runs(session, project, 0, RUNS_OFFERED),
+        "recent": session.scalars(queries.runs(project).limit(RUNS_OFFERED)).all(),
     }
 
 
@@ -113,9 +112,9 @@ def choose(
         except BadInput as error:
             problem = str(error)
     return render(
+        request,
         "comparison/choose.html",
         404 if problem else 200,
-        request=request,
         project=project,
         typed=(base, head),
         problem=problem,

@@ -16,6 +16,7 @@ from sqlalchemy import (
     ColumnElement,
     Connection,
     Engine,
+    Select,
     SQLColumnExpression,
     Text,
     any_,
@@ -27,12 +28,14 @@ from sqlalchemy import (
     make_url,
     select,
 )
+from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlalchemy.orm import Session
 
 from mutascope.errors import BadInput
 from mutascope.report import folder
 from mutascope.text import headline
+from mutascope_server.db.base import Base
 
 VARIABLE = "MUTASCOPE_DATABASE_URL"
 #: On SQLite, a writer waits this long for earlier writers, such as a large upload, to finish.
@@ -46,6 +49,10 @@ _NO_PREPARING: dict[str, Any] = {"prepare_threshold": None}
 
 class DatabaseUnavailable(Exception):
     """A temporary failure of the server. The same request may work later."""
+
+
+class Conflict(BadInput):
+    """A request contradicts what is stored, such as the other shards of a run or the state of a job."""
 
 
 def database_url(project: Path) -> URL:
@@ -129,6 +136,16 @@ def among(
         kind: Any = Text() if isinstance(values[0], str) else BigInteger()
         return column == any_(literal(list(values), ARRAY(kind)))
     return column.in_(select(func.json_each(json.dumps(list(values))).table_valued("value").c.value))
+
+
+def count_rows(session: Session, query: Select[Any]) -> int:
+    counting = query.with_only_columns(func.count(), maintain_column_froms=True).order_by(None)
+    return session.scalar(counting) or 0
+
+
+def insert_into(session: Session, table: type[Base]) -> postgresql.Insert | sqlite.Insert:
+    """Return the database's own INSERT, which has `on_conflict_do_nothing` and `on_conflict_do_update`."""
+    return postgresql.insert(table) if is_postgres(session) else sqlite.insert(table)
 
 
 def lock(session: Session, *key: object, shared: bool = False) -> None:

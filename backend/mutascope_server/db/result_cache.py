@@ -28,4 +28,5 @@ class ResultCache(Generic[T]):
 
     def made(self, key: Hashable, make: Callable[[], T]) -> T:
         """Return the cached value, or else call `make`. Two threads may both call it, as no lock is held."""
-        return self.put(key, make()) if (found := self.get(key)) is None else found
+        found = self.get(key)
+        return self.put(key, make()) if found is None else found

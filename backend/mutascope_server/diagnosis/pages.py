@@ -1,106 +1,147 @@
-"""The pages for a run's groups of survivors, its findings on tests, and what each test kills."""
+"""The pages for a run's groups of survivors, and for its tests with their findings, kills and tolerances."""
 
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
 from itertools import groupby
-from typing import Annotated
+from typing import Any, NamedTuple
 
-from fastapi import APIRouter, HTTPException, Path, Request
+from fastapi import APIRouter, HTTPException
 from fastapi.responses import HTMLResponse
 
-from mutascope.report.model import SURVIVORS, Status
-from mutascope_server.db.database import among
-from mutascope_server.diagnosis.finding_view import by_rule, in_order
+from mutascope.report.model import SURVIVORS, Status, TestResult
+from mutascope.report.sections.findings import Finding, rule_rank
+from mutascope.text import headline
+from mutascope_server.diagnosis.store import count_killers
 from mutascope_server.runs import queries
-from mutascope_server.runs.pages import annotated_source
-from mutascope_server.runs.pages.mutant_cards import RunCards
-from mutascope_server.runs.tables import MutantRow
-from mutascope_server.web.guards import ReadableRun
-from mutascope_server.web.paging import PagePosition
-from mutascope_server.web.rendering import render
+from mutascope_server.runs.pages.annotated_source import paged
+from mutascope_server.runs.pages.mutant_cards import Index, RunCards
+from mutascope_server.runs.queries import ChosenMutants
+from mutascope_server.runs.tables import MutantRow, SurvivorGroup
+from mutascope_server.web.guards import require_known
+from mutascope_server.web.paging import page_of, page_of_rows
 
-PER_PAGE = 100
+PER_PAGE, FINDINGS_PER_PAGE, TOLERANCES_PER_PAGE, TESTS_PER_PAGE = 100, 100, 100, 200
+FINDINGS_SHOWN, REASONS_SHOWN = 3, 10
+_MOST_MUTANTS = 20_000
 
 router = APIRouter(include_in_schema=False)
 
 
 @router.get("/runs/{run_id}/groups")
-def groups(request: Request, card_data: RunCards, cause: str = "", page: int = 1) -> HTMLResponse:
+def groups(card_data: RunCards, cause: str = "", page: int = 1) -> HTMLResponse:
     session, run, aside = card_data.session, card_data.run, card_data.triaged.in_groups
-    shown = PagePosition.nearest(page, PER_PAGE, queries.group_count(session, run, cause))
-    found = queries.groups(session, run, shown.offset, shown.size, cause)
-    steps = [(each, each.count - aside.get(each.key, 0)) for each in found]
-    return render("diagnosis/groups.html", request=request, run=run, cause=cause, steps=steps, page=shown)
+    shown = page_of_rows(session, queries.groups(run, cause), page, PER_PAGE)
+    steps = [(each, each.count - aside.get(each.key, 0)) for each in shown.items]
+    return card_data.render("diagnosis/groups.html", cause=cause, steps=steps, page=shown)
 
 
 @router.get("/runs/{run_id}/groups/{key}")
-def group(request: Request, card_data: RunCards, key: str, page: int = 1) -> HTMLResponse:
+def group(card_data: RunCards, key: str, page: int = 1) -> HTMLResponse:
     session, run = card_data.session, card_data.run
-    if not (found := queries.group(session, run, key)):
+    if not (found := session.scalar(queries.groups(run).filter_by(key=key).limit(1))):
         raise HTTPException(404, f"Run {run.id} has no group {key}.")
     files = {file.path: file for file in queries.files(session, run)}
-    counts = [(files[path], count) for path, count in found.files.items()]
-    return render(
-        "diagnosis/group.html",
-        request=request,
-        run=run,
-        card_data=card_data,
-        group=found,
-        following=next(iter(queries.groups(session, run, found.rank, 1)), None),
-        listing=annotated_source.paged(session, run, counts, SURVIVORS, page, MutantRow.group_key == key),
-    )
+    counts = {files[path]: count for path, count in found.files.items()}
+    listing = paged(session, run, ChosenMutants(counts, SURVIVORS, [MutantRow.group_key == key]), page)
+    following = session.get(SurvivorGroup, (run.id, found.rank + 1))
+    return card_data.render("diagnosis/group.html", group=found, following=following, listing=listing)
 
 
-_MOST_MUTANTS = 20_000
-FINDINGS_PER_PAGE, TESTS_PER_PAGE = 100, 200
+def in_order(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda finding: (rule_rank(finding.rule), finding.rule))
+
+
+def by_rule(findings: Iterable[Finding]) -> dict[str, int]:
+    return dict(Counter(finding.rule for finding in in_order(findings)))
 
 
 @router.get("/runs/{run_id}/findings")
-def findings(request: Request, run: ReadableRun, rule: str = "", page: int = 1) -> HTMLResponse:
-    chosen = [each for each in in_order(run.findings) if rule in ("", each.rule)]
-    part = PagePosition.nearest(page, FINDINGS_PER_PAGE, len(chosen))
-    found = chosen[part.offset : part.offset + part.size]
-    return render(
-        "diagnosis/findings.html",
-        request=request,
-        run=run,
-        rule=rule,
-        counts=by_rule(run.findings),
-        sections=[(name, list(own)) for name, own in groupby(found, lambda each: each.rule)],
-        page=part,
+def findings(card_data: RunCards, rule: str = "", page: int = 1) -> HTMLResponse:
+    found = card_data.run.findings
+    shown = page_of([each for each in in_order(found) if rule in ("", each.rule)], page, FINDINGS_PER_PAGE)
+    sections = [(name, list(own)) for name, own in groupby(shown.items, lambda each: each.rule)]
+    return card_data.render(
+        "diagnosis/findings.html", rule=rule, counts=by_rule(found), sections=sections, page=shown
     )
 
 
 @router.get("/runs/{run_id}/findings/{number}")
-def finding(
-    request: Request, card_data: RunCards, number: Annotated[int, Path(ge=0)], page: int = 1
-) -> HTMLResponse:
-    session, run = card_data.session, card_data.run
-    if number >= len(run.findings):
-        raise HTTPException(404, f"Run {run.id} has no finding {number}.")
-    found = run.findings[number]
-    is_hidden = among(session, MutantRow.id, found.mutants[:_MOST_MUTANTS])
-    by_id = queries.count_by_file(session, run, is_hidden)
-    counts = [(file, by_id[file.id]) for file in queries.files(session, run) if file.id in by_id]
-    listing = annotated_source.paged(session, run, counts, tuple(Status), page, is_hidden)
-    return render(
-        "diagnosis/finding.html",
-        request=request,
-        run=run,
-        card_data=card_data,
-        finding=found,
-        listing=listing,
-    )
+def finding(card_data: RunCards, number: Index, page: int = 1) -> HTMLResponse:
+    found = card_data.numbered("finding", card_data.run.findings, number)
+    listing = card_data.listing(found.mutants[:_MOST_MUTANTS], tuple(Status), page)
+    return card_data.render("diagnosis/finding.html", finding=found, listing=listing)
 
 
 @router.get("/runs/{run_id}/kills")
-def kills(request: Request, run: ReadableRun, page: int = 1) -> HTMLResponse:
-    part = PagePosition.nearest(page, TESTS_PER_PAGE, len(run.kills))
-    return render(
+def kills(card_data: RunCards, page: int = 1) -> HTMLResponse:
+    run = card_data.run
+    return card_data.render(
         "diagnosis/kills.html",
-        request=request,
-        run=run,
-        tests=run.kills[part.offset : part.offset + part.size],
         most=max((each["kills"] for each in run.kills), default=0),
         needed=sum(each["unique"] > 0 for each in run.kills),
         idle=sum(not each["kills"] for each in run.kills),
-        page=part,
+        page=page_of(run.kills, page, TESTS_PER_PAGE),
     )
+
+
+class TestRow(NamedTuple):
+    result: TestResult
+    kills: int
+    findings: list[Finding]
+
+
+_ORDERS: dict[str, Callable[[TestRow], Any]] = {
+    "time": lambda row: -(row.result.seconds or 0),
+    "name": lambda row: row.result.name,
+    "kills": lambda row: -row.kills,
+}
+
+
+@router.get("/runs/{run_id}/tests")
+def tests(card_data: RunCards, sort: str = "time", q: str = "", page: int = 1) -> HTMLResponse:
+    session, run, order = card_data.session, card_data.run, sort.removeprefix("-")
+    require_known("order", order, _ORDERS)
+    results = {name: TestResult(name, "") for name in run.tests}
+    results |= {row[0]: TestResult(*row) for row in run.test_results}
+    findings = in_order(run.findings)
+    kills = count_killers(session, run) if run.killers is None else run.killers
+    by_test, skips = defaultdict(list), defaultdict(list)
+    for finding in findings:
+        by_test[finding.test].append(finding)
+    for result in results.values():
+        if result.outcome == "skipped":
+            skips[headline(result.message)].append(result.name)
+    wanted = q.strip().lower()
+    rows = [
+        TestRow(each, kills.get(name, 0), by_test.get(name) or by_test.get(name.partition("[")[0], []))
+        for name, each in results.items()
+        if wanted in f"{name}\n{each.outcome}\n{each.message}".lower()
+    ]
+    rows.sort(key=_ORDERS[order], reverse=sort.startswith("-"))
+    return card_data.render(
+        "diagnosis/tests.html",
+        page=page_of(rows, page, TESTS_PER_PAGE),
+        sort=sort,
+        order=order,
+        q=q,
+        count=len(results),
+        outcomes=Counter(each.outcome for each in results.values() if each.outcome),
+        seconds=sum(each.seconds or 0 for each in results.values()),
+        slowest=max((each.seconds or 0 for each in results.values()), default=0),
+        skips=sorted(skips.items(), key=lambda item: -len(item[1]))[:REASONS_SHOWN],
+        reason_count=len(skips),
+        findings=findings[:FINDINGS_SHOWN],
+    )
+
+
+@router.get("/runs/{run_id}/tolerances")
+def tolerances(card_data: RunCards, page: int = 1) -> HTMLResponse:
+    """List the tolerances: first those that hide the most survivors, then the loosest."""
+    run = card_data.run
+    loose = (each for each in run.findings if each.rule == "loose-tolerance" and each.mutants)
+    hiding = {(each.path, each.line, each.tolerance): each for each in loose}
+    rows = [(each, hiding.get((each["path"], each["line"], each["tolerance"]))) for each in run.tolerances]
+    rows.sort(
+        key=lambda row: (-len(row[1].mutants) if row[1] else 0, "needed" not in row[0], row[0].get("used", 1))
+    )
+    return card_data.render("diagnosis/tolerances.html", page=page_of(rows, page, TOLERANCES_PER_PAGE))

@@ -32,19 +32,19 @@ def store_from_report(session: Session, run: Run, report: Report) -> None:
 
 def store_from_rows(session: Session, run: Run) -> None:
     """Summarise a run made of shards, and redo the findings, as each shard saw only its own survivors."""
-    telling: list[Mutant] = []
+    with_evidence: list[Mutant] = []
 
     def survivors() -> Iterator[tuple[str, Mutant]]:
         for path, mutant in _mutants(session, run, MutantRow.cause.is_not(None), with_tests=False):
             # Keep only survivors that can lead to a finding, since all of them might not fit in memory.
             if mutant.evidence and mutant.evidence.keys() & {"assertion", "weakInputs"}:
-                telling.append(mutant)
+                with_evidence.append(mutant)
             yield path, mutant
 
     _store_groups(session, run, survivors())
     history.note_survivors(session, run, _mutants(session, run, MutantRow.status.in_(SURVIVORS), False))
-    telling.sort(key=lambda mutant: (mutant.start, mutant.id))  # The shards may have come in any order.
-    run.findings = merge_findings(run.findings, telling)
+    with_evidence.sort(key=lambda mutant: (mutant.start, mutant.id))  # The shards may have come in any order.
+    run.findings = merge_findings(run.findings, with_evidence)
     run.killed_how, run.killers = _killed_how(session, run), count_killers(session, run)
     judged = MutantRow.status.in_((*DETECTED, *SURVIVORS))
     run.kills = (

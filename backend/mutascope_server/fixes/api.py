@@ -1,13 +1,15 @@
 """The API routes for a run's fix, and for its patch by file, run or pull request."""
 
+import re
 from typing import Annotated, Any
 
 from fastapi import HTTPException, Query, Request, Response
-from msgspec import structs
 from pydantic import Field
+from sqlalchemy.orm import Session
 
 from mutascope.report.sections import remedies
-from mutascope_server.fixes import downloads, store
+from mutascope_server.fixes import store
+from mutascope_server.pulls import pushes
 from mutascope_server.web.addresses import site_url
 from mutascope_server.web.api import PREFIX, new_router
 from mutascope_server.web.guards import Database, ReadablePull, ReadableRun
@@ -15,10 +17,9 @@ from mutascope_server.web.schemas import ApiModel
 
 router = new_router("Fixes")
 
-_DOWNLOAD: dict[str, Any] = {
-    "response_class": Response,
-    "responses": {200: {"content": {downloads.MEDIA_TYPE: {}}}},
-}
+#: The type names no charset, since the bytes go out as they came.
+MEDIA_TYPE = "text/x-diff"
+_DOWNLOAD: dict[str, Any] = {"response_class": Response, "responses": {200: {"content": {MEDIA_TYPE: {}}}}}
 MutatedFile = Annotated[str, Query(description="Only the part that kills this mutated file's survivors")]
 
 
@@ -48,23 +49,34 @@ def get_fix(request: Request, session: Database, run: ReadableRun) -> FixSchema:
     if not (row := store.of(session, run.id)):
         raise HTTPException(404, f"Run {run.id} has no fix.")
     fix, site = remedies.Fix.of(row.body), site_url(request)
-    own = {
-        "url": f"{site}/runs/{run.id}/fix",
-        "patch_url": f"{site}{PREFIX}/runs/{run.id}/fix.patch" if row.has_patch else None,
-        "paths": store.patched_paths(session, row),
-        "killed": row.killed,
-        "remedies": list(map(structs.asdict, fix.remedies)),
-    }
-    return FixSchema.model_validate(structs.asdict(fix) | own)
+    return FixSchema.from_row(
+        fix,
+        url=f"{site}/runs/{run.id}/fix",
+        patch_url=f"{site}{PREFIX}/runs/{run.id}/fix.patch" if row.has_patch else None,
+        paths=store.patched_paths(session, row),
+        killed=row.killed,
+        remedies=list(map(RemedySchema.from_row, fix.remedies)),
+    )
 
 
 @router.get("/runs/{run_id}/fix.patch", **_DOWNLOAD)
 def patch_of_run(session: Database, run: ReadableRun, path: MutatedFile = "") -> Response:
     """For `git apply`."""
-    return downloads.of_run(session, run, path)
+    return _download(session, run.id, path, f"run-{run.id}")
 
 
 @router.get("/projects/{name}/pulls/{number}/fix.patch", **_DOWNLOAD)
 def patch_of_pull(session: Database, pull: ReadablePull, path: MutatedFile = "") -> Response:
     """That of the run of its head."""
-    return downloads.of_pull(session, pull, path)
+    push = pushes.current(session, pull)
+    if not (push and push.run_id):
+        raise HTTPException(404, f"The head of pull request {pull.number} has no run, and so no patch.")
+    return _download(session, push.run_id, path, f"pull-{pull.number}")
+
+
+def _download(session: Session, run_id: int, path: str, name: str) -> Response:
+    if not (content := store.patch(session, run_id, path)):
+        raise HTTPException(404, f"Run {run_id} has no patch" + (f" for {path}." if path else "."))
+    words = re.findall("[A-Za-z0-9_]+", path.removesuffix(".py")[-80:])
+    disposition = f'attachment; filename="{"-".join(["fix", name, *words])}.patch"'
+    return Response(content, headers={"Content-Type": MEDIA_TYPE, "Content-Disposition": disposition})

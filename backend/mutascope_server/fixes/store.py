@@ -28,7 +28,8 @@ def attach(session: Session, run: Run, fix: Fix | None, part: RunPart | None = N
     """Replace the fix of the run, or of that shard. Return whether anything has changed."""
     lock(session, "fix", run.id)
     if part:
-        if (own := fix.to_json() if fix else None) == part.fix:
+        own = fix.to_json() if fix else None
+        if own == part.fix:
             return False
         part.fix = own
         session.flush()
@@ -53,11 +54,10 @@ def _fitted(session: Session, run: Run, fix: Fix) -> Fix:
     ids = select(MutantRow.id).join(FileRow).where(FileRow.run_id == run.id, MutantRow.status.in_(SURVIVORS))
     unclaimed = set(session.scalars(ids))
     paths = set(session.scalars(select(FileRow.path).filter_by(run_id=run.id)))
-    remedies = [
-        structs.replace(each, mutants=own)
-        for each in fix.remedies
-        if (own := tuple(id for id in dict.fromkeys(each.mutants) if id in unclaimed))
-    ]
+    remedies = []
+    for each in fix.remedies:
+        if own := tuple(id for id in dict.fromkeys(each.mutants) if id in unclaimed):
+            remedies.append(structs.replace(each, mutants=own))
     unclaimed -= fix.killed
     candidates = [id for id in dict.fromkeys(fix.candidates) if id in unclaimed]
     unclaimed -= set(candidates)

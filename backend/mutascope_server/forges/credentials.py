@@ -16,10 +16,10 @@ from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from mutascope.errors import BadInput
 from mutascope.text import read_text
 
-from .model import GITHUB, GITLAB
+from .model import FORGES, GITHUB, GITLAB
 
-GITHUB_API = "https://api.github.com"
-GITLAB_API = "https://gitlab.com/api/v4"
+_PUBLIC_APIS = {GITHUB: "https://api.github.com", GITLAB: "https://gitlab.com/api/v4"}
+_SETTINGS = ("WEBHOOK_SECRET", "API_URL", "TOKEN")
 _KEY_LIMIT = 2**20
 _HOST = re.compile(rb"[\w.:-]+")
 
@@ -29,11 +29,7 @@ def variable(forge: str, setting: str) -> str:
 
 
 APP_ID, APP_KEY = variable(GITHUB, "APP_ID"), variable(GITHUB, "APP_KEY")
-VARIABLES = (
-    *(variable(forge, name) for forge in (GITHUB, GITLAB) for name in ("WEBHOOK_SECRET", "API_URL", "TOKEN")),
-    APP_ID,
-    APP_KEY,
-)
+VARIABLES = (*(variable(forge, name) for forge in FORGES for name in _SETTINGS), APP_ID, APP_KEY)
 
 
 def is_token(text: str) -> bool:
@@ -42,16 +38,18 @@ def is_token(text: str) -> bool:
 
 
 @dataclass(frozen=True)
+class ForgeSettings:
+    api_url: str
+    secret: str | None = field(default=None, repr=False)
+    token: str | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True)
 class Credentials:
-    github_secret: str | None = field(default=None, repr=False)
-    github_api_url: str = GITHUB_API
-    github_token: str | None = field(default=None, repr=False)
+    by_forge: Mapping[str, ForgeSettings]
     github_app_id: str | None = None
     #: The private key as PEM text.
     github_app_key: str | None = field(default=None, repr=False)
-    gitlab_secret: str | None = field(default=None, repr=False)
-    gitlab_api_url: str = GITLAB_API
-    gitlab_token: str | None = field(default=None, repr=False)
 
     @classmethod
     def from_environment(cls, environ: Mapping[str, str] = os.environ) -> Self:
@@ -67,16 +65,11 @@ class Credentials:
             )
         if app and not re.fullmatch(r"[1-9][0-9]{0,17}|Iv[A-Za-z0-9.]{1,60}", app):
             raise BadInput(f"{APP_ID} should be the App ID or the Client ID from the App's settings page.")
-        return cls(
-            github_secret=given[variable(GITHUB, "WEBHOOK_SECRET")],
-            github_api_url=_api_url(GITHUB, given[variable(GITHUB, "API_URL")] or GITHUB_API),
-            github_token=given[variable(GITHUB, "TOKEN")],
-            github_app_id=app,
-            github_app_key=key and _private_key(key),
-            gitlab_secret=given[variable(GITLAB, "WEBHOOK_SECRET")],
-            gitlab_api_url=_api_url(GITLAB, given[variable(GITLAB, "API_URL")] or GITLAB_API),
-            gitlab_token=given[variable(GITLAB, "TOKEN")],
-        )
+        by_forge = {}
+        for forge in FORGES:
+            secret, url, token = (given[variable(forge, name)] for name in _SETTINGS)
+            by_forge[forge] = ForgeSettings(_api_url(forge, url or _PUBLIC_APIS[forge]), secret, token)
+        return cls(by_forge, app, key and _private_key(key))
 
 
 def _api_url(forge: str, text: str) -> str:
@@ -95,7 +88,7 @@ def _api_url(forge: str, text: str) -> str:
         )
     text = str(url).rstrip("/")
     if forge == GITHUB:
-        return GITHUB_API if url.host == "github.com" else text
+        return _PUBLIC_APIS[GITHUB] if url.host == "github.com" else text
     return text if text.endswith("/api/v4") else f"{text.removesuffix('/api')}/api/v4"
 
 

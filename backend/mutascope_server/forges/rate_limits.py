@@ -42,7 +42,8 @@ class RateLimiter:
                     f"takes {self._hourly} new items an hour", self._creations[0] + HOUR - now
                 )
             rested_at = max(self._rested_at, now) + 1
-            if (wait := rested_at - now - BURST) > LONGEST_SLEEP:
+            wait = rested_at - now - BURST
+            if wait > LONGEST_SLEEP:
                 raise self._refusal("takes one write a second", wait)
             self._rested_at = rested_at
             if method == "POST":

@@ -48,11 +48,10 @@ def list_jobs(
     state: State | None = None,
 ) -> PageSchema[JobSchema]:
     """Newest first."""
-    conditions = [Job.project_id == project.id, *([Job.state == state] if state else [])]
-    found = queries.listed(session, paging.offset, paging.limit, *conditions)
-    with_log = Right.READ_LOGS in caller.rights(project)
-    items = [JobSchema.of(each, site_url(request), with_log) for each in found]
-    return paging.page(items, queries.count(session, *conditions))
+    query = queries.jobs(Job.project_id == project.id, *([Job.state == state] if state else []))
+    found, total = paging.read(session, query)
+    site, with_log = site_url(request), Right.READ_LOGS in caller.rights(project)
+    return paging.page([JobSchema.of(each, site, with_log) for each in queries.of(session, found)], total)
 
 
 @router.get("/jobs/{job_id}")

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from mutascope.report.sections.optimizers import count_results
 from mutascope_server.auth.roles import Right
+from mutascope_server.db.database import count_rows
 from mutascope_server.fixes import store as fix_store
 from mutascope_server.jobs import job_log, nodes, queries, submit
 from mutascope_server.jobs.tables import OPEN, Job
@@ -17,7 +18,7 @@ from mutascope_server.runs.tables import Run
 from mutascope_server.web import guards
 from mutascope_server.web.forms import Form
 from mutascope_server.web.guards import Database, ReadableJob, RunnableJob, RunnableProject, Who
-from mutascope_server.web.paging import PagePosition
+from mutascope_server.web.paging import page_of_rows
 from mutascope_server.web.rendering import render
 
 JOBS_PER_PAGE = 50
@@ -36,15 +37,14 @@ def jobs(
     project: str = "",
     page: int = 1,
 ) -> HTMLResponse:
-    conditions = [caller.readable(), *([Project.name == project] if project else [])]
-    shown = PagePosition.nearest(page, JOBS_PER_PAGE, queries.count(session, *conditions))
-    found = queries.listed(session, shown.offset, shown.size, *conditions)
+    query = queries.jobs(caller.readable(), *([Project.name == project] if project else []))
+    shown = page_of_rows(session, query, page, JOBS_PER_PAGE)
     return render(
+        request,
         "jobs/jobs.html",
-        request=request,
-        jobs=found,
-        pulls=pull_queries.known(session, (each.job for each in found)),
-        open_count=queries.count(session, *conditions, Job.state.in_(OPEN)),
+        jobs=queries.of(session, shown.items),
+        pulls=pull_queries.known(session, shown.items),
+        open_count=count_rows(session, query.where(Job.state.in_(OPEN))),
         chosen=project,
         project=next((each for each in readable if each.name == project), None),
         page=shown,
@@ -58,8 +58,8 @@ def job(request: Request, session: Database, caller: Who, job: ReadableJob) -> H
     lines = [(entry, line) for entry in entries for line in entry.text.split("\n")]
     run = session.get(Run, job.run_id) if job.run_id else None
     return render(
+        request,
         "jobs/job.html",
-        request=request,
         project=job.project,
         seen=queries.of(session, [job])[0],
         run=run,
@@ -68,8 +68,6 @@ def job(request: Request, session: Database, caller: Who, job: ReadableJob) -> H
         checks=count_results(run.optimizers if run else ()),
         lines=lines[-LOG_LINES:],
         is_cut=has_more or len(lines) > LOG_LINES,
-        may_read_log=may_read_log,
-        may_run=Right.RUN in caller.rights(job.project),
     )
 
 
@@ -91,8 +89,8 @@ def whole_log(request: Request, job: guards.JobWithLog) -> Response:
 @router.get("/nodes")
 def fleet(request: Request, session: Database, caller: guards.Insider) -> HTMLResponse:
     return render(
+        request,
         "jobs/nodes.html",
-        request=request,
         nodes=nodes.statuses(session),
         may_read=lambda project: Right.READ in caller.rights(project),
         has_broker=request.app.state.has_broker,

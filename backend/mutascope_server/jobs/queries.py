@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, Select, select
 from sqlalchemy.orm import Session
 
 from mutascope.text import plural
@@ -36,14 +36,8 @@ class JobOverview(NamedTuple):
         return None if of.started is None else max(0.0, ((of.ended or self.now) - of.started).total_seconds())
 
 
-def count(session: Session, *conditions: ColumnElement[bool]) -> int:
-    return session.scalar(select(func.count(Job.id)).join_from(Job, Project).where(*conditions)) or 0
-
-
-def listed(session: Session, offset: int, limit: int, *conditions: ColumnElement[bool]) -> list[JobOverview]:
-    """Return a page of jobs, newest first."""
-    query = select(Job).join(Project).where(*conditions).order_by(Job.id.desc())
-    return of(session, session.scalars(query.offset(offset).limit(limit)).all())
+def jobs(*conditions: ColumnElement[bool]) -> Select[Job]:
+    return select(Job).join(Project).where(*conditions).order_by(Job.id.desc())
 
 
 def of(session: Session, jobs: Sequence[Job]) -> list[JobOverview]:

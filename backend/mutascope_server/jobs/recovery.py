@@ -29,7 +29,7 @@ class JobRecovery:
         self.sweeps_needed = 1 + math.ceil(lease / 3 / self.interval)
         #: For each job, how many sweeps have seen each problem: an expired lease, or the lack of a GPU node.
         self._seen: dict[int, Counter[object]] = {}
-        self._trouble = logs.FailureLog("sweep")
+        self._failure_log = logs.FailureLog("sweep")
 
     def sweep(self) -> None:
         end_abandoned(self._engine, self._lease)
@@ -37,7 +37,7 @@ class JobRecovery:
             suspects = _suspects(session, clock(session))
         self._seen = {id: self._seen.get(id, Counter()) for id in suspects}
         for id in suspects:
-            with self._trouble.noted(), changing(self._engine, SHORT_WAIT) as session:
+            with self._failure_log.noted(), changing(self._engine, SHORT_WAIT) as session:
                 job = locked(session, id)
                 if job and job.is_open:
                     self._settle(session, job, clock(session))

@@ -1,7 +1,7 @@
 """The API's request and response models for jobs and nodes."""
 
-from datetime import UTC, datetime
-from typing import Any, Self
+from datetime import datetime
+from typing import Self
 
 from pydantic import ConfigDict, Field
 
@@ -10,17 +10,6 @@ from mutascope_server.jobs.queries import JobOverview
 from mutascope_server.jobs.submit import DEFAULT_KINDS
 from mutascope_server.jobs.tables import State
 from mutascope_server.web.schemas import ApiModel
-
-
-class RowSchema(ApiModel):
-    @classmethod
-    def from_row(cls, row: object, **own: Any) -> Self:
-        """Fill the fields from `own`, or else from the row, whose times are in UTC."""
-        values = {name: own[name] if name in own else getattr(row, name) for name in cls.model_fields}
-        times = {
-            name: each.replace(tzinfo=UTC) for name, each in values.items() if isinstance(each, datetime)
-        }
-        return cls(**values | times)
 
 
 class NewJobSchema(ApiModel):
@@ -35,7 +24,7 @@ class NewJobSchema(ApiModel):
     run: int | None = Field(None, gt=0, lt=2**31, description="Makes the fix of this run, and nothing else")
 
 
-class TaskSchema(RowSchema):
+class TaskSchema(ApiModel):
     name: str
     queue: str
     state: State
@@ -47,7 +36,7 @@ class TaskSchema(RowSchema):
     size: int
 
 
-class JobSchema(RowSchema):
+class JobSchema(ApiModel):
     id: int
     url: str = Field(description="Its page")
     project: str
@@ -78,14 +67,14 @@ class JobSchema(RowSchema):
         return cls.from_row(job, **own, **progress, tasks=list(map(TaskSchema.from_row, seen.tasks)))
 
 
-class LogEntrySchema(RowSchema):
+class LogEntrySchema(ApiModel):
     id: int = Field(description="Pass the last one as `after` to get what follows")
     at: datetime
     source: str = Field(description="The task's name, or empty for the job itself")
     text: str
 
 
-class NodeSchema(RowSchema):
+class NodeSchema(ApiModel):
     name: str
     state: str = Field(description="`live`, `stopped` or `lost`")
     version: str

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from mutascope.errors import BadInput
 from mutascope.text import suggestion
-from mutascope_server.db.database import lock
+from mutascope_server.db.database import Conflict, lock
 from mutascope_server.jobs import approval, job_log, nodes, queries
 from mutascope_server.jobs.completion import end
 from mutascope_server.jobs.queries import JobOverview
@@ -17,7 +17,6 @@ from mutascope_server.jobs.tables import CPU, GPU, OPEN, Job, State, Step, Task
 from mutascope_server.jobs.transactions import changing, clock, locked
 from mutascope_server.projects.tables import Project
 from mutascope_server.pulls.tables import PullRequest
-from mutascope_server.runs.store.run_columns import PartConflict
 from mutascope_server.runs.tables import Run
 
 MUTANTS, FIX = "mutants", Step.FIX.value
@@ -127,7 +126,7 @@ def open_fix(session: Session, run_id: int) -> Job | None:
 def submit_fix(session: Session, run: Run, asked_by: str) -> Job:
     """Queue the run's fix, with the settings of the run's own job, or return the job that is making it."""
     if why := why_no_fix(run):
-        raise PartConflict(why)
+        raise Conflict(why)
     lock(session, "jobs", run.project_id)
     if job := open_fix(session, run.id):
         return job
@@ -147,7 +146,7 @@ def cancel(session: Session, job_id: int, asked_by: str) -> Job:
     if job.is_open:
         end(session, job, State.CANCELLED, f"Cancelled by {asked_by}.")
     elif job.state != State.CANCELLED:
-        raise PartConflict(f"Job {job.id} has ended already.")
+        raise Conflict(f"Job {job.id} has ended already.")
     return job
 
 
@@ -155,7 +154,7 @@ def retry(session: Session, job_id: int, asked_by: str) -> Job:
     """Queue a new job on the same commit. It reuses the old job's verdicts through the cache."""
     old = _existing(session, job_id)
     if old.is_open:
-        raise PartConflict(f"Job {old.id} is still {old.state}. Cancel it first.")
+        raise Conflict(f"Job {old.id} is still {old.state}. Cancel it first.")
     if old.fix_of:
         return ask(session, old.project, asked_by, old.fix_of)
     same_code: dict[str, Any] = {"commit": old.commit, "base_of": old.base_of}

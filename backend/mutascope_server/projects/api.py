@@ -25,8 +25,7 @@ class ProjectSchema(ApiModel):
 
     @classmethod
     def of(cls, project: Project) -> Self:
-        name, branch = project.name, project.default_branch
-        return cls(name=name, public=project.public, repo=shown_repo(project), default_branch=branch)
+        return cls.from_row(project, repo=shown_repo(project))
 
 
 router = new_router("Projects")
@@ -56,8 +55,7 @@ def list_runs(
     conditions = [Run.commit.startswith(commit[:1000], autoescape=True)] if commit else []
     conditions += [Run.branch == branch] if branch else []
     conditions += [Run.pull_request == pull_request] if pull_request else []
-    runs = queries.runs(session, project, paging.offset, paging.limit, *conditions)
-    total = queries.run_count(session, project, *conditions)
+    runs, total = paging.read(session, queries.runs(project, *conditions))
     return paging.page([RunSchema.of(run, site_url(request)) for run in runs], total)
 
 

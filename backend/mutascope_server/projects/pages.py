@@ -1,30 +1,77 @@
-"""The list of projects, a project's home page, and its list of runs."""
+"""The list of projects, a project's home page with the chart of its score, and its list of runs."""
 
+import math
 from collections import Counter
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse
-from sqlalchemy.orm import Session
+from sqlalchemy import Select
 
+from mutascope.report.model import covered_score
 from mutascope.report.sections.optimizers import count_results
+from mutascope_server.db.database import count_rows
 from mutascope_server.jobs import queries as job_queries
 from mutascope_server.jobs.tables import OPEN, Job
 from mutascope_server.projects.tables import Project
-from mutascope_server.projects.trend_chart import trend
 from mutascope_server.pulls import queries as pull_queries
 from mutascope_server.runs import history, queries
 from mutascope_server.runs.pages.mutant_cards import MutantCards, first_steps
 from mutascope_server.runs.tables import Run
-from mutascope_server.web.addresses import site_url
 from mutascope_server.web.guards import Database, Problems, ReadableProject, ReadableProjects, Who
-from mutascope_server.web.paging import PagePosition
+from mutascope_server.web.paging import page_of_rows
 from mutascope_server.web.rendering import render
 
 RUNS_PER_PAGE, RUNS_IN_TREND = 50, 60
 STEPS_SHOWN, RUNS_SHOWN, PULLS_SHOWN, JOBS_SHOWN = 6, 6, 5, 10
+#: The chart's vertical positions are in pixels, and horizontal ones in percent of the width.
+TOP, BOTTOM = 12, 152
+_MOST_LABELS = 5
 
 router = APIRouter(include_in_schema=False)
+
+
+class TrendPoint(NamedTuple):
+    run: Run
+    x: float
+    #: The vertical positions of the score and of the score on covered code.
+    y: float
+    covered_y: float
+    has_label: bool
+
+
+class Trend(NamedTuple):
+    spots: list[TrendPoint]
+    #: The grid lines, each as a score and its vertical position.
+    levels: list[tuple[int, float]]
+    #: The width of each run's column, in percent.
+    step: float
+
+
+def trend(runs: Sequence[Run]) -> Trend | None:
+    """Lay out the chart, or return None if fewer than two runs have a score."""
+    scored = [
+        (run, run.score, covered_score(run.counts) or run.score) for run in runs if run.score is not None
+    ]
+    if len(scored) < 2:
+        return None
+    least, most = min(each[1] for each in scored), max(each[2] for each in scored)
+    gap = next(gap for gap in (1, 2, 5, 10, 25) if most - least <= 4 * gap)
+    high = min(100, max(gap * math.floor(most / gap + 1), 2 * gap))
+    low = min(gap * math.floor(least / gap), high - 2 * gap)
+
+    def y(value: float) -> float:
+        return round(BOTTOM - (BOTTOM - TOP) * (value - low) / (high - low), 1)
+
+    step, every = 100 / len(scored), math.ceil(len(scored) / _MOST_LABELS)
+    spots = [
+        TrendPoint(
+            run, round(step * (place + 0.5), 2), y(value), y(covered), (len(scored) - 1 - place) % every == 0
+        )
+        for place, (run, value, covered) in enumerate(scored)
+    ]
+    return Trend(spots, [(level, y(level)) for level in range(low, high + 1, gap)], round(step, 2))
 
 
 @router.get("/")
@@ -34,8 +81,8 @@ def projects(
     overviews = queries.projects(session, caller.readable())
     with_runs = {each.run.project_id for each in overviews}
     return render(
+        request,
         "projects/list.html",
-        request=request,
         projects=overviews,
         empty=[project for project in readable if project.id not in with_runs],
         problems=problems,
@@ -54,72 +101,61 @@ def home(
 ) -> Response:
     if page > 1:
         return runs(request, session, project, branch, page)
-    recent = queries.runs(session, project, 0, RUNS_SHOWN, *([Run.branch == branch] if branch else []))
+    recent = session.scalars(_runs(project, branch).limit(RUNS_SHOWN)).all()
     if branch and not recent:
         raise HTTPException(404, f"The project {project.name} has no run of the branch {branch}.")
     latest = queries.latest_whole_run(session, project, branch) or next(iter(recent), None)
-    jobs = job_queries.listed(session, 0, JOBS_SHOWN, Job.project_id == project.id, Job.state.in_(OPEN))
+    open_jobs = job_queries.jobs(Job.project_id == project.id, Job.state.in_(OPEN))
+    jobs = session.scalars(open_jobs.limit(JOBS_SHOWN)).all()
+    open_pulls = page_of_rows(session, pull_queries.pulls(project, "open"), 1, PULLS_SHOWN)
     return render(
+        request,
         "projects/home.html",
-        request=request,
         project=project,
         problems=problems,
-        site=site_url(request),
         branches=history.branches(session, project),
         branch=branch,
         runs=recent,
         latest=latest,
-        jobs=jobs,
-        pulls=pull_queries.known(session, [*recent, *(each.job for each in jobs)]),
-        open_pulls=pull_queries.pulls(session, project, "open", 0, PULLS_SHOWN),
-        open_count=pull_queries.counts(session, project)["open"],
-        **(
-            _score_summary(MutantCards(request, session, latest))
-            | _check_summary(session, project, latest.branch)
-            if latest
-            else {}
-        ),
+        jobs=job_queries.of(session, jobs),
+        pulls=pull_queries.known(session, [*recent, *jobs]),
+        open_pulls=pull_queries.statuses(session, open_pulls.items),
+        open_count=open_pulls.total,
+        **(_summary(MutantCards(request, session, latest)) if latest else {}),
     )
 
 
-def _score_summary(cards: MutantCards) -> dict[str, Any]:
-    run = cards.run
-    line = history.trend(cards.session, run, RUNS_IN_TREND) if run.complete and not run.narrowed else []
+def _summary(cards: MutantCards) -> dict[str, Any]:
+    session, run = cards.session, cards.run
+    # CI may upload golden and optimizer results in runs of their own.
+    golden, checked = (queries.latest_with(session, run, each) for each in (Run.golden, Run.optimizers))
+    line = history.trend(session, run, RUNS_IN_TREND) if run.complete and not run.narrowed else []
     return {
         "trend": trend(line),
         "before": line[-2] if line[1:] else None,
         "triaged": cards.triaged,
         "steps": first_steps(cards, STEPS_SHOWN),
-        "group_count": queries.group_count(cards.session, run),
-    }
-
-
-def _check_summary(session: Session, project: Project, branch: str | None) -> dict[str, Any]:
-    """Find the latest golden and optimizer results. CI may upload each in a run of its own."""
-    golden, checked = (
-        queries.latest_with(session, project, branch, each) for each in (Run.golden, Run.optimizers)
-    )
-    return {
+        "group_count": count_rows(session, queries.groups(run)),
         "golden": golden and (golden, Counter(case.status for case in golden.golden)),
         "optimizers": checked and (checked, count_results(checked.optimizers)),
     }
+
+
+def _runs(project: Project, branch: str) -> Select[Run]:
+    return queries.runs(project, Run.branch == branch) if branch else queries.runs(project)
 
 
 @router.get("/projects/{name}/runs")
 def runs(
     request: Request, session: Database, project: ReadableProject, branch: str = "", page: int = 1
 ) -> HTMLResponse:
-    conditions = [Run.branch == branch] if branch else []
-    shown = PagePosition.nearest(page, RUNS_PER_PAGE, queries.run_count(session, project, *conditions))
-    found = queries.runs(session, project, shown.offset, shown.size, *conditions)
+    shown = page_of_rows(session, _runs(project, branch), page, RUNS_PER_PAGE)
     return render(
+        request,
         "projects/runs.html",
-        request=request,
         project=project,
-        runs=found,
         page=shown,
-        site=site_url(request),
         branches=history.branches(session, project),
         branch=branch,
-        pulls=pull_queries.known(session, found),
+        pulls=pull_queries.known(session, shown.items),
     )

@@ -15,7 +15,7 @@ from mutascope_server.projects import store
 from mutascope_server.projects.tables import Project
 from mutascope_server.runs.store import retention
 from mutascope_server.web import forms
-from mutascope_server.web.addresses import project_path, site_url
+from mutascope_server.web.addresses import project_path
 from mutascope_server.web.forms import Form
 from mutascope_server.web.guards import ManagedProject, ManagedRun, SiteAdmin
 from mutascope_server.web.rendering import render
@@ -27,16 +27,15 @@ def _page(request: Request, name: str, status: int = 200, new_token: str = "", p
     with Session(request.app.state.engine) as session:
         project = store.named(session, name)
         return render(
+            request,
             "projects/settings.html",
             status,
-            request=request,
             project=project,
             tokens=tokens.tokens(session, project),
             members=accounts.members(session, project),
             roles=list(ROLES),
             gates=Gates.parse(project.gates),
             repo=store.shown_repo(project),
-            site=site_url(request),
             new_token=new_token,
             problem=problem,
             is_saved="saved" in request.query_params,
@@ -61,16 +60,16 @@ def add_project(request: Request, form: Form, _: SiteAdmin) -> Response:
     try:
         with writing(request.app.state.engine) as session:
             project = store.add_project(session, name)
-            store.configure(project, form.get("repo") or None, None, None)
+            store.configure(project, repo=form.get("repo") or None)
             token = tokens.add_token(session, project, "first")
     except BadInput as error:
-        return render("projects/new.html", 422, request=request, typed=form, problem=str(error))
+        return render(request, "projects/new.html", 422, typed=form, problem=str(error))
     return _page(request, name, 201, new_token=token)
 
 
 @router.get("/new")
 def new_project(request: Request, _: SiteAdmin) -> Response:
-    return render("projects/new.html", request=request, typed={}, problem="")
+    return render(request, "projects/new.html", typed={}, problem="")
 
 
 @router.get("/projects/{name}/settings")
@@ -80,8 +79,10 @@ def settings(request: Request, project: ManagedProject) -> Response:
 
 @router.post("/projects/{name}/settings")
 def configure(request: Request, form: Form, project: ManagedProject) -> Response:
-    branch, is_public = forms.text(form, "default_branch"), forms.switch(form, "public")
-    return _change(request, project.name, lambda _, row: store.configure(row, None, branch, is_public))
+    branch, public = forms.text(form, "default_branch"), forms.switch(form, "public")
+    return _change(
+        request, project.name, lambda _, row: store.configure(row, default_branch=branch, public=public)
+    )
 
 
 @router.post("/projects/{name}/settings/gates")
@@ -89,18 +90,16 @@ def set_gates(request: Request, form: Form, project: ManagedProject) -> Response
     bars = {name: form.get(name, "").strip().replace(",", ".") for name in (NEW_SURVIVORS, CHANGED_SCORE)}
     chosen = [f"{name}={bar}" for name, bar in bars.items() if bar]
     typed = ",".join(chosen + [name for name in (GOLDEN, OPTIMIZER) if name in form])
-
-    def work(_: Session, row: Project) -> None:
-        store.configure_pulls(row, None, None, None, forms.gates(form, typed, row.gates), None)
-
-    return _change(request, project.name, work)
+    return _change(
+        request, project.name, lambda _, row: store.configure(row, gates=forms.gates(form, typed, row.gates))
+    )
 
 
 @router.post("/projects/{name}/settings/jobs")
 def set_jobs(request: Request, form: Form, project: ManagedProject) -> Response:
     gpu, limit = (forms.text(form, name) for name in ("gpu", "time_limit"))
     limit = limit and limit.strip()
-    return _change(request, project.name, lambda _, row: store.configure_jobs(row, gpu, limit, None, None))
+    return _change(request, project.name, lambda _, row: store.configure(row, gpu=gpu, time_limit=limit))
 
 
 @router.post("/projects/{name}/tokens")

@@ -42,17 +42,26 @@ def add_project(session: Session, name: str) -> Project:
     return ensure_project(session, name)
 
 
-def configure(project: Project, repo: str | None, default_branch: str | None, public: bool | None) -> None:
-    """Set the repository, default branch and visibility. None keeps a setting, and "" clears it."""
-    for what, text in ("git URL", repo), ("branch", default_branch):
-        if text is None:
-            continue
-        # git would take a leading `-` for an option, and `ext::` for a command to run.
-        if len(text) > MAX_TEXT or not text.isprintable() or re.match(r"-|[\w+.-]*::", text.strip()):
-            raise BadInput(f"That is not a {what} of at most {MAX_TEXT:,} characters.")
-        # A password with a `/` cannot be told from the URL's path, so we could not hide it.
-        if re.match(r"\s*https?://[^/@]*:[^/@]*/.*@", text):
-            raise BadInput("A password in a URL must have its `/` written as %2F. Better, use --repo-token.")
+def configure(
+    project: Project,
+    *,
+    repo: str | None = None,
+    default_branch: str | None = None,
+    public: bool | None = None,
+    gpu: str | None = None,
+    time_limit: str | None = None,
+    repo_token: str | None = None,
+    deploy_key: str | None = None,
+    forge: str | None = None,
+    forge_repo: str | None = None,
+    forge_token: str | None = None,
+    gates: str | None = None,
+    pull_jobs: bool | None = None,
+    pull_fix: bool | None = None,
+) -> None:
+    """Change the project's settings. None keeps a setting, and "" clears it."""
+    _check_for_git("git URL", repo or "")
+    _check_for_git("branch", default_branch or "")
     if repo is not None:
         credentials.store_repo(project, repo.strip() or None)
     if default_branch is not None:
@@ -60,11 +69,6 @@ def configure(project: Project, repo: str | None, default_branch: str | None, pu
     if public is not None:
         project.public = public
 
-
-def configure_jobs(
-    project: Project, gpu: str | None, time_limit: str | None, repo_token: str | None, deploy_key: str | None
-) -> None:
-    """Set how the project's jobs run and fetch its code. None keeps a setting, and "" clears it."""
     if gpu is not None:
         project.gpu = checked("gpu", gpu, "--gpu") if gpu else None
     if time_limit is not None:
@@ -76,17 +80,6 @@ def configure_jobs(
     if deploy_key is not None:
         credentials.store(project, "deploy_key", _private_key(deploy_key) if deploy_key else None)
 
-
-def configure_pulls(
-    project: Project,
-    forge: str | None,
-    forge_repo: str | None,
-    forge_token: str | None,
-    gates: str | None,
-    pull_jobs: bool | None,
-    pull_fix: bool | None = None,
-) -> None:
-    """Set how the project's pull requests are reviewed. None keeps a setting, and "" clears it."""
     if forge is not None:
         forge = forge.strip().lower()
         if forge and forge not in _FORGE_DEPTHS:
@@ -108,6 +101,15 @@ def configure_pulls(
         project.pull_jobs = pull_jobs
     if pull_fix is not None:
         project.pull_fix = pull_fix
+
+
+def _check_for_git(what: str, text: str) -> None:
+    # git would take a leading `-` for an option, and `ext::` for a command to run.
+    if len(text) > MAX_TEXT or not text.isprintable() or re.match(r"-|[\w+.-]*::", text.strip()):
+        raise BadInput(f"That is not a {what} of at most {MAX_TEXT:,} characters.")
+    # A password with a `/` cannot be told from the URL's path, so we could not hide it.
+    if re.match(r"\s*https?://[^/@]*:[^/@]*/.*@", text):
+        raise BadInput("A password in a URL must have its `/` written as %2F. Better, use --repo-token.")
 
 
 def _check_path(path: str, depth: int) -> None:

@@ -11,23 +11,21 @@ from sqlalchemy.orm import Session
 from mutascope.errors import BadInput
 from mutascope.review.annotations import LABELS, why
 from mutascope.review.model import Review
-from mutascope_server.auth.roles import Right
+from mutascope_server.db.database import Conflict
 from mutascope_server.fixes.remedy_view import RemediesView
 from mutascope_server.jobs import queries
 from mutascope_server.jobs.tables import OPEN, Job
 from mutascope_server.jobs.transactions import changing
-from mutascope_server.pulls import actions
+from mutascope_server.pulls import pushes
 from mutascope_server.pulls import queries as pull_queries
-from mutascope_server.pulls.pushes import starts_jobs
 from mutascope_server.pulls.tables import PullRequest, Push, PushState
 from mutascope_server.runs.pages.annotated_source import sides
-from mutascope_server.runs.store.run_columns import PartConflict
 from mutascope_server.runs.tables import Run
 from mutascope_server.web import guards
-from mutascope_server.web.addresses import project_path, site_url
+from mutascope_server.web.addresses import project_path
 from mutascope_server.web.forms import Form
 from mutascope_server.web.guards import Database, ReadableProject, ReadablePull, RunnablePull, Who
-from mutascope_server.web.paging import PagePosition
+from mutascope_server.web.paging import page_of_rows
 from mutascope_server.web.rendering import render
 
 PULLS_PER_PAGE = PUSHES_PER_PAGE = 50
@@ -44,32 +42,27 @@ def _is_moving(push: Push | None) -> bool:
 def pulls(
     request: Request,
     session: Database,
-    caller: Who,
     project: ReadableProject,
     state: Literal["open", "closed", "all"] = "open",
     page: int = 1,
 ) -> HTMLResponse:
-    counts = pull_queries.counts(session, project)
-    shown = PagePosition.nearest(page, PULLS_PER_PAGE, counts[state])
-    found = pull_queries.pulls(session, project, state, shown.offset, shown.size)
+    shown = page_of_rows(session, pull_queries.pulls(project, state), page, PULLS_PER_PAGE)
+    found = pull_queries.statuses(session, shown.items)
     return render(
+        request,
         "pulls/pulls.html",
-        request=request,
         project=project,
         pulls=found,
-        counts=counts,
+        counts=pull_queries.counts(session, project),
         state=state,
         page=shown,
         is_live=any(_is_moving(each.current) for each in found),
-        site=site_url(request),
-        may_manage=Right.MANAGE in caller.rights(project),
     )
 
 
 @router.get("/projects/{name}/pulls/{number}")
 def pull(request: Request, session: Database, caller: Who, pull: ReadablePull, page: int = 1) -> HTMLResponse:
-    [(_, push)] = pull_queries.statuses(session, [pull])
-    shown = PagePosition.nearest(page, PUSHES_PER_PAGE, pull_queries.push_count(session, pull))
+    push = pushes.current(session, pull)
     ids = [push.job_id, push.base_job_id] if push else []
     jobs = session.scalars(select(Job).where(Job.id.in_(ids), Job.state.in_(OPEN)).order_by(Job.id)).all()
     try:
@@ -79,8 +72,8 @@ def pull(request: Request, session: Database, caller: Who, pull: ReadablePull, p
     run = session.get(Run, push.run_id) if review and push and push.run_id else None
     remedies = RemediesView(session, run, caller.rights(pull.project)) if run else None
     return render(
+        request,
         "pulls/pull.html",
-        request=request,
         project=pull.project,
         pull=pull,
         push=push,
@@ -89,13 +82,9 @@ def pull(request: Request, session: Database, caller: Who, pull: ReadablePull, p
         earlier_job=pull_queries.job_that_ran(session, pull),
         remedies=remedies,
         jobs=queries.of(session, jobs) if jobs else [],
-        pushes=pull_queries.pushes(session, pull, shown.offset, shown.size),
-        page=shown,
+        page=page_of_rows(session, pull_queries.pushes(pull), page, PUSHES_PER_PAGE),
         is_live=_is_moving(push),
-        starts_jobs=starts_jobs(pull.project),
-        site=site_url(request),
-        may_run=Right.RUN in caller.rights(pull.project),
-        may_manage=Right.MANAGE in caller.rights(pull.project),
+        starts_jobs=pushes.starts_jobs(pull.project),
         told={"label": LABELS.get, "why": why, "sides": sides},
     )
 
@@ -105,18 +94,18 @@ def _changed(request: Request, pull: PullRequest, change: Callable[[Session], Pu
     try:
         with changing(request.app.state.engine) as session:
             change(session)
-    except PartConflict as error:
+    except Conflict as error:
         back = path, f"See pull request #{pull.number} as it is now"
-        return render("web/error.html", 409, request=request, code=409, message=str(error), back=back)
+        return render(request, "web/error.html", 409, code=409, message=str(error), back=back)
     return RedirectResponse(path, 303)
 
 
 @router.post("/projects/{name}/pulls/{number}/approve")
 def approve(request: Request, form: Form, caller: Who, pull: guards.ApprovablePull) -> Response:
     commit = form.get("commit", "")
-    return _changed(request, pull, lambda session: actions.approve(session, pull.id, commit, caller.name))
+    return _changed(request, pull, lambda session: pushes.approve(session, pull.id, commit, caller.name))
 
 
 @router.post("/projects/{name}/pulls/{number}/run-again")
 def run_again(request: Request, _: Form, caller: Who, pull: RunnablePull) -> Response:
-    return _changed(request, pull, lambda session: actions.run_again(session, pull.id, caller.name))
+    return _changed(request, pull, lambda session: pushes.run_again(session, pull.id, caller.name))

@@ -5,15 +5,17 @@ from collections.abc import Iterable
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from mutascope.errors import BadInput
 from mutascope.text import printable
+from mutascope_server import logs
 from mutascope_server.broker import BUILD_REVIEW, PUBLISH_REVIEW, send_after_commit
-from mutascope_server.db.database import lock
+from mutascope_server.db.database import Conflict, lock
 from mutascope_server.jobs import nodes
 from mutascope_server.jobs.completion import MAX_REASON, end
 from mutascope_server.jobs.tables import CPU, OPEN, Job, State
 from mutascope_server.jobs.transactions import clock, locked
 from mutascope_server.projects.tables import Project
-from mutascope_server.pulls.queries import approver
+from mutascope_server.pulls import queries
 from mutascope_server.pulls.tables import UNSETTLED, PullRequest, Push, PushState
 
 UPLOADED = "uploaded"
@@ -58,19 +60,16 @@ def locked_push(session: Session, push_id: int, *states: PushState) -> Push | No
 
 def all_of(session: Session, pull: PullRequest) -> list[Push]:
     """Return the pull request's pushes, newest first, without those of a merge queue."""
-    query = select(Push).where(Push.pull_id == pull.id, Push.state != PushState.ENQUEUED)
-    return list(session.scalars(query.order_by(Push.id.desc())))
+    return list(session.scalars(queries.pushes(pull).where(Push.state != PushState.ENQUEUED)))
 
 
 def last_of(session: Session, pull: PullRequest, commit: str) -> Push | None:
-    query = select(Push).filter_by(pull_id=pull.id, commit=commit)
-    return session.scalar(query.order_by(Push.id.desc()).limit(1))
+    return session.scalar(queries.pushes(pull).filter_by(commit=commit).limit(1))
 
 
 def current(session: Session, pull: PullRequest) -> Push | None:
-    query = select(Push).filter_by(pull_id=pull.id, commit=pull.head)
-    query = query.where(Push.state != PushState.ENQUEUED)
-    return session.scalar(query.order_by(Push.id.desc()).limit(1))
+    query = queries.pushes(pull).where(Push.commit == pull.head, Push.state != PushState.ENQUEUED)
+    return session.scalar(query.limit(1))
 
 
 def add(session: Session, pull: PullRequest, commit: str, occasion: str, before: str | None = None) -> Push:
@@ -82,7 +81,7 @@ def add(session: Session, pull: PullRequest, commit: str, occasion: str, before:
         base_branch=pull.base_branch,
         occasion=occasion,
         state=PushState.WAITING,
-        approved_by=approver(session, pull, commit),
+        approved_by=queries.approver(session, pull, commit),
         edition=0,
         created=now,
         since=now,
@@ -119,8 +118,7 @@ def move(session: Session, push: Push, state: PushState, reason: str = "") -> No
 def mark_unpublished(session: Session, push: Push) -> None:
     push.edition += 1
     publish_now(session, push.pull)
-    query = select(Push).filter_by(pull_id=push.pull_id, state=PushState.ENQUEUED).order_by(Push.id.desc())
-    enqueued = session.scalar(query.limit(1))
+    enqueued = session.scalar(queries.pushes(push.pull).filter_by(state=PushState.ENQUEUED).limit(1))
     if enqueued and push.state != PushState.ENQUEUED:
         enqueued.edition += 1
 
@@ -173,3 +171,43 @@ def enqueue(session: Session, pull: PullRequest, commit: str) -> None:
     """
     if not last_of(session, pull, commit):
         move(session, add(session, pull, commit, "put into the merge queue"), PushState.ENQUEUED)
+
+
+def approve(session: Session, pull_id: int, commit: str, by: str) -> PullRequest:
+    """Approve the commit that the user saw. It is refused if the head has moved in the meantime."""
+    pull = _existing(session, pull_id)
+    if commit != pull.head:
+        raise Conflict(
+            f"The head of this pull request is now {pull.head[:7]}, and not {commit[:7]}. "
+            "Read what has changed, and approve that commit."
+        )
+    push = current(session, pull)
+    if not push or push.state != PushState.UNAPPROVED:
+        raise Conflict("Nothing in this pull request waits for approval.")
+    push.approved_by = by
+    move(session, push, PushState.WAITING)
+    logs.event("commit_approved", project=pull.project.name, pull=pull.number, commit=commit, by=by)
+    return pull
+
+
+def run_again(session: Session, pull_id: int, by: str) -> PullRequest:
+    """Review the head again. This is no approval, and it does nothing while the head is being tested."""
+    pull = _existing(session, pull_id)
+    push = current(session, pull)
+    if not pull.is_open:
+        raise Conflict(f"The pull request is {pull.state}.")
+    if not starts_jobs(pull.project):
+        raise Conflict("The project starts no jobs. Run the pull request's CI again.")
+    if not pull.base_branch:
+        raise Conflict("The forge has not yet said which branch this pull request is for.")
+    if push and push.state == PushState.UNAPPROVED:
+        raise Conflict("This commit comes from a fork, and needs approval first.")
+    if not push or push.state not in UNSETTLED:
+        begin(session, pull, f"run again by {by}")
+    return pull
+
+
+def _existing(session: Session, pull_id: int) -> PullRequest:
+    if pull := locked_by_id(session, pull_id):
+        return pull
+    raise BadInput("The pull request has been removed.")

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, Select, func, select
 from sqlalchemy.orm import Session, aliased
 
 from mutascope_server.jobs.tables import Job
 from mutascope_server.projects.tables import Project
-from mutascope_server.pulls.tables import Delivery, PullRequest, Push
+from mutascope_server.pulls.tables import Delivery, PullRequest, Push, PushState
 from mutascope_server.runs.tables import Run
 
 
@@ -16,11 +16,6 @@ class PullStatus(NamedTuple):
     pull: PullRequest
     #: The newest push of the pull request's head.
     current: Push | None
-
-
-class ProjectDelivery(NamedTuple):
-    delivery: Delivery
-    project: Project | None
 
 
 def pull(session: Session, project: Project, number: int) -> PullRequest | None:
@@ -35,34 +30,30 @@ def counts(session: Session, project: Project) -> dict[str, int]:
     return {"open": still_open, "closed": every - still_open, "all": every}
 
 
-def pulls(session: Session, project: Project, state: str, offset: int, limit: int) -> list[PullStatus]:
-    """Return a page of pull requests, highest number first. `state` is a key of `counts`."""
+def pulls(project: Project, state: str) -> Select[PullRequest]:
+    """Select pull requests, highest number first. `state` is a key of `counts`."""
     query = select(PullRequest).filter_by(project_id=project.id).order_by(PullRequest.number.desc())
-    if state != "all":
-        query = query.where(PullRequest.state == "open" if state == "open" else PullRequest.state != "open")
-    return statuses(session, session.scalars(query.offset(offset).limit(limit)).all())
+    if state == "all":
+        return query
+    return query.where(PullRequest.state == "open" if state == "open" else PullRequest.state != "open")
 
 
 def statuses(session: Session, found: Sequence[PullRequest]) -> list[PullStatus]:
+    """Find each pull request's current push, as `pushes.current` does for one."""
     each = aliased(Push)
     newest = (
         select(func.max(each.id))
         .join(PullRequest, PullRequest.id == each.pull_id)
         .where(each.pull_id.in_([row.id for row in found]), each.commit == PullRequest.head)
+        .where(each.state != PushState.ENQUEUED)
         .group_by(each.pull_id)
     )
     current = {push.pull_id: push for push in session.scalars(select(Push).where(Push.id.in_(newest)))}
     return [PullStatus(row, current.get(row.id)) for row in found]
 
 
-def push_count(session: Session, of: PullRequest) -> int:
-    return session.scalar(select(func.count(Push.id)).filter_by(pull_id=of.id)) or 0
-
-
-def pushes(session: Session, of: PullRequest, offset: int, limit: int) -> Sequence[Push]:
-    """Return a page of the pull request's pushes, newest first."""
-    query = select(Push).filter_by(pull_id=of.id).order_by(Push.id.desc())
-    return session.scalars(query.offset(offset).limit(limit)).all()
+def pushes(of: PullRequest) -> Select[Push]:
+    return select(Push).filter_by(pull_id=of.id).order_by(Push.id.desc())
 
 
 def known(session: Session, rows: Iterable[Run | Job]) -> set[tuple[int, int]]:
@@ -77,22 +68,8 @@ def known(session: Session, rows: Iterable[Run | Job]) -> set[tuple[int, int]]:
     return {(project, number) for project, number in session.execute(query)}
 
 
-def delivery_count(session: Session, *conditions: ColumnElement[bool]) -> int:
-    query = select(func.count(Delivery.id)).outerjoin_from(Delivery, Project)
-    return session.scalar(query.where(*conditions)) or 0
-
-
-def deliveries(
-    session: Session, offset: int, limit: int, *conditions: ColumnElement[bool]
-) -> list[ProjectDelivery]:
-    """Return a page of deliveries, newest first."""
-    query = select(Delivery, Project).outerjoin_from(Delivery, Project).where(*conditions)
-    rows = session.execute(query.order_by(Delivery.id.desc()).offset(offset).limit(limit))
-    return [ProjectDelivery(*row) for row in rows]
-
-
-def delivery(session: Session, delivery_id: int) -> ProjectDelivery | None:
-    return next(iter(deliveries(session, 0, 1, Delivery.id == delivery_id)), None)
+def deliveries(*conditions: ColumnElement[bool]) -> Select[Delivery]:
+    return select(Delivery).outerjoin(Project).where(*conditions).order_by(Delivery.id.desc())
 
 
 def approver(session: Session, pull: PullRequest, commit: str) -> str | None:

@@ -10,17 +10,16 @@ from sqlalchemy.orm import Session
 from mutascope.errors import BadInput
 from mutascope_server.auth.roles import Caller, Right
 from mutascope_server.db.database import writing
-from mutascope_server.forges.model import FORGES, ConnectionResult, NoAccess
+from mutascope_server.forges.model import ConnectionResult, NoAccess
 from mutascope_server.jobs import nodes
 from mutascope_server.projects import store as project_store
 from mutascope_server.projects.tables import Project
 from mutascope_server.pulls import links
 from mutascope_server.pulls import queries as pull_queries
-from mutascope_server.runs import queries
 from mutascope_server.web import forms
-from mutascope_server.web.addresses import project_path, site_url
+from mutascope_server.web.addresses import project_path
 from mutascope_server.web.forms import Form
-from mutascope_server.web.guards import ManagedProject, ProbeTurn, Who, require
+from mutascope_server.web.guards import ManagedProject, ProbeTurn, Who, require_project
 from mutascope_server.web.rendering import render
 
 DELIVERIES_SHOWN = 10
@@ -45,9 +44,9 @@ def _page(
         values = {key: getattr(project, key) or "" for key in ("forge", "forge_repo", "gates")}
         shown = values | {key: "on" if getattr(project, key) else "" for key in ("pull_jobs", "pull_fix")}
         return render(
+            request,
             "pulls/setup.html",
             status,
-            request=request,
             project=project,
             place=place,
             repo=project_store.shown_repo(project),
@@ -55,11 +54,11 @@ def _page(
             way=place and forges.way(place.forge, has_token),
             servers={
                 forge: {
-                    "has_secret": bool(forges.secret(forge)),
+                    "has_secret": bool(given.secret),
                     "way": forges.way(forge, False),
-                    "api_url": forges.api_url(forge),
+                    "api_url": given.api_url,
                 }
-                for forge in FORGES
+                for forge, given in forges.settings.items()
             },
             has_node=any(each.state == "live" for each in nodes.statuses(session)),
             check_name=links.check_name(project),
@@ -67,8 +66,9 @@ def _page(
             shown={key: (typed or {}).get(f"shown-{key}", value) for key, value in shown.items()},
             starts_jobs=project.pull_jobs if typed is None else "pull_jobs" in typed,
             makes_fixes=project.pull_fix if typed is None else "pull_fix" in typed,
-            deliveries=pull_queries.deliveries(session, 0, DELIVERIES_SHOWN, Project.id == project.id),
-            site=site_url(request),
+            deliveries=session.scalars(
+                pull_queries.deliveries(Project.id == project.id).limit(DELIVERIES_SHOWN)
+            ).all(),
             has_public_url=bool(request.app.state.public_url),
             problem=problem,
             probes=probes,
@@ -93,8 +93,16 @@ def configure(request: Request, form: Form, caller: Who, project: ManagedProject
             if token and forge is None and forms.shown(form, "forge") not in (None, row.forge or ""):
                 raise BadInput("The forge was changed meanwhile, so this token may be another's. Reload.")
             gates = forms.gates(form, form["gates"], row.gates) if "gates" in form else None
-            switches = forms.switch(form, "pull_jobs"), forms.switch(form, "pull_fix")
-            project_store.configure_pulls(row, forge, path, token, gates, *switches)
+            jobs, fix = forms.switch(form, "pull_jobs"), forms.switch(form, "pull_fix")
+            project_store.configure(
+                row,
+                forge=forge,
+                forge_repo=path,
+                forge_token=token,
+                gates=gates,
+                pull_jobs=jobs,
+                pull_fix=fix,
+            )
             if (row.forge, row.forge_repo) != before:
                 _check_claim(caller, row)
     except BadInput as error:
@@ -120,7 +128,7 @@ def _check_claim(caller: Caller, project: Project) -> None:
 def test_connection(request: Request, _: Form, __: ProbeTurn, caller: Who, name: str) -> Response:
     # Use a short session, so that no database connection is held while the forge is called.
     with Session(request.app.state.engine) as session:
-        project = require(caller, queries.project(session, name), Right.MANAGE, f"project {name}")
+        project = require_project(session, caller, name, Right.MANAGE)
         try:
             forge = links.open_forge(session, request.app.state.forges, project)
         except NoAccess as error:

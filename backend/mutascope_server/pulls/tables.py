@@ -63,6 +63,8 @@ class Delivery(Base):
     #: The server address that the request came to. Links use it unless the server has a public URL.
     site: Mapped[str] = mapped_column(default="")
 
+    project: Mapped[Project | None] = relationship(lazy="joined", viewonly=True)
+
 
 class PullRequest(Base):
     __tablename__ = "pull_request"

@@ -6,19 +6,22 @@ from fastapi import HTTPException, Path, Query, Request, Response
 from sqlalchemy.orm import Session
 
 from mutascope.formats.exports import FORMATS
-from mutascope.report.model import Coverage, Status, TestResult
+from mutascope.report.model import Coverage, Mutant, Status, TestResult
 from mutascope.report.sections.findings import RULES
 from mutascope.report.triage.marks import apply
 from mutascope.text import suggestion
-from mutascope_server.diagnosis.schemas import CAUSE, GroupSchema, KillsSchema, ToleranceSchema
 from mutascope_server.runs import queries
 from mutascope_server.runs.schemas import (
+    CAUSE,
     CoverageSchema,
     FileSchema,
     FileWithSourceSchema,
+    GroupSchema,
+    KillsSchema,
     MutantWithTestsSchema,
     RunSchema,
     TestResultSchema,
+    ToleranceSchema,
 )
 from mutascope_server.runs.store.load import load_report
 from mutascope_server.runs.tables import FileRow, MutantRow, Run
@@ -37,6 +40,12 @@ def exported(request: Request, session: Session, run: Run, format: str) -> Respo
     report = load_report(session, run)
     apply(report, request.app.state.run_marks.of(session, run).by_id)
     return Response(chosen.render(report), media_type=chosen.media_type)
+
+
+def existing_mutant(session: Session, run: Run, id: str) -> tuple[FileRow, Mutant]:
+    if found := queries.mutant(session, run, id):
+        return found
+    raise HTTPException(404, f"Run {run.id} has no mutant {id}.")
 
 
 def _file(session: Session, run: Run, path: str) -> FileRow:
@@ -78,14 +87,16 @@ def get_export(
 @router.get("/runs/{run_id}/files")
 def list_files(session: Database, run: ReadableRun, paging: Paging) -> PageSchema[FileSchema]:
     """Most survivors first."""
-    return paging.cut(queries.files(session, run), lambda file: FileSchema.of(run, file))
+    return paging.cut(
+        queries.files(session, run), lambda file: FileSchema.from_row(file, score=run.score_of(file.counts))
+    )
 
 
 @router.get("/runs/{run_id}/files/{path:path}")
 def get_file(session: Database, run: ReadableRun, path: str) -> FileWithSourceSchema:
     file = _file(session, run, path)
     source = None if file.partial else file.source.text
-    return FileWithSourceSchema(**dict(FileSchema.of(run, file)), source=source)
+    return FileWithSourceSchema.from_row(file, score=run.score_of(file.counts), source=source)
 
 
 @router.get("/runs/{run_id}/mutants")
@@ -99,28 +110,22 @@ def list_mutants(
     group: Annotated[str | None, Query(description="Only the survivors of the group with this id")] = None,
 ) -> PageSchema[MutantWithTestsSchema]:
     """By path, then in the order of the source."""
-    statuses = set(status or Status)
+    statuses = tuple(set(status or Status))
     files = [_file(session, run, path)] if path else queries.files(session, run)
     files.sort(key=lambda file: file.path)
     filters = (MutantRow.cause, cause), (MutantRow.group_key, group)
-    if conditions := [column == value for column, value in filters if value]:
-        by_id = queries.count_by_file(session, run, MutantRow.status.in_(statuses), *conditions)
-        counts = [(file, by_id.get(file.id, 0)) for file in files]
-    else:
-        counts = [(file, queries.listed(file, statuses)) for file in files]
-    found, total = queries.mutants_across(
-        session, run, counts, statuses, paging.offset, paging.limit, *conditions
+    chosen = queries.choose(
+        session, files, statuses, *(column == value for column, value in filters if value)
     )
-    return paging.page(
-        [MutantWithTestsSchema.of(file.path, each) for file, own in found for each in own], total
-    )
+    found = chosen.read(session, run, paging.offset, paging.limit)
+    items = [MutantWithTestsSchema.of(file.path, each) for file, own in found.items() for each in own]
+    return paging.page(items, chosen.total)
 
 
 @router.get("/runs/{run_id}/mutants/{id:path}")
 def get_mutant(session: Database, run: ReadableRun, id: str) -> MutantWithTestsSchema:
-    if found := queries.mutant(session, run, id):
-        return MutantWithTestsSchema.of(found[0].path, found[1])
-    raise HTTPException(404, f"Run {run.id} has no mutant {id}.")
+    file, mutant = existing_mutant(session, run, id)
+    return MutantWithTestsSchema.of(file.path, mutant)
 
 
 @router.get("/runs/{run_id}/groups")
@@ -131,8 +136,8 @@ def list_groups(
     cause: Annotated[str | None, Query(description=CAUSE)] = None,
 ) -> PageSchema[GroupSchema]:
     """Survivors that one action would fix, the largest group first. A job's come when it ends."""
-    found = queries.groups(session, run, paging.offset, paging.limit, cause)
-    return paging.page(list(map(GroupSchema.of, found)), queries.group_count(session, run, cause))
+    found, total = paging.read(session, queries.groups(run, cause))
+    return paging.page([GroupSchema.from_row(each, id=each.key) for each in found], total)
 
 
 @router.get("/runs/{run_id}/kills")
@@ -168,7 +173,7 @@ def list_optimizers(run: ReadableRun, paging: Paging) -> PageSchema[Record]:
 @router.get("/runs/{run_id}/tests")
 def list_test_results(run: ReadableRun, paging: Paging) -> PageSchema[TestResultSchema]:
     """From its baseline, and from the JUnit files attached to it."""
-    return paging.cut(run.test_results, lambda row: TestResultSchema(**TestResult(*row)._asdict()))
+    return paging.cut(run.test_results, lambda row: TestResultSchema.from_row(TestResult(*row)))
 
 
 @router.get("/runs/{run_id}/tolerances")
@@ -181,6 +186,4 @@ def list_tolerances(run: ReadableRun, paging: Paging) -> PageSchema[ToleranceSch
 def list_coverage(run: ReadableRun, paging: Paging) -> PageSchema[CoverageSchema]:
     """From the coverage files attached to it."""
     paths = sorted(run.coverage)
-    return paging.cut(
-        paths, lambda path: CoverageSchema(path=path, **Coverage(*run.coverage[path])._asdict())
-    )
+    return paging.cut(paths, lambda path: CoverageSchema.from_row(Coverage(*run.coverage[path]), path=path))

@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Select, Text, case, cast, exists, func, select, true
 from sqlalchemy.orm import Session
 
-from mutascope.report.model import Mutant, Status, survivor_rank
+from mutascope.report.model import Mutant, Status, survivor_rank, total
 from mutascope_server.db.database import among, is_postgres
 from mutascope_server.projects.tables import Project
 from mutascope_server.runs.store import mutant_rows
@@ -57,16 +58,8 @@ def project(session: Session, name: str) -> Project | None:
     return session.scalar(select(Project).where(Project.name == name))
 
 
-def run_count(session: Session, project: Project, *conditions: Condition) -> int:
-    return session.scalar(select(func.count()).where(Run.project_id == project.id, *conditions)) or 0
-
-
-def runs(
-    session: Session, project: Project, offset: int, limit: int, *conditions: Condition
-) -> Sequence[Run]:
-    """Returns one page of a project's runs, newest first."""
-    query = select(Run).where(Run.project_id == project.id, *conditions).order_by(*NEWEST_FIRST)
-    return session.scalars(query.offset(offset).limit(limit)).all()
+def runs(project: Project, *conditions: Condition) -> Select[Run]:
+    return select(Run).where(Run.project_id == project.id, *conditions).order_by(*NEWEST_FIRST)
 
 
 def latest_whole_run(session: Session, project: Project, branch: str | None = None) -> Run | None:
@@ -121,10 +114,9 @@ def usual_branches(project: Project) -> list[str]:
     return [project.default_branch] if project.default_branch else ["main", "master"]
 
 
-def latest_with(session: Session, project: Project, branch: str | None, checks: Any) -> Run | None:
-    """Returns the branch's newest run with entries in `checks`: `Run.golden` or `Run.optimizers`."""
-    query = select(Run).where(Run.project_id == project.id, Run.branch == branch, _has_any(session, checks))
-    return session.scalar(query.order_by(*NEWEST_FIRST).limit(1))
+def latest_with(session: Session, run: Run, checks: Any) -> Run | None:
+    """Returns the newest run of this run's branch with entries in `Run.golden` or `Run.optimizers`."""
+    return session.scalar(runs(run.project, Run.branch == run.branch, _has_any(session, checks)).limit(1))
 
 
 def _has_any(session: Session, entries: Any) -> Condition:
@@ -143,56 +135,57 @@ def file(session: Session, run: Run, path: str) -> FileRow | None:
     return session.scalar(select(FileRow).filter_by(run_id=run.id, path=path))
 
 
-def listed(file: FileRow, statuses: Collection[Status]) -> int:
-    """Counts the file's mutants with these statuses, without those that an import only counted."""
-    return sum(file.counts.get(status, 0) - file.unlisted.get(status, 0) for status in set(statuses))
+@dataclass(frozen=True)
+class ChosenMutants:
+    """The mutants of some files of a run that have one of the `statuses` and meet the `conditions`."""
+
+    #: How many of them each file has, in the order of listing. A page skips files by these numbers.
+    counts: dict[FileRow, int]
+    statuses: tuple[Status, ...]
+    conditions: Sequence[Condition] = ()
+    #: A search matched too many lines of code, and so looked only at ids, names and paths.
+    is_vague: bool = False
+
+    @property
+    def total(self) -> int:
+        return sum(self.counts.values())
+
+    def where(self, session: Session) -> list[Condition]:
+        is_near = among(session, MutantRow.file_id, [file.id for file in self.counts])
+        return [is_near, MutantRow.status.in_(self.statuses), *self.conditions]
+
+    def read(self, session: Session, run: Run, offset: int, limit: int) -> dict[FileRow, list[Mutant]]:
+        """Returns one page of the mutants, by file and in source order."""
+        files: dict[int, FileRow] = {}
+        passed = skip = 0
+        for file, count in self.counts.items():
+            if passed < offset + limit and offset < passed + count:
+                skip += max(0, offset - passed)
+                files[file.id] = file
+            passed += count
+        found: dict[FileRow, list[Mutant]] = {file: [] for file in files.values()}
+        if files:
+            places = case({id: place for place, id in enumerate(files)}, value=MutantRow.file_id)
+            query = mutant_rows.select_rows().where(MutantRow.file_id.in_(files), *self.conditions)
+            query = query.where(MutantRow.status.in_(self.statuses)).order_by(places, *IN_SOURCE_ORDER)
+            rows = session.execute(query.offset(skip).limit(limit))
+            for file_id, each in mutant_rows.from_rows(rows, run.tests):
+                found[files[file_id]].append(each)
+        return found
 
 
-def mutants(
-    session: Session,
-    run: Run,
-    file: FileRow,
-    statuses: Collection[Status],
-    offset: int,
-    limit: int,
-    *conditions: Condition,
-) -> list[Mutant]:
-    """Returns one page of a file's mutants, in source order."""
-    query = _listed(statuses, MutantRow.file_id == file.id, *conditions).order_by(*IN_SOURCE_ORDER)
-    found = session.execute(query.offset(offset).limit(limit))
-    return [mutant for _, mutant in mutant_rows.from_rows(found, run.tests)]
-
-
-def mutants_across(
-    session: Session,
-    run: Run,
-    counts: Iterable[tuple[FileRow, int]],
-    statuses: Collection[Status],
-    offset: int,
-    limit: int,
-    *conditions: Condition,
-) -> tuple[list[tuple[FileRow, list[Mutant]]], int]:
-    """Returns a page of mutants by file, and the total. `counts` says which files the page can skip."""
-    found: dict[int, tuple[FileRow, list[Mutant]]] = {}
-    total = skip = 0
-    for file, count in counts:
-        if count and total < offset + limit and offset < total + count:
-            skip += max(0, offset - total)
-            found[file.id] = file, []
-        total += count
-    if found:
-        places = case({id: place for place, id in enumerate(found)}, value=MutantRow.file_id)
-        query = _listed(statuses, MutantRow.file_id.in_(found), *conditions)
-        rows = session.execute(query.order_by(places, *IN_SOURCE_ORDER).offset(skip).limit(limit))
-        for file_id, each in mutant_rows.from_rows(rows, run.tests):
-            found[file_id][1].append(each)
-    return list(found.values()), total
-
-
-def _listed(statuses: Collection[Status], *conditions: Condition) -> Select[Any]:
-    return mutant_rows.select_rows().where(
-        MutantRow.status.in_([status.value for status in statuses]), *conditions
-    )
+def choose(
+    session: Session, files: Sequence[FileRow], statuses: tuple[Status, ...], *conditions: Condition
+) -> ChosenMutants:
+    """Counts the matching mutants of each file, without those that an import counted but did not list."""
+    if conditions:
+        is_chosen = ChosenMutants(dict.fromkeys(files, 0), statuses, conditions).where(session)
+        query = select(MutantRow.file_id, func.count()).where(*is_chosen).group_by(MutantRow.file_id)
+        by_id = dict(session.execute(query).all())
+        counts = {file: by_id.get(file.id, 0) for file in files}
+    else:
+        counts = {file: total(file.counts, statuses) - total(file.unlisted, statuses) for file in files}
+    return ChosenMutants({file: count for file, count in counts.items() if count}, statuses, conditions)
 
 
 def with_ids(session: Session, run: Run, files: Iterable[FileRow], ids: Sequence[str]) -> dict[str, Mutant]:
@@ -207,35 +200,11 @@ def sources(session: Session, files: Collection[FileRow]) -> dict[FileRow, str]:
     return {file: texts[file.source_hash] for file in files}
 
 
-def count_by_file(session: Session, run: Run, *conditions: Condition) -> dict[int, int]:
-    """Counts the mutants that meet the conditions, by the id of their file."""
-    query = (
-        select(FileRow.id, func.count())
-        .join_from(MutantRow, FileRow)
-        .where(FileRow.run_id == run.id, *conditions)
-    )
-    return dict(session.execute(query.group_by(FileRow.id)).all())
-
-
-def group_count(session: Session, run: Run, cause: str | None = None) -> int:
-    return session.scalar(select(func.count()).where(*_of_cause(run, cause))) or 0
-
-
-def groups(
-    session: Session, run: Run, offset: int, limit: int, cause: str | None = None
-) -> Sequence[SurvivorGroup]:
-    """Returns one page of the run's groups of survivors, the largest first."""
-    query = select(SurvivorGroup).where(*_of_cause(run, cause)).order_by(SurvivorGroup.rank)
-    return session.scalars(query.offset(offset).limit(limit)).all()
-
-
-def group(session: Session, run: Run, key: str) -> SurvivorGroup | None:
-    return session.scalar(select(SurvivorGroup).filter_by(run_id=run.id, key=key).limit(1))
-
-
-def _of_cause(run: Run, cause: str | None) -> tuple[Condition, Condition]:
+def groups(run: Run, cause: str | None = None) -> Select[SurvivorGroup]:
+    """Selects the run's groups of survivors, the largest first."""
     holds = cast(SurvivorGroup.causes, Text).contains(f"{json.dumps(cause)}:", autoescape=True)
-    return SurvivorGroup.run_id == run.id, holds if cause else true()
+    query = select(SurvivorGroup).where(SurvivorGroup.run_id == run.id, holds if cause else true())
+    return query.order_by(SurvivorGroup.rank)
 
 
 def mutant(session: Session, run: Run, id: str, path: str | None = None) -> tuple[FileRow, Mutant] | None:

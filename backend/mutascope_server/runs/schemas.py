@@ -1,20 +1,106 @@
-"""The API's response models for runs, files, mutants and comparisons."""
+"""The API's response models for runs, files and mutants, and for why mutants survive."""
 
-import math
-from datetime import UTC, datetime
-from typing import Any, Self
+from datetime import datetime
+from typing import Annotated, Self, TypeVar
 
-from pydantic import Field
+from pydantic import ConfigDict, Field, with_config
+from typing_extensions import TypedDict  # pydantic rejects typing.TypedDict before Python 3.12.
 
-from mutascope.report.comparison import Change
+from mutascope.report.causes import CAUSES
+from mutascope.report.kills import KillCounts
 from mutascope.report.model import Lack, Mutant, Status
-from mutascope.report.sections.golden import CaseChange, GoldenCase
-from mutascope.report.sections.optimizers import CheckChange
-from mutascope_server.diagnosis.schemas import CAUSE, EvidenceSchema
-from mutascope_server.runs import tables
 from mutascope_server.runs.store import mutant_rows
 from mutascope_server.runs.store.run_columns import estimate_of
+from mutascope_server.runs.tables import Run
 from mutascope_server.web.schemas import ApiModel
+
+CAUSE = f"One of {', '.join(f'`{cause}`' for cause in CAUSES)}, unless an upload names its own"
+T = TypeVar("T", bound=type)
+
+
+def _verbatim(schema: T) -> T:
+    """Class decorator: allow unknown keys, and drop "Schema" from the name in the OpenAPI document."""
+    schema.__name__ = schema.__qualname__ = schema.__name__.removesuffix("Schema")
+    return with_config(ConfigDict(extra="allow"))(schema)
+
+
+@_verbatim
+class NamedTestSchema(TypedDict, total=False):
+    test: str
+    reason: Annotated[str, Field(description="Why it was skipped")]
+
+
+@_verbatim
+class WeakInputSchema(TypedDict):
+    kind: str
+    message: str
+
+
+@_verbatim
+class AssertionSchema(TypedDict, total=False):
+    """The comparison that saw a difference and let it pass."""
+
+    test: str
+    path: str
+    line: int
+    code: str
+    api: str
+    tolerance: Annotated[str, Field(description="Empty if unknown", examples=["rtol=0, atol=0.01"])]
+    moved: Annotated[float, Field(description="How far the mutant moved the compared value")]
+    error: Annotated[float, Field(description="With the mutant")]
+    errorWithout: float
+    used: Annotated[float, Field(description="The error as a share of the tolerance")]
+    usedWithout: float
+    proposal: Annotated[str, Field(description="A tighter tolerance that still passes")]
+    killedByProposal: bool
+    note: str
+
+
+@_verbatim
+class EvidenceSchema(TypedDict, total=False):
+    summary: str
+    tests: list[NamedTestSchema]
+    moreTests: Annotated[int, Field(description="How many `tests` leaves out")]
+    assertion: AssertionSchema
+    weakInputs: list[WeakInputSchema]
+
+
+class GroupSchema(ApiModel):
+    """Survivors that one action would fix."""
+
+    id: str = Field(description="For the `group` filter of the mutants. The same in every run")
+    rank: int = Field(description="From 1, among all of the run's groups")
+    cause: str = Field(description="The most frequent of `causes`")
+    causes: dict[str, int] = Field(description=f"The number of survivors for each. {CAUSE}")
+    next_step: str
+    count: int
+    files: dict[str, int] = Field(description="Path to number of survivors")
+
+
+class KillsSchema(ApiModel):
+    test: str
+    kills: int
+    unique: int = Field(description="Mutants that no other test kills")
+    by_assertion: int
+    by_crash: int
+
+    @classmethod
+    def of(cls, row: KillCounts) -> Self:
+        how = {"by_assertion": row["byAssertion"], "by_crash": row["byCrash"]}
+        return cls(test=row["test"], kills=row["kills"], unique=row["unique"], **how)
+
+
+class ToleranceSchema(ApiModel):
+    """A comparison with one tolerance, over all its parameters."""
+
+    test: str
+    path: str
+    line: int
+    code: str
+    tolerance: str = Field(description="As given. Empty if unknown", examples=["rtol=0, atol=0.01"])
+    used: float | None = Field(None, description="The largest share of it that was taken without a mutant")
+    needed: str | None = Field(None, description="The tightest safe tolerance, if that is tighter")
+    seeds: int = Field(description="On how many seeds `used` and `needed` rest")
 
 
 class EstimateSchema(ApiModel):
@@ -47,15 +133,10 @@ class RunSchema(ApiModel):
     has_matrix: bool = Field(False, description="Every covering test ran, so it has kills per test")
 
     @classmethod
-    def of(cls, run: tables.Run, site: str) -> Self:
-        estimate = estimate_of(run)
-        own: dict[str, Any] = {
-            "estimate": estimate._asdict() if estimate else None,
-            "url": f"{site}/runs/{run.id}",
-            "project": run.project.name,
-            "started": run.started.replace(tzinfo=UTC),
-        }
-        return cls(**{name: own[name] if name in own else getattr(run, name) for name in cls.model_fields})
+    def of(cls, run: Run, site: str) -> Self:
+        found = estimate_of(run)
+        estimate = EstimateSchema.from_row(found) if found else None
+        return cls.from_row(run, url=f"{site}/runs/{run.id}", project=run.project.name, estimate=estimate)
 
 
 class FileSchema(ApiModel):
@@ -64,13 +145,6 @@ class FileSchema(ApiModel):
     partial: bool = Field(description="The import lacked its source or columns")
     counts: dict[str, int]
     score: float | None
-
-    @classmethod
-    def of(cls, run: tables.Run, file: tables.FileRow) -> Self:
-        score = run.score_of(file.counts)
-        return cls(
-            path=file.path, language=file.language, partial=file.partial, counts=file.counts, score=score
-        )
 
 
 class FileWithSourceSchema(FileSchema):
@@ -104,18 +178,16 @@ class MutantEntrySchema(ApiModel):
     def of(cls, path: str, mutant: Mutant) -> Self:
         has_line = Lack.LINE not in mutant.lacks
         has_columns = has_line and Lack.COLUMNS not in mutant.lacks
-        known: dict[str, Any] = {
-            "path": path,
-            "group": mutant_rows.grouping(mutant)[1],
-            "operator": None if Lack.OPERATOR in mutant.lacks else mutant.operator,
-            "line": mutant.start.line if has_line else None,
-            "column": mutant.start.column if has_columns else None,
-            "end_line": mutant.end.line if has_columns else None,
-            "end_column": mutant.end.column if has_columns else None,
-            "replacement": None if Lack.REPLACEMENT in mutant.lacks else mutant.replacement,
-        }
-        return cls(
-            **{name: known[name] if name in known else getattr(mutant, name) for name in cls.model_fields}
+        return cls.from_row(
+            mutant,
+            path=path,
+            group=mutant_rows.grouping(mutant)[1],
+            operator=None if Lack.OPERATOR in mutant.lacks else mutant.operator,
+            line=mutant.start.line if has_line else None,
+            column=mutant.start.column if has_columns else None,
+            end_line=mutant.end.line if has_columns else None,
+            end_column=mutant.end.column if has_columns else None,
+            replacement=None if Lack.REPLACEMENT in mutant.lacks else mutant.replacement,
         )
 
 
@@ -139,79 +211,3 @@ class CoverageSchema(ApiModel):
     missing: list[int]
     branches: int
     covered_branches: int
-
-
-class ChangeCountsSchema(ApiModel):
-    """Of survivors."""
-
-    new: int = Field(description="The base has no such mutant")
-    regressed: int = Field(description="Detected in the base")
-    fixed: int = Field(description="Survived in the base, and is detected now")
-    removed: int = Field(description="Survived in the base, and exists no more")
-    unchanged: int
-    unknown: int = Field(description="One of the runs does not say")
-
-
-class FileComparisonSchema(ApiModel):
-    path: str
-    base_path: str | None = Field(description="Differs after a rename. Null if the base lacks the file")
-    counts: ChangeCountsSchema
-
-
-class GoldenSideSchema(ApiModel):
-    status: str
-    used: float | None = Field(description="The largest share of its tolerance. Null if unknown or infinite")
-
-    @classmethod
-    def of(cls, case: GoldenCase | None) -> Self | None:
-        if case is None:
-            return None
-        return cls(status=case.status, used=None if case.used == math.inf else case.used)
-
-
-class GoldenChangeSchema(ApiModel):
-    change: str = Field(description="regressed, drifted, new, fixed or removed")
-    suite: str
-    case: str
-    device: str
-    head: GoldenSideSchema | None
-    base: GoldenSideSchema | None
-
-    @classmethod
-    def of(cls, found: CaseChange) -> Self:
-        suite, case, device = found.case.key
-        sides = {"head": GoldenSideSchema.of(found.head), "base": GoldenSideSchema.of(found.base)}
-        return cls(change=found.change, suite=suite, case=case, device=device, **sides)
-
-
-class OptimizerChangeSchema(ApiModel):
-    change: str = Field(description="regressed, warned, waived, new, fixed or removed")
-    target: str
-    suite: str
-    device: str
-    check: str
-    head: str | None = Field(description="failed, warned, waived or passed. Null if the run lacks the check")
-    base: str | None = Field(description="As `head`, or skipped")
-
-    @classmethod
-    def of(cls, found: CheckChange) -> Self:
-        target, suite, device = found.target.key
-        head, base = (side.result if side else None for side in (found.head, found.base))
-        names = {"target": target, "suite": suite, "device": device, "check": found.check.name}
-        return cls(change=found.change, head=head, base=base, **names)
-
-
-class ComparisonSchema(ApiModel):
-    head: RunSchema
-    base: RunSchema
-    counts: ChangeCountsSchema
-    files: list[FileComparisonSchema]
-    golden: list[GoldenChangeSchema] = Field([], description="The golden cases that have changed")
-    optimizers: list[OptimizerChangeSchema] = Field([], description="The optimizer checks that have changed")
-
-
-class ChangedMutantSchema(ApiModel):
-    change: Change
-    path: str
-    head: MutantEntrySchema | None
-    base: MutantEntrySchema | None

@@ -4,14 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from sqlalchemy import select
-from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
 from mutascope.json_input import collector_paused
 from mutascope.report.model import SURVIVORS, FileReport, Mutant
 from mutascope.report.triage.anchors import Anchors
 from mutascope.report.triage.marks import Mark, MarksByPath
-from mutascope_server.db.database import among, is_postgres
+from mutascope_server.db.database import among, insert_into
 from mutascope_server.runs import queries
 from mutascope_server.runs.store import mutant_rows
 from mutascope_server.runs.tables import FileRow, MutantRow, Run
@@ -81,5 +80,4 @@ def missing(session: Session, run: Run, more: Iterable[Mark] = ()) -> list[dict[
 
 def keep(session: Session, made: list[dict[str, object]]) -> None:
     if made:
-        insert = postgresql.insert(AnchorRow) if is_postgres(session) else sqlite.insert(AnchorRow)
-        session.connection().execute(insert.on_conflict_do_nothing(), made)
+        session.connection().execute(insert_into(session, AnchorRow).on_conflict_do_nothing(), made)

@@ -2,13 +2,14 @@
 
 from typing import Annotated, Literal, Self
 
-from fastapi import Path, Request, Response
+from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import ConfigDict, Field
 
 from mutascope.errors import BadInput
 from mutascope.report.model import SURVIVORS
 from mutascope.report.triage import file as triage_file
+from mutascope.report.triage.marks import MarkMatch
 from mutascope.text import storable
 from mutascope_server.db.database import among
 from mutascope_server.runs import queries
@@ -20,6 +21,7 @@ from mutascope_server.web.guards import (
     Database,
     ReadableProject,
     ReadableRun,
+    RowId,
     TriageableProject,
     TriageableRun,
     Who,
@@ -58,6 +60,10 @@ class TriagedMutantSchema(ApiModel):
     by: str
     at: str
 
+    @classmethod
+    def of(cls, path: str, id: str, match: MarkMatch) -> Self:
+        return cls.from_row(match.mark, id=id, path=path, lapsed=match.is_lapsed)
+
 
 class RunTriageSchema(PageSchema[TriagedMutantSchema]):
     adjusted_score: float | None = Field(description="Without the equivalent and the accepted survivors")
@@ -75,14 +81,12 @@ async def import_triage(request: Request, caller: Who, project: TriageableProjec
     """Takes in such a file, except where a later decision stands."""
     data = await read_body(request, triage_file.MAX_BYTES)
     return ChangedSchema.of(
-        await run_in_threadpool(decisions.bring_in, request.app.state.engine, project, data, caller.name)
+        await run_in_threadpool(decisions.import_file, request.app.state.engine, project, data, caller.name)
     )
 
 
 @router.post("/projects/{name}/triage/{action_id}/undo", dependencies=PROVEN)
-def undo_triage(
-    request: Request, caller: Who, project: TriageableProject, action_id: Annotated[int, Path(gt=0, lt=2**31)]
-) -> ChangedSchema:
+def undo_triage(request: Request, caller: Who, project: TriageableProject, action_id: RowId) -> ChangedSchema:
     return ChangedSchema.of(decisions.undo(request.app.state.engine, project, action_id, caller.name))
 
 
@@ -90,15 +94,7 @@ def undo_triage(
 def list_triaged(request: Request, session: Database, run: ReadableRun, paging: Paging) -> RunTriageSchema:
     triaged = request.app.state.run_marks.of(session, run)
     found = sorted((path, id, each) for path, own in triaged.by_path.items() for id, each in own.items())
-    page = paging.cut(
-        found,
-        lambda row: TriagedMutantSchema(
-            id=row[1],
-            path=row[0],
-            lapsed=row[2].is_lapsed,
-            **{name: getattr(row[2].mark, name) for name in ("state", "note", "by", "at")},
-        ),
-    )
+    page = paging.cut(found, lambda row: TriagedMutantSchema.of(*row))
     return RunTriageSchema(**dict(page), adjusted_score=triaged.score(run))
 
 

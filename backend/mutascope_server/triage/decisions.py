@@ -28,7 +28,8 @@ def decided(
     session: Session, run: Run, triaged: RunMarks, state: str, note: str, by: str, *which: ColumnElement[bool]
 ) -> list[Mark]:
     """Build the marks that give `state` to the run's survivors that match `which`. Nothing is written."""
-    if state not in (known := (*STATES, NONE)):
+    known = *STATES, NONE
+    if state not in known:
         raise BadInput(f"There is no triage state {state[:40]!r}. {suggestion(state[:40], known)}")
     note, now, found = checked_note(note), marks.stamp(), []
     for mutant, blank in _survivors(session, run, *which):
@@ -86,7 +87,7 @@ def undo(engine: Engine, project: Project, action_id: int, by: str) -> TriageAct
         return marks.undo(session, project.id, action_id, by)
 
 
-def bring_in(engine: Engine, project: Project, data: bytes, by: str) -> TriageAction | None:
+def import_file(engine: Engine, project: Project, data: bytes, by: str) -> TriageAction | None:
     found = triage_file.parse(data, "The file")
     rows = _anchors(engine, project, found)
     with writing(engine) as session:

@@ -10,8 +10,7 @@ from mutascope.errors import BadInput, TooLarge
 from mutascope.report.triage.marks import MAX_MARKS, Mark
 from mutascope.text import storable
 from mutascope_server.db.base import now
-from mutascope_server.db.database import among, lock
-from mutascope_server.runs.store.run_columns import PartConflict
+from mutascope_server.db.database import Conflict, among, lock
 from mutascope_server.triage.tables import MarkRow, TriageAction
 
 CLEAR, UNDO, IMPORT, SYNC = "clear", "undo", "import", "sync"
@@ -88,7 +87,8 @@ def change(
     )
     session.add(made)
     session.flush()
-    olds = [old.id if (old := known.get((mark.path, mark.anchor))) else None for mark in news]
+    ids = {place: row.id for place, row in known.items()}
+    olds = [ids.get((mark.path, mark.anchor)) for mark in news]
     connection, replaced = session.connection(), among(session, MarkRow.id, list(filter(None, olds)))
     connection.execute(update(MarkRow).where(replaced).values(is_current=False))
     shared = {"project_id": project_id, "action_id": made.id, "is_current": True, "is_filed": False}
@@ -111,7 +111,7 @@ def undo(session: Session, project_id: int, action_id: int, by: str) -> TriageAc
     earlier = {row[0]: Mark._make(row[1:]) for row in session.execute(query)}
     restored = [earlier[id] if id else cleared(mark, by) for id, mark in standing]
     if not (made := change(session, project_id, UNDO, by, restored)):
-        raise PartConflict("That has been undone or replaced already.")
+        raise Conflict("That has been undone or replaced already.")
     made.undoes = action_id
     return made
 

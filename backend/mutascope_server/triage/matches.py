@@ -91,7 +91,8 @@ class RunMarksCache:
             for file in files
             if known.without_file or file.path in known.by_path
         }
-        found = {file: own for file, key in keys.items() if (own := self._files.get(key)) is not None}
+        cached = {file: self._files.get(key) for file, key in keys.items()}
+        found = {file: own for file, own in cached.items() if own is not None}
         if stale := [file for file in keys if file not in found]:
             stored = anchors.stored(session, stale)
             read = anchors.survivors(session, [file for file in stale if file not in stored], known)

@@ -1,28 +1,35 @@
 """The triage page, with a project's marks and their history, and the forms that change them."""
 
 from collections import Counter
-from typing import Annotated, Literal
+from typing import Literal
 from urllib.parse import parse_qsl
 
-from fastapi import APIRouter, HTTPException, Path, Request, Response
+from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 from mutascope.report.triage import file as triage_file
 from mutascope.report.triage.marks import STATES
-from mutascope.text import suggestion
 from mutascope_server.db.database import among
 from mutascope_server.projects.tables import Project
 from mutascope_server.runs import queries
 from mutascope_server.runs.pages.filters import MutantFilter
-from mutascope_server.runs.pages.mutant_cards import MutantCards, just_done
+from mutascope_server.runs.pages.mutant_cards import just_done
 from mutascope_server.runs.tables import MutantRow
 from mutascope_server.triage import decisions, marks
 from mutascope_server.triage.tables import TriageAction
 from mutascope_server.web.addresses import project_path
 from mutascope_server.web.forms import FROM_OUR_PAGE, Form, own_page
-from mutascope_server.web.guards import Database, ReadableProject, TriageableProject, TriageableRun, Who
-from mutascope_server.web.paging import PagePosition
+from mutascope_server.web.guards import (
+    Database,
+    ReadableProject,
+    RowId,
+    TriageableProject,
+    TriageableRun,
+    Who,
+    require_known,
+)
+from mutascope_server.web.paging import nearest_page
 from mutascope_server.web.rendering import render
 from mutascope_server.web.request_body import read_body
 
@@ -43,12 +50,10 @@ def listed(
     show: str = "all",
     page: int = 1,
 ) -> HTMLResponse:
-    if show not in (filters := ("all", *STATES, LAPSED, IDLE)):
-        raise HTTPException(400, f"There is no filter {show!r}. {suggestion(show, filters)}")
-    latest = queries.latest_whole_run(session, project) or next(
-        iter(queries.runs(session, project, 0, 1)), None
-    )
-    standings = MutantCards(request, session, latest).triaged.by_id if latest else {}
+    filters = "all", *STATES, LAPSED, IDLE
+    require_known("filter", show, filters)
+    latest = queries.latest_whole_run(session, project) or session.scalar(queries.runs(project).limit(1))
+    standings = request.app.state.run_marks.of(session, latest).by_id if latest else {}
     places = {each.mark[:2]: (id, each.state) for id, each in standings.items()}
     held = [
         (mark, *places.get(mark[:2], ("", IDLE)))
@@ -57,10 +62,10 @@ def listed(
     counts = Counter(state for *_, state in held)
     chosen = [each for each in reversed(held) if show in ("all", each[2])]
     actions = marks.action_count(session, project.id)
-    shown = PagePosition.nearest(page, PER_PAGE, len(chosen) if view == "marks" else actions)
+    shown = nearest_page(page, PER_PAGE, len(chosen) if view == "marks" else actions)
     return render(
+        request,
         "triage/triage.html",
-        request=request,
         project=project,
         latest=latest,
         view=view,
@@ -89,13 +94,11 @@ def _back(target: str, fallback: str, action: TriageAction | None) -> str:
 @router.post("/runs/{run_id}/triage")
 def decide(request: Request, form: Form, session: Database, caller: Who, run: TriageableRun) -> Response:
     """Mark the ticked survivors, or with `all` every survivor that the filters `query` and `file` select."""
-    triaged, state = MutantCards(request, session, run).triaged, form.get("state", "")
+    triaged, state = request.app.state.run_marks.of(session, run), form.get("state", "")
     if "all" in form:
         selection = MutantFilter.of(dict(parse_qsl(form.get("query", "").replace("%00", ""))))
         files = [file for file in queries.files(session, run) if form.get("file", "") in ("", file.path)]
-        found = selection.find(session, run, files, triaged)
-        is_near = among(session, MutantRow.file_id, [file.id for file in found.counts])
-        which = [is_near, MutantRow.status.in_(selection.verdict.statuses), *found.conditions]
+        which = selection.find(session, files, triaged).where(session)
     else:
         which = [among(session, MutantRow.id, [name[2:] for name in form if name.startswith("m:")])]
     chosen = decisions.decided(session, run, triaged, state, form.get("note", ""), caller.name, *which)
@@ -104,13 +107,7 @@ def decide(request: Request, form: Form, session: Database, caller: Who, run: Tr
 
 
 @router.post("/projects/{name}/triage/{action_id}/undo")
-def undo(
-    request: Request,
-    form: Form,
-    caller: Who,
-    project: TriageableProject,
-    action_id: Annotated[int, Path(gt=0, lt=2**31)],
-) -> Response:
+def undo(request: Request, form: Form, caller: Who, project: TriageableProject, action_id: RowId) -> Response:
     made = decisions.undo(request.app.state.engine, project, action_id, caller.name)
     return RedirectResponse(_back(form.get("back", ""), f"{project_path(project.name)}/triage", made), 303)
 
@@ -127,9 +124,11 @@ def clear(
 
 
 @router.post("/projects/{name}/triage/import", dependencies=FROM_OUR_PAGE)
-async def bring_in(request: Request, caller: Who, project: TriageableProject) -> dict[str, str]:
+async def import_file(request: Request, caller: Who, project: TriageableProject) -> dict[str, str]:
     data = await read_body(request, triage_file.MAX_BYTES)
-    made = await run_in_threadpool(decisions.bring_in, request.app.state.engine, project, data, caller.name)
+    made = await run_in_threadpool(
+        decisions.import_file, request.app.state.engine, project, data, caller.name
+    )
     if not made:
         return {"message": "Nothing has changed: the project has these marks already, or later ones."}
     return {"url": _back("", f"{project_path(project.name)}/triage", made)}

@@ -8,13 +8,12 @@ from sqlalchemy.orm import Session
 
 from mutascope_server.auth.roles import Right
 from mutascope_server.projects.tables import Project
-from mutascope_server.runs import queries
 from mutascope_server.runs.schemas import RunSchema
 from mutascope_server.runs.tables import Run
 from mutascope_server.uploads.store import Upload
 from mutascope_server.web.addresses import site_url
 from mutascope_server.web.api import new_router
-from mutascope_server.web.guards import Who, require, require_proof
+from mutascope_server.web.guards import Who, require_project, require_proof
 
 router = new_router("Uploads")
 
@@ -37,7 +36,7 @@ def _destination(request: Request, caller: Who, name: str) -> Project:
     """Check the caller's right to upload, in a session that closes before the body is read."""
     require_proof(request, caller, "An upload")
     with Session(request.app.state.engine) as session:
-        return require(caller, queries.project(session, name), Right.UPLOAD, f"project {name}")
+        return require_project(session, caller, name, Right.UPLOAD)
 
 
 async def take_body(request: Request, upload: Upload) -> tuple[RunSchema, bool]:

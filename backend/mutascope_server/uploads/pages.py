@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import HTMLResponse
 
+from mutascope_server.uploads.api import Label
 from mutascope_server.uploads.store import Upload
 from mutascope_server.web.addresses import site_url
 from mutascope_server.web.forms import FROM_OUR_PAGE
@@ -13,25 +14,22 @@ from mutascope_server.web.rendering import render
 
 router = APIRouter(include_in_schema=False)
 
-Label = Annotated[str, Query(max_length=250, pattern=r"^[^\x00-\x1f\x7f]*$")]
-
 
 @router.get("/projects/{name}/upload")
 def upload_form(request: Request, project: UploadableProject) -> HTMLResponse:
-    return render("uploads/upload.html", request=request, project=project, site=site_url(request))
+    return render(request, "uploads/upload.html", project=project)
 
 
 @router.post("/projects/{name}/upload", dependencies=FROM_OUR_PAGE)
 async def upload(
     request: Request,
     project: UploadableProject,
-    commit: Label = "",
-    branch: Label = "",
+    commit: Label = None,
+    branch: Label = None,
     near: Annotated[int | None, Query(gt=0, lt=2**31)] = None,
 ) -> dict[str, object]:
     """Store the dropped file. If it holds only test results or coverage, attach them to the run `near`."""
-    asked = Upload(
-        project.id, project.name, commit.strip(), branch.strip(), site=site_url(request), near=near
-    )
+    commit, branch = commit and commit.strip(), branch and branch.strip()
+    asked = Upload(project.id, project.name, commit, branch, site=site_url(request), near=near)
     receipt = await request.app.state.upload_receiver.receive(request, asked)
     return {"run": receipt.run_id, "url": f"/runs/{receipt.run_id}"}

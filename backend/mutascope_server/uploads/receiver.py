@@ -14,7 +14,7 @@ from mutascope.formats.importers import MAX_BYTES, gunzip
 from mutascope.formats.importers.archives import is_packed
 from mutascope_server.db.database import DatabaseUnavailable
 from mutascope_server.uploads.store import NAME, StoredUpload, Upload, take
-from mutascope_server.uploads.worker_process import take_apart
+from mutascope_server.uploads.worker_process import take_in_subprocess
 from mutascope_server.web.request_body import chunks
 
 #: The limit on uploads that are arriving or waiting.
@@ -56,7 +56,8 @@ class UploadReceiver:
 
     async def _spool(self, request: Request, folder: Path, is_gzip: bool) -> tuple[Path, int]:
         """Write the body to a file and gunzip it. Return the file, and the size that was sent."""
-        with (path := folder / "body").open("wb") as file:
+        path = folder / "body"
+        with path.open("wb") as file:
             async for chunk in chunks(request, MAX_BYTES):
                 file.write(chunk)
         head, sent = _head(path), path.stat().st_size
@@ -80,7 +81,7 @@ class UploadReceiver:
             return await anyio.to_thread.run_sync(take, self._engine, path, upload, limiter=self._small)
         memory = BASE_MEMORY + MEMORY_PER_BYTE * min(size, _USUAL_RATIO * sent)
         return await anyio.to_thread.run_sync(
-            take_apart, self._engine.url, path, upload, memory, limiter=self._large
+            take_in_subprocess, self._engine.url, path, upload, memory, limiter=self._large
         )
 
 

@@ -10,12 +10,12 @@ from mutascope.formats.importers import read_any
 from mutascope.report.model import Report
 from mutascope.report.sections.remedies import only_tests
 from mutascope.text import digest_of
-from mutascope_server.db.database import lock, writing
+from mutascope_server.db.database import Conflict, lock, writing
 from mutascope_server.fixes.store import digest_without_fix
 from mutascope_server.projects.tables import Project
 from mutascope_server.pulls.uploads import note_upload
 from mutascope_server.runs.store.attachments import store_attachment
-from mutascope_server.runs.store.run_columns import PartConflict, PartKey, as_shard
+from mutascope_server.runs.store.run_columns import PartKey, as_shard
 from mutascope_server.runs.store.save import file_digest, retire_unless_newest, store
 from mutascope_server.runs.tables import Run
 
@@ -61,28 +61,29 @@ def take(engine: Engine, path: Path, upload: Upload) -> StoredUpload:
         raise BadInput(f"{NAME} is shard {report.scope['shard']}, and not {upload.shard}.")
     if _place(report) != own:
         digest = digest_of(digest, _place(report))
-    share = _as_module(report, upload.module) if upload.module else as_shard(report)
+    part_key = _as_module(report, upload.module) if upload.module else as_shard(report)
     if upload.shard and not report.commit and report.tool and not report.is_attachment:
         raise BadInput("Shards are merged by their commit. Give `commit` too.")
-    if share and report.tool:  # Other tools restart their mutant ids in each part.
+    if part_key and report.tool:  # Other tools restart their mutant ids in each part.
         for _, mutant in report.mutants():
-            mutant.id = f"{share.name}:{mutant.id}"
+            mutant.id = f"{part_key.name}:{mutant.id}"
     with writing(engine) as session:
         lock(session, "sources", shared=True)  # This keeps the project from being removed meanwhile.
         project = session.get(Project, upload.project_id)
         if project is None or project.name != upload.project_name:
-            raise PartConflict("The project has been removed.")
+            raise Conflict("The project has been removed.")
         if report.is_attachment:
-            run = session.get(Run, named) if (named := upload.run or upload.near) else None
+            named = upload.run or upload.near
+            run = session.get(Run, named) if named else None
             if named and (run is None or run.project_id != project.id):
                 raise BadInput(f"The project {project.name} has no run {named}.")
             run, is_repeat = store_attachment(session, project, report, run)
         elif upload.run:
             raise BadInput(f"{NAME} holds mutants. Only test results and coverage attach to a run.")
         else:
-            if upload.is_stryker and not share:
+            if upload.is_stryker and not part_key:
                 retire_unless_newest(session, project, digest)
-            run, is_known, has_new_fix = store(session, project, report, digest, share)
+            run, is_known, has_new_fix = store(session, project, report, digest, part_key)
             if not is_known:
                 note_upload(session, run, upload.site)
             is_repeat = is_known and not has_new_fix

@@ -84,6 +84,6 @@ async def put_stryker_report(
 def get_stryker_report(request: Request, session: Database, caller: Who, slug_and_version: str) -> Response:
     """The version's newest report."""
     project, version = _by_slug(session, caller, slug_and_version, Right.READ)
-    if runs := queries.runs(session, project, 0, 1, Run.branch == version):
-        return exported(request, session, runs[0], "report")
+    if run := session.scalar(queries.runs(project, Run.branch == version).limit(1)):
+        return exported(request, session, run, "report")
     raise HTTPException(404, f"The project {project.name} has no report of the version {version}.")

@@ -24,7 +24,7 @@ from mutascope_server.uploads.store import NAME, StoredUpload, Upload, take
 MAX_SECONDS = 30 * 60
 
 
-def take_apart(url: URL, path: Path, upload: Upload, memory: int) -> StoredUpload:
+def take_in_subprocess(url: URL, path: Path, upload: Upload, memory: int) -> StoredUpload:
     """Run `take` in a child process. `path` must be alone in a subfolder of the server's upload folder."""
     # The arguments go by stdin, not argv, since the URL holds the database's password.
     order = pickle.dumps((url, path, upload, memory))

@@ -4,7 +4,7 @@ import ipaddress
 import os
 import re
 from collections.abc import Collection
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, urlencode, urlsplit
 
 from fastapi import Request
 
@@ -50,3 +50,8 @@ def site_url(request: Request) -> str:
 
 def project_path(name: str) -> str:
     return f"/projects/{quote(name, safe='')}"
+
+
+def query_string(**parameters: object) -> str:
+    """Encode the parameters that are not empty."""
+    return urlencode({name: value for name, value in parameters.items() if value})

@@ -15,9 +15,8 @@ from starlette.requests import ClientDisconnect
 
 from mutascope.errors import BadInput, TooLarge
 from mutascope.text import storable
-from mutascope_server.db.database import DatabaseUnavailable
+from mutascope_server.db.database import Conflict, DatabaseUnavailable
 from mutascope_server.jobs.submit import TooManyJobs
-from mutascope_server.runs.store.run_columns import PartConflict
 from mutascope_server.web.rendering import render
 
 _LOG = logging.getLogger("mutascope")
@@ -43,7 +42,7 @@ def error_response(
         query = request.scope["query_string"].decode("latin-1")
         here = quote(request.scope["path"]) + (f"?{query}" if query else "")
         return RedirectResponse(f"/login?{urlencode({'next': here})}", 303)
-    response = render("web/error.html", status, request=request, code=status, message=message)
+    response = render(request, "web/error.html", status, code=status, message=message)
     response.headers.update(headers or {})
     return response
 
@@ -72,7 +71,7 @@ def _answer(request: Request, error: Exception) -> Response:
             request, 422 if _is_api(request) else 400, f"{fault['loc'][1]}: {fault['msg']}."
         )
     if isinstance(error, BadInput):
-        status = 413 if isinstance(error, TooLarge) else 409 if isinstance(error, PartConflict) else 422
+        status = 413 if isinstance(error, TooLarge) else 409 if isinstance(error, Conflict) else 422
         if isinstance(error, TooManyJobs):
             return error_response(request, 429, str(error), {"Retry-After": "60"})
         return error_response(request, status, str(error))

@@ -1,20 +1,19 @@
 """FastAPI dependencies that identify the caller, and load a project or run only if they may access it."""
 
-from collections.abc import AsyncIterator, Iterator
-from typing import Annotated, Any, NamedTuple
+from collections.abc import AsyncIterator, Collection, Iterator
+from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, HTTPException, Path, Request
 from sqlalchemy import ColumnElement, true
 from sqlalchemy.orm import Session
 
-from mutascope.report.comparison import Comparison
+from mutascope.text import suggestion
 from mutascope_server.auth import accounts, csrf, logins, tokens
 from mutascope_server.auth.roles import Caller, Right
-from mutascope_server.comparison.cache import ComparisonCache
 from mutascope_server.jobs.tables import Job
 from mutascope_server.projects.tables import Project
 from mutascope_server.pulls import queries as pull_queries
-from mutascope_server.pulls.tables import PullRequest
+from mutascope_server.pulls.tables import Delivery, PullRequest
 from mutascope_server.runs import queries
 from mutascope_server.runs.tables import Run
 
@@ -23,7 +22,8 @@ from mutascope_server.runs.tables import Run
 #: for SQLite's write lock. "probe": tests the connection to a forge, and needs only a thread.
 TURNS = {"reader": 12, "loader": 2, "login": 4, "probe": 4}
 
-RunId = Annotated[int, Path(gt=0, lt=2**31)]
+RowId = Annotated[int, Path(gt=0, lt=2**31)]
+Row = TypeVar("Row", Run, Job, Delivery)
 
 
 def unauthorized(message: str) -> HTTPException:
@@ -109,23 +109,35 @@ def require_proof(request: Request, caller: Caller, what: str) -> None:
         raise HTTPException(403, f"{what} needs the project's token, or a login and its {csrf.HEADER}.")
 
 
-def find_run(session: Session, caller: Caller, run_id: int, right: Right = Right.READ) -> Run:
-    run = session.get(Run, run_id)
-    require(caller, run.project if run else None, right, f"run {run_id}")
-    assert run
-    return run
+def require_project(session: Session, caller: Caller, name: str, right: Right) -> Project:
+    return require(caller, queries.project(session, name), right, f"project {name}")
+
+
+def require_known(kind: str, given: str, known: Collection[str]) -> None:
+    """Refuse a query parameter that names no known filter or order."""
+    if given not in known:
+        raise HTTPException(400, f"There is no {kind} {given!r}. {suggestion(given, known)}")
+
+
+def _find(session: Session, caller: Caller, table: type[Row], id: int, right: Right) -> Row:
+    row = session.get(table, id)
+    # A delivery for an unknown repository has no project, so only site admins may see it.
+    if not (row and caller.has_all_rights):
+        require(caller, row.project if row else None, right, f"{table.__tablename__} {id}")
+    assert row
+    return row
 
 
 def _project_with(right: Right) -> Any:
     def find(session: Database, caller: Who, name: str) -> Project:
-        return require(caller, queries.project(session, name), right, f"project {name}")
+        return require_project(session, caller, name, right)
 
     return Depends(find, scope="function")
 
 
 def _run_with(right: Right) -> Any:
-    def find(session: Database, caller: Who, run_id: RunId) -> Run:
-        return find_run(session, caller, run_id, right)
+    def find(session: Database, caller: Who, run_id: RowId) -> Run:
+        return _find(session, caller, Run, run_id, right)
 
     return Depends(find, scope="function")
 
@@ -135,7 +147,7 @@ def _detached_project_with(right: Right) -> Any:
 
     def find(request: Request, caller: Who, name: str) -> Project:
         with Session(request.app.state.engine) as session:
-            return require(caller, queries.project(session, name), right, f"project {name}")
+            return require_project(session, caller, name, right)
 
     return Depends(find)
 
@@ -149,17 +161,15 @@ def _site_admin(caller: Who) -> Caller:
 
 
 def _job_with(right: Right) -> Any:
-    def find(session: Database, caller: Who, job_id: RunId) -> Job | None:
-        job = session.get(Job, job_id)
-        require(caller, job.project if job else None, right, f"job {job_id}")
-        return job
+    def find(session: Database, caller: Who, job_id: RowId) -> Job:
+        return _find(session, caller, Job, job_id, right)
 
     return Depends(find, scope="function")
 
 
 def _pull_with(right: Right) -> Any:
-    def find(session: Database, caller: Who, name: str, number: RunId) -> PullRequest:
-        project = require(caller, queries.project(session, name), right, f"project {name}")
+    def find(session: Database, caller: Who, name: str, number: RowId) -> PullRequest:
+        project = require_project(session, caller, name, right)
         if pull := pull_queries.pull(session, project, number):
             return pull
         raise HTTPException(404, f"The project {name} has no pull request {number}.")
@@ -185,13 +195,8 @@ def _managed_projects(caller: Who) -> ColumnElement[bool]:
     raise HTTPException(403, "Deliveries are for the admins of a project or of the server.")
 
 
-def _managed_delivery(session: Database, caller: Who, delivery_id: RunId) -> pull_queries.ProjectDelivery:
-    found = pull_queries.delivery(session, delivery_id)
-    # A delivery for an unknown repository has no project, so only site admins may see it.
-    if not (found and caller.has_all_rights):
-        require(caller, found.project if found else None, Right.MANAGE, f"delivery {delivery_id}")
-    assert found
-    return found
+def _managed_delivery(session: Database, caller: Who, delivery_id: RowId) -> Delivery:
+    return _find(session, caller, Delivery, delivery_id, Right.MANAGE)
 
 
 def _insider(caller: Who) -> Caller:
@@ -203,22 +208,8 @@ def _insider(caller: Who) -> Caller:
     return caller
 
 
-class _Compared(NamedTuple):
-    head: Run
-    base: Run
-    session: Session
-    comparisons: ComparisonCache
-
-    def sketch(self) -> Comparison:
-        return self.comparisons.sketch(self.session, self.base, self.head)
-
-    def comparison(self, with_unchanged: bool) -> Comparison:
-        return self.comparisons.get(self.session, self.base, self.head, with_unchanged)
-
-
-def _compared(request: Request, session: Database, caller: Who, run_id: RunId, base: RunId) -> _Compared:
-    head, earlier = find_run(session, caller, run_id), find_run(session, caller, base)
-    return _Compared(head, earlier, session, request.app.state.comparisons)
+def _compared(session: Database, caller: Who, run_id: RowId, base: RowId) -> tuple[Run, Run]:
+    return _find(session, caller, Run, run_id, Right.READ), _find(session, caller, Run, base, Right.READ)
 
 
 def _readable_projects(session: Database, caller: Who) -> list[Project]:
@@ -246,6 +237,6 @@ ReadablePull = Annotated[PullRequest, _pull_with(Right.READ)]
 RunnablePull = Annotated[PullRequest, _pull_with(Right.RUN)]
 ApprovablePull = Annotated[PullRequest, Depends(_approvable_pull, scope="function")]
 ManagedProjects = Annotated[ColumnElement[bool], Depends(_managed_projects)]
-ManagedDelivery = Annotated[pull_queries.ProjectDelivery, Depends(_managed_delivery, scope="function")]
+ManagedDelivery = Annotated[Delivery, Depends(_managed_delivery, scope="function")]
 Insider = Annotated[Caller, Depends(_insider)]
-Compared = Annotated[_Compared, Depends(_compared, scope="function")]
+HeadAndBase = Annotated[tuple[Run, Run], Depends(_compared, scope="function")]

@@ -62,7 +62,8 @@ class Highlighted:
             if high > start:
                 if low > start:
                     yield ColouredText(text[start:low], "", is_changed)
-                yield ColouredText(text[max(low, start) : (start := min(high, end))], style, is_changed)
+                yield ColouredText(text[max(low, start) : min(high, end)], style, is_changed)
+                start = min(high, end)
         if start < end:
             yield ColouredText(text[start:end], "", is_changed)
 

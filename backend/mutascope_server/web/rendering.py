@@ -1,7 +1,9 @@
-"""The Jinja environment and what templates may call."""
+"""The Jinja environment, with the filters and functions that templates may call."""
 
 import json
+import re
 import shlex
+import textwrap
 from functools import partial
 from itertools import groupby
 from operator import attrgetter
@@ -26,12 +28,53 @@ from mutascope.text import digest_of, duration, headline, plural, storable
 from mutascope_server.auth import csrf
 from mutascope_server.auth.roles import Right
 from mutascope_server.jobs.tables import OPEN, Job
-from mutascope_server.runs.pages.status_groups import BY_STATUS, FILTERS, VERDICTS, segments
+from mutascope_server.runs.pages.filters import BY_STATUS, FILTERS, VERDICTS, segments
 from mutascope_server.runs.store.mutant_rows import group_key
 from mutascope_server.runs.store.run_columns import estimate_of
 from mutascope_server.runs.tables import Run
-from mutascope_server.web import text_filters
+from mutascope_server.web.addresses import site_url
+from mutascope_server.web.highlight import ColouredText, Highlighted, into_lines
 from mutascope_ui import STATIC, TEMPLATES
+
+_MOST_CHARACTERS, _MOST_LINES = 2000, 12
+
+
+def spans(sentence: str) -> list[tuple[bool, str]]:
+    """Split a sentence at its backticks, into pairs of whether the part is code and its text."""
+    parts = re.split(r"`([^`\n]+)`", _clipped(sentence))
+    return [(bool(place % 2), part) for place, part in enumerate(parts) if part]
+
+
+def code_lines(code: str, most: int = _MOST_LINES) -> list[list[ColouredText]]:
+    text = textwrap.dedent(_clipped(code, _MOST_CHARACTERS * most // _MOST_LINES)).rstrip()
+    lines = into_lines(Highlighted(text).pieces(0, len(text)))
+    return [*lines[:most], [ColouredText("…", "comment")]] if len(lines) > most else lines
+
+
+def figure(value: float) -> str:
+    return f"{value:.3g}"
+
+
+def points(change: float) -> str:
+    """Format a change of score, in percentage points."""
+    return f"{change:+.1f}".replace("-", "\u2212") if abs(change) >= 0.05 else "±0"
+
+
+def brief(seconds: float) -> str:
+    if seconds >= 0.9995:
+        return duration(seconds)
+    return f"{1000 * seconds:.0f} ms" if seconds >= 0.001 else "< 1 ms"
+
+
+def share(value: float) -> str:
+    """Format the share of a tolerance that was used. It is never rounded to 0% or up to 100%."""
+    if 0 < value < 0.001:
+        return "under 0.1%"
+    return "over 99%" if 0.99 < value < 1 else f"{100 * float(value):.{2 if value < 0.99 else 3}g}%"
+
+
+def _clipped(text: str, most: int = _MOST_CHARACTERS) -> str:
+    return text if len(text) <= most else text[:most] + "…"
 
 
 def _static_digest() -> str:
@@ -79,9 +122,9 @@ _ENVIRONMENT.globals.update(
     group_key=group_key,
 )
 _ENVIRONMENT.filters.update(
-    code_lines=text_filters.code_lines,
+    code_lines=code_lines,
     duration=duration,
-    figure=text_filters.figure,
+    figure=figure,
     headline=headline,
     number="{:,}".format,
     percent=percent,
@@ -89,21 +132,21 @@ _ENVIRONMENT.filters.update(
     runs_of_change=partial(groupby, key=attrgetter("is_changed")),
     segment=partial(quote, safe=""),
     segments=segments,
-    share=text_filters.share,
+    share=share,
     shell=shlex.quote,
-    spans=text_filters.spans,
+    spans=spans,
     quoted=json.dumps,
     zip=lambda one, other: list(zip(one, other, strict=False)),
-    points=text_filters.points,
-    brief=text_filters.brief,
+    points=points,
+    brief=brief,
 )
 
 
-def render(template: str, status: int = 200, request: Request | None = None, **context: Any) -> HTMLResponse:
-    context["visitor"] = getattr(request.state, "caller", None) if request else None
-    context["is_static"] = bool(request and request.app.state.is_static)
-    context["csrf_token"] = lambda: csrf.form_token(request) if request else ""
+def render(request: Request, template: str, status: int = 200, **context: Any) -> HTMLResponse:
+    context["visitor"] = getattr(request.state, "caller", None)
+    context["is_static"], context["site"] = request.app.state.is_static, site_url(request)
+    context["csrf_token"] = lambda: csrf.form_token(request)
     response = HTMLResponse(storable(_ENVIRONMENT.get_template(template).render(context)), status)
-    if request and (key := getattr(request.state, "new_cookie", None)):
+    if key := getattr(request.state, "new_cookie", None):
         csrf.set_cookie(request, response, key)
     return response

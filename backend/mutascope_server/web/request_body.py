@@ -24,7 +24,8 @@ async def chunks(request: Request, limit: int) -> AsyncIterator[bytes]:
             raise HTTPException(408, f"No more of the request's body came for {IDLE_SECONDS} s.")
         if chunk is None:
             return
-        if (size := size + len(chunk)) > limit:
+        size += len(chunk)
+        if size > limit:
             raise too_large
         yield chunk
 

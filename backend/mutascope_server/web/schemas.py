@@ -1,6 +1,7 @@
 """The base class of the API's schemas, and the schemas of errors and of a page of a list."""
 
-from typing import Generic, TypeVar
+from datetime import UTC, datetime
+from typing import Any, Generic, Self, TypeVar
 
 from pydantic import BaseModel, Field
 
@@ -12,6 +13,13 @@ class ApiModel(BaseModel):
         # The suffix tells a schema from the table of the same name. The OpenAPI document omits it.
         cls.__name__ = cls.__qualname__ = cls.__name__.removesuffix("Schema")
         super().__init_subclass__()
+
+    @classmethod
+    def from_row(cls, row: object, **own: Any) -> Self:
+        """Fill the fields from `own`, or else from the attributes of `row`, whose times are in UTC."""
+        values = {name: own[name] if name in own else getattr(row, name) for name in cls.model_fields}
+        times = {name: each.replace(tzinfo=UTC) for name, each in values.items() if type(each) is datetime}
+        return cls(**values | times)
 
 
 class FaultSchema(ApiModel):

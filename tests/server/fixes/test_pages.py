@@ -67,9 +67,12 @@ def test_a_rewritten_file_gives_its_run_the_fix_and_brings_no_deleted_run_back(a
             write_report(fixed(report, name), path)
         assert f"test_{name}" in api.client.get("/runs/2/fix").text
     write_report(fixed(reports[1], "third"), paths[1])
-    assert not (restarted := LocalReports(api.engine, tmp_path)).refresh()
+    restarted = LocalReports(api.engine, tmp_path)
+    assert not restarted.refresh()
     assert "test_third" in api.client.get("/runs/2/fix").text
-    assert row_counts(api.engine)["run"] == 1 and restarted.spent_files() == paths[:1]
+    assert row_counts(api.engine)["run"] == 1
+    restarted.delete_pruned_files()
+    assert [path for path in paths if not path.exists()] == paths[:1]
 
 
 def test_shards_patches_are_joined_unless_they_change_the_same_file(api, tmp_path):

@@ -26,7 +26,9 @@ def faults(scene, path="team/lib", token=None):
 def test_empty_settings_are_unset():
     forges = Forges(Credentials.from_environment(dict.fromkeys(VARIABLES, "")))
     for forge in ("github", "gitlab"):
-        assert (forges.secret(forge), forges.way(forge, False), forges.open(forge, "a/b")) == (None,) * 3
+        assert (forges.settings[forge].secret, forges.way(forge, False), forges.open(forge, "a/b")) == (
+            None,
+        ) * 3
         assert (forges.host(forge), forges.way(forge, True)) == (f"{forge}.com", "token")
 
 
@@ -47,7 +49,7 @@ def test_empty_settings_are_unset():
 )
 def test_api_url_implies_the_host(forge, given, url, host):
     forges = Forges(settings(**{f"{forge.upper()}_API_URL": given}))
-    assert (forges.api_url(forge), forges.host(forge)) == (url, host)
+    assert (forges.settings[forge].api_url, forges.host(forge)) == (url, host)
 
 
 @pytest.mark.parametrize(

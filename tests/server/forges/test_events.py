@@ -78,7 +78,7 @@ def names(value, prefix=""):
 
 
 def delivered(scene, hook):
-    verify(hook.forge, *hook, scene.forges.secret(hook.forge))
+    verify(hook.forge, *hook, scene.forges.settings[hook.forge].secret)
     return read_event(hook.forge, *receive(hook.forge, *hook)[1:])
 
 

@@ -20,7 +20,9 @@ def http():
 
 def poster(http, scene, token=None):
     forge = scene.forge.forge
-    root = scene.forges.api_url(forge) + ("/repos/team/lib" if forge == "github" else "/projects/team%2Flib")
+    root = scene.forges.settings[forge].api_url + (
+        "/repos/team/lib" if forge == "github" else "/projects/team%2Flib"
+    )
     headers = {"Authorization": f"Bearer {token or scene.forge.state.token}"}
 
     def post(path, **body):

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from benchmarks.forges import serving
 from mutascope_server.forges import client, connections, transport
 from mutascope_server.forges.connections import Forges
-from mutascope_server.forges.credentials import Credentials
+from mutascope_server.forges.credentials import Credentials, ForgeSettings
 from mutascope_server.forges.model import ForgeError
 from mutascope_server.forges.rate_limits import RateLimiter
 
@@ -44,7 +44,7 @@ def test_outage_is_no_refusal_and_passes(scene):
 def test_forge_that_is_down_is_no_refusal():
     with socket.socket() as held:  # bound and not listening, so it refuses
         held.bind(("127.0.0.1", 0))
-        forges = Forges(Credentials(gitlab_api_url=f"http://127.0.0.1:{held.getsockname()[1]}"))
+        forges = Forges(Credentials({"gitlab": ForgeSettings(f"http://127.0.0.1:{held.getsockname()[1]}")}))
         error = failure(forges.open("gitlab", "a/b", "token").pull, 1)
     forges.close()
     assert "Cannot connect" in str(error) and not error.is_refusal
@@ -184,7 +184,9 @@ def test_answer_that_drips_is_given_up(monkeypatch, start):
     monkeypatch.setattr(transport, "Future", Overdue)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=drip, args=(listener,), daemon=True).start()
-        forges = Forges(Credentials(github_api_url=f"http://127.0.0.1:{listener.getsockname()[1]}"))
+        forges = Forges(
+            Credentials({"github": ForgeSettings(f"http://127.0.0.1:{listener.getsockname()[1]}")})
+        )
         error = failure(forges.open("github", "a/b", "token").pull, 1)
         done.set()
     forges.close()

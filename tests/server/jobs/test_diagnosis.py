@@ -21,9 +21,11 @@ def stored(driver, job):
     """Returns the survivors' counts by cause, and asserts that the run, its groups and its rows agree."""
     with Session(driver.engine) as session:
         run = session.get(Run, session.get(Job, job).run_id)
-        groups = queries.groups(session, run, 0, 99)
-        rows = [queries.count_by_file(session, run, MutantRow.group_key == each.key) for each in groups]
-        assert [sum(each.values()) for each in rows] == [each.count for each in groups]
+        groups, files = session.scalars(queries.groups(run)).all(), queries.files(session, run)
+        rows = [
+            queries.choose(session, files, tuple(Status), MutantRow.group_key == each.key) for each in groups
+        ]
+        assert [each.total for each in rows] == [each.count for each in groups]
         assert run.causes == {each.cause: each.count for each in groups}
         return run.causes
 

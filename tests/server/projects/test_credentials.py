@@ -74,8 +74,8 @@ def test_a_released_database_keeps_its_credentials_and_no_trace_of_their_text(re
     engine = open_database(released)
     with writing(engine) as session:
         project = project_store.named(session, "key")
-        project_store.configure(project, "https://made-up-login@example.org/b.git", None, None)
-        project_store.configure_jobs(project, None, None, "made-up-new-token", None)
+        project_store.configure(project, repo="https://made-up-login@example.org/b.git")
+        project_store.configure(project, repo_token="made-up-new-token")
         assert project.repo == "https://example.org/b.git"
     stored = on_disk(engine)
     engine.dispose()

@@ -6,14 +6,14 @@ import itertools
 import pytest
 
 from harness.server.jobs import LONG_AGO
+from mutascope_server.db.database import Conflict
 from mutascope_server.forges.webhooks import read_event
 from mutascope_server.jobs import submit
 from mutascope_server.jobs.tables import Job
 from mutascope_server.jobs.transactions import changing
 from mutascope_server.projects.tables import Project
-from mutascope_server.pulls import actions, forge_sync
+from mutascope_server.pulls import forge_sync, pushes
 from mutascope_server.pulls.tables import PullRequest, Push
-from mutascope_server.runs.store.run_columns import PartConflict
 
 
 def test_each_step_of_a_pull_requests_life_starts_or_cancels_a_job(site):
@@ -92,7 +92,7 @@ def test_a_rerun_tests_the_head_again_but_is_no_approval(site):
     head = site.commit("topic", "main")
     site.send(forge.open_pull(1, "topic", fork=True), forge.rerun(head), tells=True)
     assert not site.jobs() and site.states(head) == ["action_required"]
-    site.driver.do(actions.approve, 1, head, "someone")
+    site.driver.do(pushes.approve, 1, head, "someone")
     site.send(forge.rerun(head), tells=True)
     assert site.states(head) == ["pending"]
     site.run_job(line=[base])
@@ -101,8 +101,8 @@ def test_a_rerun_tests_the_head_again_but_is_no_approval(site):
 
     later = site.commit("topic")
     site.send(forge.push(1), forge.rerun(later), forge.rerun(head), forge.close(1), forge.reopen(1))
-    with pytest.raises(PartConflict, match="needs approval"):
-        site.driver.do(actions.run_again, 1, "someone")
+    with pytest.raises(Conflict, match="needs approval"):
+        site.driver.do(pushes.run_again, 1, "someone")
     assert site.jobs() == [(head, "done"), (head, "cancelled")]
     assert site.all(Push)[-1].state == "unapproved"
 

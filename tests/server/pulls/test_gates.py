@@ -6,7 +6,7 @@ from harness.reports import make_report
 from harness.server.jobs import SOURCES
 from harness.server.sites import form_token
 from mutascope.report.model import Status
-from mutascope_server.pulls.reviews import bases, refresh
+from mutascope_server.pulls.reviews import builder, refresh
 from mutascope_server.runs.store import retention
 
 ONE = pytest.mark.parametrize("site", ["token"], indirect=True)
@@ -69,10 +69,10 @@ def test_gates_that_change_while_a_review_is_built_count_for_it(site, monkeypatc
         site.gates.follow()
         return load(session, run)
 
-    load, base = bases.with_checks, site.commit("main")
+    load, base = builder.with_checks, site.commit("main")
     site.upload(make_report(SOURCES, [Status.KILLED]), commit=base, branch="main")
     head = site.commit("topic", "main")
     site.send(site.forge.open_pull(1, "topic"))
-    monkeypatch.setattr(bases, "with_checks", change_gates_and_load)
+    monkeypatch.setattr(builder, "with_checks", change_gates_and_load)
     site.run_job(Status.SURVIVED, [base])
     assert site.states(head) == ["success"]

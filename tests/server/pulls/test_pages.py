@@ -81,7 +81,8 @@ def test_the_list_shows_the_newest_push_of_each_head(api, monkeypatch):
     assert "No pull requests yet" in text_of(api.client.get(PULLS))
     older, newer = ({"headline": text, "passed": text == "Mended"} for text in ("Broken", "Mended"))
     add_pull(api.engine, 1, older, newer, {"commit": EARLIER, "headline": "Came late"}, title="First")
-    add_pull(api.engine, 2, {"state": "unapproved"}, title="Second", is_fork=True, is_draft=True)
+    held, enqueued = {"state": "unapproved"}, {"state": "enqueued"}
+    add_pull(api.engine, 2, held, enqueued, title="Second", is_fork=True, is_draft=True)
     add_pull(api.engine, 3, title="Third", state="merged")
     text = text_of(api.client.get(PULLS))
     assert re.search(

@@ -28,7 +28,8 @@ def test_mutants_come_back_as_they_were_saved(engine):
         run = session.get(Run, save_run(session, "p", report, "digest"))
         files = queries.files(session, run)
         assert [file.path for file in files] == ["b.py", "a.py"]
-        assert queries.mutants(session, run, files[0], list(Status), 0, 99) == report.files["b.py"].mutants
+        listed = queries.choose(session, files, tuple(Status)).read(session, run, 0, 99)
+        assert listed[files[0]] == report.files["b.py"].mutants
 
 
 def test_report_and_source_are_stored_once(engine, project):

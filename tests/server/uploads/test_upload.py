@@ -15,9 +15,9 @@ from harness.server.sites import add_project, bearer, body, row_counts
 from mutascope.report import model
 from mutascope.report.document import to_json
 from mutascope.report.model import Status
+from mutascope_server.db.database import Conflict
 from mutascope_server.projects import store as project_store
 from mutascope_server.runs.store import retention
-from mutascope_server.runs.store.run_columns import PartConflict
 from mutascope_server.runs.tables import RunPart
 from mutascope_server.uploads import receiver
 from mutascope_server.uploads.store import Upload, take
@@ -282,7 +282,7 @@ def test_upload_to_a_removed_project_does_not_land_in_the_next(api, tmp_path):
         demo = project_store.named(session, "demo")
     retention.delete_project(api.engine, demo)
     add_project(api.engine, "next")
-    with pytest.raises(PartConflict, match="removed"):
+    with pytest.raises(Conflict, match="removed"):
         take(api.engine, tmp_path / "report", Upload(demo.id, demo.name))
     assert row_counts(api.engine)["run"] == 0
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mutascope_server.comparison.code_diff import CodeDiff
-from mutascope_server.projects import trend_chart
+from mutascope_server.projects import pages as project_pages
 from mutascope_server.runs.pages.annotated_source import ColouredSource
 from mutascope_server.runs.pages.file_tree import TreemapBox, squarified
 from mutascope_server.runs.tables import Run
@@ -36,8 +36,8 @@ def test_tiles_have_their_share_of_the_area_and_do_not_overlap(sizes):
 )
 def test_every_score_lies_within_the_chart(counts):
     runs = [Run(counts=dict(zip(("Survived", "NoCoverage", "Killed"), each, strict=True))) for each in counts]
-    chart = trend_chart.trend(runs)
-    assert all(trend_chart.TOP <= spot.covered_y <= spot.y <= trend_chart.BOTTOM for spot in chart.spots)
+    chart = project_pages.trend(runs)
+    assert all(project_pages.TOP <= spot.covered_y <= spot.y <= project_pages.BOTTOM for spot in chart.spots)
     assert 3 <= len(chart.levels) <= 6 and 0 <= chart.levels[0][0] < chart.levels[-1][0] <= 100
 
 

@@ -1,5 +1,6 @@
 """Reads a `TaskInput`, runs its step, and ends when the worker does."""
 
+import contextlib
 import json
 import os
 import signal
@@ -8,9 +9,9 @@ import threading
 
 from mutascope.engine.baseline.gpu_needs import GpuOutOfMemory, LacksGpu
 from mutascope.errors import MutascopeError
-from mutascope_worker.task_process import steps
 from mutascope_worker.task_process.environments import SetupFailed
-from mutascope_worker.task_process.messages import TaskInput, TaskReporter
+from mutascope_worker.task_process.messages import EndEvent, TaskInput, TaskReporter
+from mutascope_worker.task_process.steps import TaskSteps
 
 
 def _end_with_worker() -> None:
@@ -24,7 +25,9 @@ def main() -> None:
     threading.Thread(target=_end_with_worker, daemon=True).start()
     reporter = TaskReporter(task.checkout)
     try:
-        (steps.fix if task.report else steps.shard if task.kind else steps.plan)(task, reporter)
+        with contextlib.ExitStack() as stack:
+            steps = TaskSteps(task, reporter, stack)
+            (steps.fix if task.report else steps.shard if task.kind else steps.plan)()
     except MutascopeError as error:
         message = reporter.relative(str(error))
         is_final, lacks_gpu = not isinstance(error, SetupFailed | GpuOutOfMemory), isinstance(error, LacksGpu)
@@ -32,9 +35,9 @@ def main() -> None:
             message += " For a job, that is done by `setup` and `pytest-args` in the project's settings."
         if task.base_branch and not lacks_gpu:
             message += f"\nThe settings are those of the branch {task.base_branch}, as for any pull request."
-        reporter.send("failed", message=message, is_final=is_final, lacks_gpu=lacks_gpu)
+        reporter.send(EndEvent(message, is_final, lacks_gpu))
     else:
-        reporter.send("done")
+        reporter.send(EndEvent())
 
 
 if __name__ == "__main__":

@@ -125,7 +125,8 @@ def _borrowed(shared: ScopeFolders, own: ScopeFolders, key: str, locks: contextl
     if not (shared.environments / key / _READY).exists():
         return None
     with _locked(own.environments / "home.lock", "w", fcntl.LOCK_EX):
-        if not (copied := own.environments / f"{key}.home").exists():
+        copied = own.environments / f"{key}.home"
+        if not copied.exists():
             _copy_home(shared.home, own.home)
             copied.touch()
     return shared.environments / key

@@ -14,7 +14,8 @@ from pathlib import Path
 from time import monotonic
 from typing import Any, NamedTuple
 
-from msgspec.structs import replace
+from msgspec import Struct
+from msgspec.structs import asdict, replace
 
 from mutascope.engine.progress import Progress
 from mutascope.report.document import mutant_to_json, to_json
@@ -65,6 +66,58 @@ class TaskInput:
     seconds: float | None = None
 
 
+class _Event(Struct, tag_field="event", tag=True):
+    """Reports, mutants and fixes travel as their JSON in a report, which `Masker` knows."""
+
+
+class ActivityEvent(_Event):
+    text: str
+
+
+class OverheadEvent(_Event):
+    seconds: float
+
+
+class VerdictEvent(_Event):
+    mutant: dict[str, Any]
+
+
+class CacheEvent(_Event):
+    mutant: str
+    seed: int
+    body: dict[str, Any]
+
+
+class SummaryEvent(_Event):
+    """The shard's report without its mutants, and the findings on flaky tests by test key."""
+
+    report: dict[str, Any]
+    flaky: dict[str, dict[str, Any]]
+
+
+class PlanEvent(_Event):
+    report: dict[str, Any]
+    gpu: str
+    #: The job's kinds for which the commit has something to run.
+    kinds: list[str]
+
+
+class FixEvent(_Event):
+    fix: dict[str, Any]
+
+
+class EndEvent(_Event):
+    #: Why the task failed, or empty if it succeeded.
+    message: str = ""
+    is_final: bool = False
+    lacks_gpu: bool = False
+
+
+TaskEvent = (
+    ActivityEvent | OverheadEvent | VerdictEvent | CacheEvent | SummaryEvent | PlanEvent | FixEvent | EndEvent
+)
+
+
 class TaskReporter(Progress):
     def __init__(self, checkout: str) -> None:
         # Keep stdout for events. Anything else that this process or a child prints goes to the log.
@@ -74,9 +127,11 @@ class TaskReporter(Progress):
         #: When the engine started. It is reset once the overhead has been reported.
         self.began: float | None = None
 
-    def send(self, event: str, **fields: Any) -> None:
+    def send(self, event: TaskEvent) -> None:
+        # The standard library's encoder keeps NaN and lone surrogates, which msgspec's would not.
+        line = json.dumps({"event": type(event).__name__, **asdict(event)})
         with self._lock:
-            print(json.dumps({"event": event, **fields}), file=self._events, flush=True)
+            print(line, file=self._events, flush=True)
 
     def relative(self, text: str) -> str:
         """Remove the checkout's path, so that a message reads the same from every node."""
@@ -91,26 +146,26 @@ class TaskReporter(Progress):
 
     def stage(self, text: str) -> None:
         print(text, file=sys.stderr, flush=True)
-        self.send("activity", text=text)
+        self.send(ActivityEvent(text))
 
     def expect(self, count: int) -> None:
         self.stage(f"Testing {plural(count, 'mutant')}")
         if self.began is not None:
-            self.send("overhead", seconds=monotonic() - self.began)
+            self.send(OverheadEvent(monotonic() - self.began))
             self.began = None
 
     def settled(self, mutant: Mutant) -> None:
-        told = {
+        texts = {
             name: self._all_relative(getattr(mutant, name)) for name in ("reason", "evidence", "next_step")
         }
-        self.send("mutant", mutant=mutant_to_json(replace(mutant, **told)))
+        self.send(VerdictEvent(mutant_to_json(replace(mutant, **texts))))
 
     def described(self, report: Report, flaky: Mapping[str, dict[str, str]]) -> None:
         findings = self._all_relative(report.findings)
         results = [each._replace(message=self.relative(each.message)) for each in report.test_results]
         bare = replace(report, files={}, other_files=[], findings=findings, test_results=results)
-        self.send("described", report=to_json(bare), flaky=flaky)
+        self.send(SummaryEvent(to_json(bare), dict(flaky)))
 
     def fixed(self, fix: Fix) -> None:
-        told = {name: self._all_relative(getattr(fix, name)) for name in ("left", "skipped", "notes")}
-        self.send("fixed", fix=replace(fix, **told).to_json())
+        texts = {name: self._all_relative(getattr(fix, name)) for name in ("left", "skipped", "notes")}
+        self.send(FixEvent(replace(fix, **texts).to_json()))

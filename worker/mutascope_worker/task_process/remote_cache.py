@@ -11,7 +11,7 @@ from mutascope.engine.cache.environment_digest import OutsideUses
 from mutascope.engine.cache.fingerprints import PortableFingerprints
 from mutascope.engine.cache.store import DAMAGE, CachedBaseline, CachedVerdict
 from mutascope.report.sections.findings import Finding
-from mutascope_worker.task_process.messages import TaskInput, TaskReporter
+from mutascope_worker.task_process.messages import CacheEvent, TaskInput, TaskReporter
 
 
 class RemoteCache:
@@ -32,7 +32,7 @@ class RemoteCache:
     def put(self, mutant: str, seed: int, saved: CachedVerdict) -> None:
         verdict = dataclasses.replace(saved.verdict, reason=self._reporter.relative(saved.verdict.reason))
         self._saved[mutant, seed] = CachedVerdict.read(vars(verdict), saved.digest, saved.evidence)
-        self._reporter.send("saved", mutant=mutant, seed=seed, body={**vars(saved), "verdict": vars(verdict)})
+        self._reporter.send(CacheEvent(mutant, seed, {**vars(saved), "verdict": vars(verdict)}))
 
     def forget_kills(self, killers: Iterable[str]) -> None:
         doubtful = set(killers)
@@ -43,7 +43,7 @@ class RemoteCache:
 
     def put_baseline(self, baseline: CachedBaseline) -> None:
         body = dataclasses.asdict(_moved(baseline, self._prints.name))
-        self._reporter.send("saved", mutant="", seed=0, body=body)
+        self._reporter.send(CacheEvent("", 0, body))
 
 
 def _moved(baseline: CachedBaseline, move: Callable[[str], str]) -> CachedBaseline:

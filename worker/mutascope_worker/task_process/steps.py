@@ -1,10 +1,10 @@
 """Plans a job, runs one of its shards, or makes the fix of its run."""
 
 import contextlib
-import dataclasses
 import functools
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from time import monotonic
 from typing import NamedTuple
@@ -27,7 +27,7 @@ from mutascope.report.model import Report
 from mutascope.settings import Settings, load_settings
 from mutascope_worker.task_process import environments
 from mutascope_worker.task_process.environments import Environment, SetupFailed
-from mutascope_worker.task_process.messages import ScopeFolders, TaskInput, TaskReporter
+from mutascope_worker.task_process.messages import PlanEvent, ScopeFolders, TaskInput, TaskReporter
 from mutascope_worker.task_process.remote_cache import RemoteCache
 
 #: Jobs ignore these settings, which describe one person's machine or one local run.
@@ -61,47 +61,6 @@ KINDS = {
 }
 
 
-def plan(task: TaskInput, reporter: TaskReporter) -> None:
-    settings, report = _settings(task), Report()
-    if task.kinds == ["fix"]:  # The run exists already, and the plan only has to read the GPU policy.
-        reporter.send("planned", report=to_json(report), gpu=settings.gpu, kinds=task.kinds)
-        return
-    with contextlib.ExitStack() as stack:
-
-        @functools.cache
-        def interpreter() -> Interpreter:
-            """Build the environment lazily: it is needed only to check syntax newer than our Python's."""
-            return _interpreter(settings, _environment(stack, task, settings, reporter))
-
-        if task.merge_base or task.head:
-            report = _plan_review(stack, task, settings, reporter)
-        elif "mutants" in task.kinds:
-            reporter.stage("Making mutants")
-            found = catalogue.find_mutants(settings, lambda text: interpreter().syntax_error(text))
-            catalogue.fill(report, found, found.candidates)
-    if not (kinds := [kind for kind in task.kinds if KINDS[kind].applies(settings)]):
-        raise BadInput(f"This commit has nothing for a job of the kind {' or '.join(task.kinds)}.")
-    report.scope = report.scope if "mutants" in kinds else {"only": ", ".join(kinds)}
-    reporter.send("planned", report=to_json(report), gpu=settings.gpu, kinds=kinds)
-
-
-def _plan_review(
-    stack: contextlib.ExitStack, task: TaskInput, settings: Settings, reporter: TaskReporter
-) -> Report:
-    settings, assignment = _prepare_run(stack, task, settings, reporter)
-    head = from_json(task.head) if task.head else None
-    assignment = dataclasses.replace(
-        assignment,
-        cache=stack.enter_context(contextlib.closing(Cache(Path(":memory:")))),
-        mutants=None,
-        head=head,
-    )
-    settings = dataclasses.replace(settings, since=task.merge_base or None)
-    report = select(settings, _Stages(reporter), assignment, task.has_gpu_nodes and settings.gpu != "never")
-    report.scope |= {"since": task.base_branch} if task.merge_base else {}
-    return report
-
-
 class _Stages(Progress):
     """Reports stages but no verdicts, for a step that does not fill a run."""
 
@@ -112,68 +71,99 @@ class _Stages(Progress):
         self._reporter.stage(text)
 
 
-def shard(task: TaskInput, reporter: TaskReporter) -> None:
-    with contextlib.ExitStack() as stack:
-        settings, assignment = _prepare_run(stack, task, _settings(task), reporter)
-        reporter.began = monotonic()
-        reporter.described(KINDS[task.kind].run(settings, reporter, assignment), {})
+class TaskSteps:
+    """One process does one of the steps. `stack` holds the environment's locks until that has ended."""
 
+    def __init__(self, task: TaskInput, reporter: TaskReporter, stack: contextlib.ExitStack) -> None:
+        self._task, self._reporter, self._stack = task, reporter, stack
+        project = Path(task.checkout)
+        settings = load_from(project, task.base_tip, {}) if task.base_tip else load_settings(project, {})
+        lanes = min(task.lanes, settings.jobs or task.lanes)
+        self._settings = replace(settings, jobs=lanes, **dict.fromkeys(_NOT_FOR_JOBS))  # type: ignore[arg-type]
 
-def fix(task: TaskInput, reporter: TaskReporter) -> None:
-    from mutascope.engine.fix.run import fix as make_fix  # Only this step needs it.
+    def plan(self) -> None:
+        task, settings, report = self._task, self._settings, Report()
+        if task.kinds == ["fix"]:  # The run exists already, and the plan only has to read the GPU policy.
+            self._reporter.send(PlanEvent(to_json(report), settings.gpu, task.kinds))
+            return
+        if task.merge_base or task.head:
+            report = self._plan_review()
+        elif "mutants" in task.kinds:
+            self._reporter.stage("Making mutants")
+            found = catalogue.find_mutants(settings, self._syntax_error)
+            catalogue.fill(report, found, found.candidates)
+        kinds = [kind for kind in task.kinds if KINDS[kind].applies(settings)]
+        if not kinds:
+            raise BadInput(f"This commit has nothing for a job of the kind {' or '.join(task.kinds)}.")
+        report.scope = report.scope if "mutants" in kinds else {"only": ", ".join(kinds)}
+        self._reporter.send(PlanEvent(to_json(report), settings.gpu, kinds))
 
-    halt = Halt(task.seconds)
-    with contextlib.ExitStack() as stack:
-        settings, assignment = _prepare_run(stack, task, _settings(task), reporter)
-        assignment = dataclasses.replace(assignment, mutants=None)
-        found = make_fix(settings, from_json(task.report), _Stages(reporter), halt, assignment)
+    def shard(self) -> None:
+        settings, assignment = self._prepare_run()
+        self._reporter.began = monotonic()
+        self._reporter.described(KINDS[self._task.kind].run(settings, self._reporter, assignment), {})
+
+    def fix(self) -> None:
+        from mutascope.engine.fix.run import fix as make_fix  # Only this step needs it.
+
+        halt = Halt(self._task.seconds)
+        settings, assignment = self._prepare_run()
+        assignment = replace(assignment, mutants=None)
+        found = make_fix(settings, from_json(self._task.report), _Stages(self._reporter), halt, assignment)
         if halt.is_due() and not found.remedies:  # An empty fix must not replace an earlier one.
             raise CannotJudge("No remedy was proven within the project's time limit.")
-        reporter.fixed(found)
+        self._reporter.fixed(found)
 
+    def _syntax_error(self, text: str) -> str:
+        """Check syntax that is newer than our Python's. A plan builds the environment only for this."""
+        return self._interpreter.syntax_error(text)
 
-def _prepare_run(
-    stack: contextlib.ExitStack, task: TaskInput, settings: Settings, reporter: TaskReporter
-) -> tuple[Settings, Assignment]:
-    """Set up the environment, and return the settings and the assignment for running the tests."""
-    made = _environment(stack, task, settings, reporter)
-    folders = {task.checkout: "<checkout>", task.own_folders[0]: "<home>"}
-    if made.folder:
-        os.environ.update(environments.activation(made.python))
-        folders[str(made.folder)] = "<environment>"
-    interpreter = _interpreter(settings, made)
-    settings = dataclasses.replace(
-        settings, python=interpreter.executable, no_cache=settings.no_cache or task.no_cache
-    )
-    twin = made.twin or environments.editable_checkout(interpreter, settings.project)
-    prints = PortableFingerprints(folders, task.device)
-    host_locks = HostLocks(SharedLock(*task.gpu_turns), SharedLock(*task.host_turns))
-    cache = RemoteCache(task, prints, reporter)
-    return settings, Assignment(
-        cache, task.mutants, task.flaky, prints, host_locks, twin, task.may_be_repeated
-    )
+    def _plan_review(self) -> Report:
+        task = self._task
+        settings, assignment = self._prepare_run()
+        cache = self._stack.enter_context(contextlib.closing(Cache(Path(":memory:"))))
+        head = from_json(task.head) if task.head else None
+        assignment = replace(assignment, cache=cache, mutants=None, head=head)
+        settings = replace(settings, since=task.merge_base or None)
+        may_use_gpu = task.has_gpu_nodes and settings.gpu != "never"
+        report = select(settings, _Stages(self._reporter), assignment, may_use_gpu)
+        report.scope |= {"since": task.base_branch} if task.merge_base else {}
+        return report
 
-
-def _settings(task: TaskInput) -> Settings:
-    project = Path(task.checkout)
-    settings = load_from(project, task.base_tip, {}) if task.base_tip else load_settings(project, {})
-    lanes = min(task.lanes, settings.jobs or task.lanes)
-    return dataclasses.replace(settings, jobs=lanes, **dict.fromkeys(_NOT_FOR_JOBS))  # type: ignore[arg-type]
-
-
-def _environment(
-    stack: contextlib.ExitStack, task: TaskInput, settings: Settings, reporter: TaskReporter
-) -> Environment:
-    own = ScopeFolders(*map(Path, task.own_folders))
-    shared = ScopeFolders(*map(Path, task.shared_folders)) if task.shared_folders else None
-    return stack.enter_context(environments.environment(settings, task.python, own, reporter, shared))
-
-
-def _interpreter(settings: Settings, made: Environment) -> Interpreter:
-    try:
-        return find_interpreter(settings.project, made.python)
-    except BadInput as error:  # Another node's interpreter may work.
-        hint = (
-            "The project's `setup` must install pytest." if made.folder else "Or give the project a `setup`."
+    def _prepare_run(self) -> tuple[Settings, Assignment]:
+        """Set up the environment, and return the settings and the assignment for running the tests."""
+        task, made = self._task, self._environment
+        folders = {task.checkout: "<checkout>", task.own_folders[0]: "<home>"}
+        if made.folder:
+            os.environ.update(environments.activation(made.python))
+            folders[str(made.folder)] = "<environment>"
+        no_cache = self._settings.no_cache or task.no_cache
+        settings = replace(self._settings, python=self._interpreter.executable, no_cache=no_cache)
+        twin = made.twin or environments.editable_checkout(self._interpreter, settings.project)
+        prints = PortableFingerprints(folders, task.device)
+        host_locks = HostLocks(SharedLock(*task.gpu_turns), SharedLock(*task.host_turns))
+        cache = RemoteCache(task, prints, self._reporter)
+        return settings, Assignment(
+            cache, task.mutants, task.flaky, prints, host_locks, twin, task.may_be_repeated
         )
-        raise SetupFailed(f"{error} {hint}") from None
+
+    @functools.cached_property
+    def _environment(self) -> Environment:
+        task = self._task
+        own = ScopeFolders(*map(Path, task.own_folders))
+        shared = ScopeFolders(*map(Path, task.shared_folders)) if task.shared_folders else None
+        found = environments.environment(self._settings, task.python, own, self._reporter, shared)
+        return self._stack.enter_context(found)
+
+    @functools.cached_property
+    def _interpreter(self) -> Interpreter:
+        made = self._environment
+        try:
+            return find_interpreter(self._settings.project, made.python)
+        except BadInput as error:  # Another node's interpreter may work.
+            hint = (
+                "The project's `setup` must install pytest."
+                if made.folder
+                else "Or give the project a `setup`."
+            )
+            raise SetupFailed(f"{error} {hint}") from None

@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator
 from urllib.parse import quote
 
-from mutascope_server.forges.connection_check import check_visible, run_checks
 from mutascope_server.forges.credentials import APP_ID, APP_KEY
+from mutascope_server.forges.repository import check_visible, run_checks
 
 from ..client import ForgeClient
-from ..comments import CommentThread
 from ..documents import Document, cut
 from ..model import ConnectionResult, ForgeCheck, ForgeError, ForgePull, NoAccess
+from ..repository import CommentThread
 from .app import Installation
 from .checks import put_run, put_status
 from .events import read_pull

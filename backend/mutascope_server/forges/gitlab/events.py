@@ -73,7 +73,8 @@ def _change(payload: Document) -> Action | None:
 def _push(payload: Document) -> Event:
     if not (branch := payload.branch("ref")):
         return Unused("The push is not to a branch.")
-    if not (commit := payload.commit("after")).strip("0"):
+    commit = payload.commit("after")
+    if not commit.strip("0"):
         return Unused("The push deletes a branch.")
     return model.PushEvent(_repository(payload), branch, commit)
 

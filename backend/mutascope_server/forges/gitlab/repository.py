@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
 
-from mutascope_server.forges.connection_check import check_visible, run_checks
+from mutascope_server.forges.repository import check_visible, run_checks
 
 from ..client import ForgeClient
-from ..comments import CommentThread
 from ..documents import NAME_LIMIT, Document, cut, cut_bytes, is_page
 from ..model import CheckOutcome, ConnectionResult, ForgeCheck, ForgeError, ForgePull
+from ..repository import CommentThread
 from .events import read_pull
 
 NOTE_LIMIT = 1_000_000

@@ -4,18 +4,16 @@ from collections.abc import Collection
 from typing import Any
 
 from sqlalchemy import select
-from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
-from mutascope_server.db.database import is_postgres, lock
+from mutascope_server.db.database import among, insert_into, lock
 from mutascope_server.jobs.tables import CacheRow, Job
 from mutascope_server.jobs.transactions import clock
 
 #: Maps a mutant's id and a seed to the cache entry.
 Entries = dict[tuple[str, int], dict[str, Any]]
 #: The key of the entry that holds the last baseline.
-WORLD = ("", 0)
-_AT_ONCE = 5000
+BASELINE = ("", 0)
 
 
 def _namespaces(job: Job, node_kind: str) -> list[str]:
@@ -24,16 +22,13 @@ def _namespaces(job: Job, node_kind: str) -> list[str]:
 
 
 def load(session: Session, job: Job, node_kind: str, mutants: Collection[str]) -> Entries:
-    ids = [WORLD[0], *mutants]
-    entries: Entries = {}
-    for shelf in _namespaces(job, node_kind):
-        query = select(CacheRow.mutant, CacheRow.seed, CacheRow.body).filter_by(
-            project_id=job.project_id, shelf=shelf
-        )
-        for start in range(0, len(ids), _AT_ONCE):
-            found = session.execute(query.where(CacheRow.mutant.in_(ids[start : start + _AT_ONCE])))
-            entries |= {(mutant, seed): body for mutant, seed, body in found}
-    return entries
+    is_wanted = among(session, CacheRow.mutant, [BASELINE[0], *mutants])
+    query = select(CacheRow.mutant, CacheRow.seed, CacheRow.body).where(is_wanted)
+    return {
+        (mutant, seed): body
+        for shelf in _namespaces(job, node_kind)
+        for mutant, seed, body in session.execute(query.filter_by(project_id=job.project_id, shelf=shelf))
+    }
 
 
 def save(session: Session, job: Job, node_kind: str, entries: Entries) -> None:
@@ -41,7 +36,7 @@ def save(session: Session, job: Job, node_kind: str, entries: Entries) -> None:
         return
     place = {"project_id": job.project_id, "shelf": _namespaces(job, node_kind)[-1]}
     lock(session, "known", *place.values())
-    insert = postgresql.insert(CacheRow) if is_postgres(session) else sqlite.insert(CacheRow)
+    insert = insert_into(session, CacheRow)
     replacing = insert.on_conflict_do_update(
         index_elements=[*place, "mutant", "seed"],
         set_={"body": insert.excluded.body, "saved": insert.excluded.saved},

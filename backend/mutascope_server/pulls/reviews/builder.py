@@ -1,19 +1,23 @@
-"""Turns a push's run into its review, once it has a base."""
+"""Finds the base run that a push's run is compared with, and turns the two into its review."""
 
 import contextlib
 import logging
+from collections.abc import Sequence
 from datetime import timedelta
+from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Engine, case, exists, select
 from sqlalchemy.orm import Session, lazyload
 
 from mutascope.errors import BadInput
 from mutascope.json_input import collector_paused
-from mutascope.report.model import SURVIVORS, total
+from mutascope.report.model import SURVIVORS, Report, total
+from mutascope.report.sections import golden, optimizers
 from mutascope.report.sections.delta import MAX_ANCESTORS
 from mutascope.review.build import review
 from mutascope.review.gates import Gates
 from mutascope.review.model import Review
+from mutascope.text import plural
 from mutascope_server import logs
 from mutascope_server.forges.connections import Forges
 from mutascope_server.forges.model import ForgeError
@@ -21,18 +25,26 @@ from mutascope_server.jobs import submit
 from mutascope_server.jobs.tables import Job, State
 from mutascope_server.jobs.transactions import changing, clock, is_outage
 from mutascope_server.pulls import links, push_jobs, pushes
-from mutascope_server.pulls.reviews import bases, refresh
-from mutascope_server.pulls.reviews.bases import ReviewBase
+from mutascope_server.pulls.reviews import refresh
 from mutascope_server.pulls.tables import Push, PushState
+from mutascope_server.runs.queries import NEWEST_FIRST, likely_base
 from mutascope_server.runs.store import mutant_rows
+from mutascope_server.runs.store.load import load_report
 from mutascope_server.runs.tables import Run
 from mutascope_server.triage import marks
 from mutascope_server.triage.matches import RunMarksCache
 
+_MAX_CHECK_RUNS = 20
 #: If the forge fails to give a merge base, retry every `_PAUSE`, and guess a base after `_PATIENCE`.
 _PAUSE, _PATIENCE = timedelta(seconds=15), timedelta(hours=1)
 #: Wait longer if the credentials are rejected, since no review could be published anyway.
 _LOGIN_PATIENCE = timedelta(days=7)
+
+
+class ReviewBase(NamedTuple):
+    run: Run | None
+    #: Tells the review's reader why `run` is not the merge base's run. Empty if it is.
+    note: str = ""
 
 
 def due(session: Session, *conditions: ColumnElement[bool]) -> list[int]:
@@ -88,8 +100,8 @@ def _review(engine: Engine, forges: Forges, triages: RunMarksCache, push_id: int
         notes = [base.note] if base.note else []
         edition, dismissed = marks.edition(session, head.project_id), triages.of(session, head).dismissed
         made = review(
-            bases.with_checks(session, head),
-            bases.with_checks(session, earlier) if earlier else None,
+            with_checks(session, head),
+            with_checks(session, earlier) if earlier else None,
             Gates.parse(gates),
             notes,
             dismissed,
@@ -142,7 +154,7 @@ def _base(session: Session, push: Push, ancestry: list[str]) -> ReviewBase | Non
     head = session.get(Run, push.run_id) if push.run_id else None
     if head is None:
         raise BadInput("Its run was deleted.")
-    base = bases.nearest(session, head, ancestry)
+    base = _nearest_base(session, head, ancestry)
     if not base.note or not push.job_id or not ancestry:
         return base
     if job := push_jobs.awaited_job(session, push, push.base_job_id):
@@ -158,7 +170,7 @@ def _base(session: Session, push: Push, ancestry: list[str]) -> ReviewBase | Non
             return None
         except BadInput:
             pass
-    return bases.nearest(session, head, ancestry, "could not be tested")
+    return _nearest_base(session, head, ancestry, "could not be tested")
 
 
 def _note_failure(engine: Engine, push_id: int, error: Exception) -> float | None:
@@ -189,3 +201,43 @@ def _start_fix(session: Session, push: Push, review: Review) -> None:
     if not session.scalar(select(exists().where(Job.run_id == run.id, Job.is_fixing))):
         with contextlib.suppress(BadInput):  # If the queue is full, a user can start it later.
             submit.submit_fix(session, run, f"job {push.job_id}")
+
+
+def whole_run(session: Session, project_id: int, commits: Sequence[str], tool: str) -> Run | None:
+    """Return the newest full run of the first of `commits` that has one, ignoring pull requests' runs."""
+    query = select(Run.commit, Run.id).where(Run.project_id == project_id, Run.commit.in_(commits))
+    query = query.where(Run.complete, ~Run.narrowed, Run.pull_request.is_(None), Run.tool == tool)
+    newest = dict(reversed(session.execute(query.order_by(*NEWEST_FIRST)).all()))
+    return next((session.get(Run, newest[commit]) for commit in commits if commit in newest), None)
+
+
+def _nearest_base(session: Session, head: Run, line: Sequence[str], why: str = "has no run") -> ReviewBase:
+    """Choose a base run. `line` is the merge base and then its ancestors, or empty if they are unknown."""
+    if not line:
+        if run := likely_base(session, head):
+            which = f"commit {run.commit[:7]}" if run.commit else f"run {run.id}"
+            return ReviewBase(run, f"The merge base is not known, so this is compared with {which}.")
+        return ReviewBase(None, "There is no earlier run to compare with.")
+    run = whole_run(session, head.project_id, line, head.tool)
+    if run is None or run.commit is None:
+        return ReviewBase(
+            None, f"The merge base {line[0][:7]} {why}, and no ancestor has a run to compare with."
+        )
+    if steps := line.index(run.commit):
+        ancestor = f"its ancestor {run.commit[:7]}, {plural(steps, 'commit')} earlier"
+        return ReviewBase(run, f"The merge base {line[0][:7]} {why}, so this is compared with {ancestor}.")
+    return ReviewBase(run)
+
+
+def with_checks(session: Session, run: Run) -> Report:
+    """Load the run's report, with any golden and optimizer results that CI uploaded as separate runs."""
+    report = load_report(session, run, with_tests=False)
+    report.tests = run.tests  # The review needs these to tell a removed golden case from an unrun one.
+    if run.commit and "job" not in run.engine:
+        query = select(Run).filter_by(project_id=run.project_id, commit=run.commit, narrowed=True)
+        query = query.filter_by(pull_request=run.pull_request).order_by(*NEWEST_FIRST)
+        for other in session.scalars(query.limit(_MAX_CHECK_RUNS)):
+            if "only" in other.scope:
+                report.golden = report.golden or golden.merge_cases(other.golden)
+                report.optimizers = report.optimizers or optimizers.merge_targets(other.optimizers)
+    return report

@@ -160,21 +160,21 @@ class Publication:
             stored = session.get_one(Push, push_id)
             stored.told, stored.check_id = push.edition, id and f"{check.key} {id}"
 
-    def _end(self, session: Session, pull: PullRequest, trouble: ForgeError | None) -> float | None:
+    def _end(self, session: Session, pull: PullRequest, failure: ForgeError | None) -> float | None:
         now, pull.lease_ends = clock(session), None
-        if trouble is None:
+        if failure is None:
             has_news = self._due is not None and pull.touched > self._due
             pull.failures, pull.trouble, pull.due = 0, "", now if has_news else None
             return None
         if not pull.failures:
             where = {"project": pull.project.name, "pull": pull.number}
-            logs.event("forge_failed", logging.WARNING, **where, error=str(trouble))
-        pull.failures, pull.trouble = pull.failures + 1, printable(str(trouble)[:1000])
-        if trouble.is_refusal and now - pull.touched > _REFUSAL_PATIENCE:
+            logs.event("forge_failed", logging.WARNING, **where, error=str(failure))
+        pull.failures, pull.trouble = pull.failures + 1, printable(str(failure)[:1000])
+        if failure.is_refusal and now - pull.touched > _REFUSAL_PATIENCE:
             pull.due = None
             return None
-        longest = _REFUSAL_PAUSE if trouble.is_refusal else _OUTAGE_PAUSE
-        pause = max(min(2 ** min(pull.failures - 1, 20), longest), trouble.retry_after or 0.0)
+        longest = _REFUSAL_PAUSE if failure.is_refusal else _OUTAGE_PAUSE
+        pause = max(min(2 ** min(pull.failures - 1, 20), longest), failure.retry_after or 0.0)
         pull.due = now + timedelta(seconds=pause)
         return float(pause)
 

@@ -49,7 +49,7 @@ async def gitlab_event(request: Request, response: Response) -> ReceiptSchema:
 
 async def _receive(forge: str, request: Request, response: Response) -> ReceiptSchema:
     state, body = request.app.state, bytearray()
-    secret = state.forges.secret(forge)
+    secret = state.forges.settings[forge].secret
 
     def store() -> ReceiptSchema:
         whole = bytes(body)
@@ -58,15 +58,14 @@ async def _receive(forge: str, request: Request, response: Response) -> ReceiptS
         delivery, is_repeat = inbox.accept(state.engine, forge, received, site_url(request))
         if delivery.state == DeliveryState.FAILED:
             raise BadInput(delivery.outcome)
-        if is_repeat or delivery.state == DeliveryState.IGNORED:
+        if not is_repeat and delivery.state == DeliveryState.WAITING:
+            status, message = "accepted", "It is stored, and will be acted on."
+        else:
             response.status_code = 200
-            message = "It has come before." if is_repeat else delivery.outcome
-            return ReceiptSchema(
-                delivery=delivery.id, status="repeat" if is_repeat else "ignored", message=message
+            status, message = (
+                ("repeat", "It has come before.") if is_repeat else ("ignored", delivery.outcome)
             )
-        return ReceiptSchema(
-            delivery=delivery.id, status="accepted", message="It is stored, and will be acted on."
-        )
+        return ReceiptSchema(delivery=delivery.id, status=status, message=message)
 
     try:
         signatures.precheck(forge, request.headers, secret)

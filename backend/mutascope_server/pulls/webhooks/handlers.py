@@ -5,16 +5,15 @@ from collections.abc import Sequence
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from mutascope_server.db.database import lock
+from mutascope_server.db.database import Conflict, lock
 from mutascope_server.forges import model
 from mutascope_server.forges.model import PipelineEvent, PullEvent, PushEvent, QueueEvent, RerunEvent
 from mutascope_server.jobs import submit
 from mutascope_server.jobs.tables import OPEN, Job, State
 from mutascope_server.projects.tables import Project
-from mutascope_server.pulls import actions, forge_sync, links, pushes
-from mutascope_server.pulls.reviews import bases
+from mutascope_server.pulls import forge_sync, links, pushes
+from mutascope_server.pulls.reviews import builder
 from mutascope_server.pulls.tables import Delivery, PullRequest, Push
-from mutascope_server.runs.store.run_columns import PartConflict
 
 Used = PullEvent | PushEvent | RerunEvent | QueueEvent | PipelineEvent
 
@@ -51,7 +50,7 @@ def _refresh_baseline(session: Session, project: Project, event: PushEvent, forg
     query = select(Job.id).where(Job.project_id == project.id, Job.ref == ref, Job.state.in_(OPEN))
     if job_id := session.scalar(query.where(Job.base_of.is_(None), will_see_it).limit(1)):
         return f"Job {job_id} is refreshing the baseline already."
-    if bases.whole_run(session, project.id, [event.commit], tool=""):
+    if builder.whole_run(session, project.id, [event.commit], tool=""):
         return f"Commit {event.commit[:7]} has a run already."
     return f"Job {submit.submit(session, project, model.TITLES[forge], ref).id} refreshes the baseline."
 
@@ -84,10 +83,10 @@ def _run_again(session: Session, project: Project, event: RerunEvent) -> str:
         assert pull
         try:
             if pull.head != event.commit:
-                raise PartConflict(f"Commit {event.commit[:7]} is no longer the head.")
-            actions.run_again(session, pull_id, event.sender)
+                raise Conflict(f"Commit {event.commit[:7]} is no longer the head.")
+            pushes.run_again(session, pull_id, event.sender)
             said.append(f"Commit {event.commit[:7]} will be reviewed again.")
-        except PartConflict as why:
+        except Conflict as why:
             # GitHub now shows the check as queued, so publish its result again.
             if last := pushes.last_of(session, pull, event.commit):
                 pushes.mark_unpublished(session, last)

@@ -11,10 +11,9 @@ from mutascope_server.jobs.transactions import changing
 from mutascope_server.projects.tables import Project
 from mutascope_server.pulls import queries
 from mutascope_server.pulls.webhooks import inbox
-from mutascope_server.web.addresses import site_url
 from mutascope_server.web.forms import Form
 from mutascope_server.web.guards import LOADS_RUNS, Database, ManagedDelivery, ManagedProjects
-from mutascope_server.web.paging import PagePosition
+from mutascope_server.web.paging import page_of_rows
 from mutascope_server.web.rendering import render
 
 PER_PAGE = 50
@@ -29,24 +28,17 @@ def deliveries(
     request: Request, session: Database, managed: ManagedProjects, project: str = "", page: int = 1
 ) -> HTMLResponse:
     conditions = [managed, *([Project.name == project] if project else [])]
-    shown = PagePosition.nearest(page, PER_PAGE, queries.delivery_count(session, *conditions))
-    return render(
-        "pulls/deliveries.html",
-        request=request,
-        deliveries=queries.deliveries(session, shown.offset, shown.size, *conditions),
-        chosen=project,
-        page=shown,
-        site=site_url(request),
-    )
+    shown = page_of_rows(session, queries.deliveries(*conditions), page, PER_PAGE)
+    return render(request, "pulls/deliveries.html", chosen=project, page=shown)
 
 
 @router.get("/deliveries/{delivery_id}", dependencies=LOADS_RUNS)
 def delivery(request: Request, received: ManagedDelivery) -> HTMLResponse:
-    payload = inbox.payload_of(received.delivery)
+    payload = inbox.payload_of(received)
     return render(
+        request,
         "pulls/delivery.html",
-        request=request,
-        delivery=received.delivery,
+        delivery=received,
         project=received.project,
         payload=_readable(payload),
         size=len(payload),
@@ -66,5 +58,5 @@ def _readable(payload: bytes) -> str:
 @router.post("/deliveries/{delivery_id}/replay")
 def replay(request: Request, _: Form, received: ManagedDelivery) -> Response:
     with changing(request.app.state.engine) as session:
-        inbox.replay(session, received.delivery.id)
-    return RedirectResponse(f"/deliveries/{received.delivery.id}", 303)
+        inbox.replay(session, received.id)
+    return RedirectResponse(f"/deliveries/{received.id}", 303)

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import dropwhile
 from typing import NamedTuple
@@ -11,11 +11,12 @@ from sqlalchemy.orm import Session
 
 from mutascope.report.diff import differing, hunk, old_and_new, shared_ends, split_rows
 from mutascope.report.lines import Lines
-from mutascope.report.model import Lack, Mutant, Status
+from mutascope.report.model import Lack, Mutant
 from mutascope_server.runs import queries
+from mutascope_server.runs.queries import ChosenMutants
 from mutascope_server.runs.tables import FileRow, Run
 from mutascope_server.web.highlight import ColouredText, Highlighted, into_lines
-from mutascope_server.web.paging import PagePosition
+from mutascope_server.web.paging import ListPage, nearest_page
 
 #: The most characters that a diff shows on each side of the change, and of the change itself.
 MAX_CONTEXT, MAX_CHANGE = 400, 2000
@@ -185,22 +186,17 @@ def _insertion(old: str, new: str) -> tuple[int, str] | None:
 
 
 PER_PAGE = 50
+#: A file, the number of its chosen mutants, and the diffs of those on the page.
+FileDiffs = tuple[FileRow, int, list[MutantDiff]]
 
 
-def paged(
-    session: Session,
-    run: Run,
-    counts: Sequence[tuple[FileRow, int]],
-    statuses: Collection[Status],
-    number: int,
-    *conditions: queries.Condition,
-) -> dict[str, object]:
-    """Loads one page for the macro `sections`. `counts` has each file's number of matching mutants."""
-    page, totals = PagePosition.nearest(number, PER_PAGE, sum(count for _, count in counts)), dict(counts)
-    found, _ = queries.mutants_across(session, run, counts, statuses, page.offset, page.size, *conditions)
-    texts = queries.sources(session, [file for file, _ in found])
+def paged(session: Session, run: Run, chosen: ChosenMutants, number: int) -> ListPage[FileDiffs]:
+    """Loads one page of the mutants, for the macro `sections`."""
+    page = nearest_page(number, PER_PAGE, chosen.total)
+    found = chosen.read(session, run, page.offset, page.size)
+    texts = queries.sources(session, found)
     sections = [
-        (file, totals[file], diffs(texts[file], mutants, file.language, file.partial))
-        for file, mutants in found
+        (file, chosen.counts[file], diffs(texts[file], mutants, file.language, file.partial))
+        for file, mutants in found.items()
     ]
-    return {"page": page, "sections": sections}
+    return replace(page, items=sections)

@@ -4,23 +4,25 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 from typing import Literal
 
-from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi import APIRouter, HTTPException, Response
 from fastapi.responses import HTMLResponse
 from sqlalchemy import func, select, tuple_
+from sqlalchemy.orm import Session
 
 from mutascope.report import diff
 from mutascope.report.lines import Lines
-from mutascope.report.model import SURVIVORS, Lack, Mutant, Status
-from mutascope_server.db.database import among
+from mutascope.report.model import SURVIVORS, Lack, Status
+from mutascope_server.db.database import among, count_rows
 from mutascope_server.runs import history, queries
+from mutascope_server.runs.api import existing_mutant
 from mutascope_server.runs.pages.annotated_source import SourceBlock, annotate, diffs
-from mutascope_server.runs.pages.filters import Selected, families
-from mutascope_server.runs.pages.mutant_cards import MutantCards, RunCards
-from mutascope_server.runs.pages.status_groups import BY_STATUS, VERDICTS
+from mutascope_server.runs.pages.filters import BY_STATUS, VERDICTS, Selected, families
+from mutascope_server.runs.pages.mutant_cards import RunCards
+from mutascope_server.runs.queries import ChosenMutants
 from mutascope_server.runs.tables import FileRow, MutantRow, Run
 from mutascope_server.triage import marks
-from mutascope_server.web.paging import PagePosition
-from mutascope_server.web.rendering import render
+from mutascope_server.web.guards import Database, ReadableRun
+from mutascope_server.web.paging import nearest_page
 
 PER_PAGE = 50
 #: If there are more lines than this, only those around the mutants are shown.
@@ -34,7 +36,6 @@ router = APIRouter(include_in_schema=False)
 
 @router.get("/runs/{run_id}/files/{path:path}")
 def file(
-    request: Request,
     card_data: RunCards,
     selection: Selected,
     path: str,
@@ -50,13 +51,10 @@ def file(
     if place is None:
         raise HTTPException(404, f"Run {run.id} has no file {path}.")
     own, group = ranked[place], selection.verdict
-    found = selection.find(session, run, [own], card_data.triaged)
-    chosen = MutantRow.file_id == own.id, MutantRow.status.in_(group.statuses), *found.conditions
+    found = selection.find(session, [own], card_data.triaged)
     size = max(1, found.total) if card_data.is_static else PER_PAGE
-    shown = PagePosition.nearest(
-        _place_of(card_data, own, at, *chosen) // size + 1 if at else page, size, found.total
-    )
-    mutants = queries.mutants(session, run, own, group.statuses, shown.offset, size + 1, *found.conditions)
+    shown = nearest_page(_place_of(session, own, at, found) // size + 1 if at else page, size, found.total)
+    mutants = found.read(session, run, shown.offset, size + 1).get(own, [])
     mutants, later = mutants[:size], mutants[size:]
     card_data.since = history.since(
         session, run, path, [each.id for each in mutants if each.status in SURVIVORS]
@@ -66,22 +64,13 @@ def file(
     else:
         first = mutants[0].start.line - CONTEXT if shown.number > 1 and mutants else 1
         last = max(later[0].start.line - 1, mutants[-1].start.line) if later else None
-        blocks = annotate(
-            own.source.text,
-            mutants,
-            own.language,
-            first,
-            last,
-            None if unfold or card_data.is_static else MOST_LINES,
-        )
+        most = None if unfold or card_data.is_static else MOST_LINES
+        blocks = annotate(own.source.text, mutants, own.language, first, last, most)
     functions: dict[str, list[str]] = {}
     for mutant in mutants:
         functions.setdefault(mutant.function, []).append(mutant.id)
-    return render(
+    return card_data.render(
         "runs/file.html",
-        request=request,
-        run=run,
-        card_data=card_data,
         file=own,
         selection=selection,
         families=families(),
@@ -89,29 +78,27 @@ def file(
         view=view,
         page=shown,
         blocks=blocks,
-        gutter=_gutter(card_data, own, [number for block in blocks for number, _ in block.lines]),
+        gutter=_gutter(session, own, [number for block in blocks for number, _ in block.lines]),
         functions=functions if any(functions) or not run.tool else {},
         following=next((each for each in ranked[place + 1 :] if group.count_in(each.counts)), None),
     )
 
 
-def _place_of(card_data: MutantCards, file: FileRow, id: str, *chosen: queries.Condition) -> int:
-    """Counts the matching mutants that come before the one with this id."""
-    spot = card_data.session.execute(
-        select(*queries.IN_SOURCE_ORDER).filter_by(file_id=file.id, id=id)
-    ).first()
-    query = select(func.count()).where(*chosen, tuple_(*queries.IN_SOURCE_ORDER) < tuple(spot or (0, 0, 0)))
-    return card_data.session.scalar(query) or 0
+def _place_of(session: Session, file: FileRow, id: str, chosen: ChosenMutants) -> int:
+    """Counts the chosen mutants that come before the one with this id."""
+    spot = session.execute(select(*queries.IN_SOURCE_ORDER).filter_by(file_id=file.id, id=id)).first()
+    is_earlier = tuple_(*queries.IN_SOURCE_ORDER) < tuple(spot or (0, 0, 0))
+    return count_rows(session, select(MutantRow).where(*chosen.where(session), is_earlier))
 
 
-def _gutter(card_data: MutantCards, file: FileRow, lines: list[int]) -> dict[int, tuple[str, str]]:
+def _gutter(session: Session, file: FileRow, lines: list[int]) -> dict[int, tuple[str, str]]:
     """Returns, for each line with mutants, their worst verdict and a summary of all their verdicts."""
     line, status = MutantRow.start_line, MutantRow.status
     query = select(line, status, func.count()).where(
-        MutantRow.file_id == file.id, among(card_data.session, line, lines)
+        MutantRow.file_id == file.id, among(session, line, lines)
     )
     by_line: dict[int, list[tuple[str, int]]] = defaultdict(list)
-    for number, name, count in card_data.session.connection().execute(query.group_by(line, status)):
+    for number, name, count in session.connection().execute(query.group_by(line, status)):
         by_line[number].append((name, count))
     words = {tally: _in_words(tally) for tally in set(map(tuple, by_line.values()))}
     return {number: words[tuple(tally)] for number, tally in by_line.items()}
@@ -123,24 +110,16 @@ def _in_words(tally: tuple[tuple[str, int], ...]) -> tuple[str, str]:
     return present[0].key, ", ".join(f"{group.count_in(counts)} {group.label.lower()}" for group in present)
 
 
-def _mutant(card_data: MutantCards, id: str) -> tuple[FileRow, Mutant]:
-    if found := queries.mutant(card_data.session, card_data.run, id):
-        return found
-    raise HTTPException(404, f"Run {card_data.run.id} has no mutant {id}.")
-
-
 @router.get("/runs/{run_id}/mutants/{id:path}")
-def mutant(request: Request, card_data: RunCards, id: str) -> HTMLResponse:
-    session, run, (own, found) = card_data.session, card_data.run, _mutant(card_data, id)
+def mutant(card_data: RunCards, id: str) -> HTMLResponse:
+    session, run = card_data.session, card_data.run
+    own, found = existing_mutant(session, run, id)
     card_data.since = history.since(session, run, own.path, [id] if found.status in SURVIVORS else [])
     since, standing = card_data.since.get(id), card_data.triaged.by_id.get(id)
     earlier = session.get(Run, since.before) if since and since.before else None
     was = queries.mutant(session, earlier, id, own.path) if earlier else None
-    return render(
+    return card_data.render(
         "runs/mutant.html",
-        request=request,
-        run=run,
-        card_data=card_data,
         file=own,
         diff=diffs(own.source.text, [found], own.language, own.partial, WIDE_CONTEXT)[0],
         since=since,
@@ -152,8 +131,8 @@ def mutant(request: Request, card_data: RunCards, id: str) -> HTMLResponse:
 
 
 @router.get("/runs/{run_id}/patches/{id:path}")
-def patch(card_data: RunCards, id: str) -> Response:
-    own, found = _mutant(card_data, id)
+def patch(session: Database, run: ReadableRun, id: str) -> Response:
+    own, found = existing_mutant(session, run, id)
     if own.partial or Lack.REPLACEMENT in found.lacks:
         raise HTTPException(404, "The imported report says too little of this mutant for a patch.")
     source = Lines(own.source.text)

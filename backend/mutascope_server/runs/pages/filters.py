@@ -1,33 +1,71 @@
-"""The filters in a page's query string, and the mutants that match them."""
+"""The groups of statuses that pages count by, the filters in a query string, and the mutants they match."""
 
 import fnmatch
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cache
-from itertools import islice
-from typing import Annotated, Self
-from urllib.parse import urlencode
+from itertools import accumulate, islice
+from typing import Annotated, NamedTuple, Self
 
 from fastapi import Depends, HTTPException, Request
 from sqlalchemy import BigInteger, cast, or_
 from sqlalchemy.orm import Session
 
 from mutascope.mutate.operators.selection import available
+from mutascope.report.model import SURVIVORS, UNJUDGED, Status, total
 from mutascope.report.triage.marks import STATES
-from mutascope.text import suggestion
 from mutascope_server.db.database import among
 from mutascope_server.runs import queries
-from mutascope_server.runs.pages.status_groups import FILTERS, StatusGroup
-from mutascope_server.runs.queries import Condition
-from mutascope_server.runs.tables import FileRow, MutantRow, Run
+from mutascope_server.runs.queries import ChosenMutants, Condition
+from mutascope_server.runs.tables import FileRow, MutantRow
 from mutascope_server.triage.matches import RunMarks
+from mutascope_server.web.addresses import query_string
+from mutascope_server.web.guards import require_known
 
 MAX_TEXT = 300
 #: If a search matches more lines of code than this, it looks only at ids, names and paths.
 MAX_LINES = 5000
 OTHER, UNTRIAGED = "other", "untriaged"
 TRIAGE = (UNTRIAGED, *STATES, "lapsed")
+
+
+class StatusGroup(NamedTuple):
+    key: str
+    label: str
+    statuses: tuple[Status, ...]
+    meaning: str
+
+    def count_in(self, counts: Mapping[str, int]) -> int:
+        return total(counts, self.statuses)
+
+
+#: Every status is in exactly one of these.
+VERDICTS = (
+    StatusGroup("survived", "Survived", (Status.SURVIVED,), "Tests ran this code and none failed"),
+    StatusGroup("no-coverage", "No coverage", (Status.NO_COVERAGE,), "No test runs this code"),
+    StatusGroup("killed", "Killed", (Status.KILLED,), "A test failed"),
+    StatusGroup("timeout", "Timeout", (Status.TIMEOUT,), "A test did not end"),
+    StatusGroup("ignored", "Ignored", (Status.IGNORED,), "Left out by a rule"),
+    StatusGroup("unjudged", "Not judged", UNJUDGED, "No verdict was reached"),
+)
+FILTERS = {
+    group.key: group
+    for group in (
+        StatusGroup("survivors", "Survivors", SURVIVORS, "No test noticed the change"),
+        *VERDICTS,
+        StatusGroup("all", "All", tuple(Status), "Every mutant"),
+    )
+}
+BY_STATUS = {status: group for group in VERDICTS for status in group.statuses}
+_IN_A_BAR = [FILTERS[key] for key in ("killed", "timeout", "survived", "no-coverage", "unjudged")]
+
+
+def segments(counts: Mapping[str, int]) -> list[tuple[StatusGroup, int, int]]:
+    """Returns the segments of a stacked bar, each with its start and its width."""
+    widths = [(group, group.count_in(counts)) for group in _IN_A_BAR if group.count_in(counts)]
+    starts = accumulate((width for _, width in widths), initial=0)
+    return [(group, start, width) for (group, width), start in zip(widths, starts, strict=False)]
 
 
 @cache
@@ -58,10 +96,8 @@ class MutantFilter:
     def of(cls, given: Mapping[str, str]) -> Self:
         values = {each.name: given.get(each.name, "").strip() for each in fields(cls)}
         for name, known in ("show", FILTERS), ("family", families()), ("triage", TRIAGE):
-            if values[name] and values[name] not in known:
-                raise HTTPException(
-                    400, f"There is no filter {values[name]!r}. {suggestion(values[name], known)}"
-                )
+            if values[name]:
+                require_known("filter", values[name], known)
         if any(len(value) > MAX_TEXT for value in values.values()):
             raise HTTPException(400, f"A filter or a search has at most {MAX_TEXT} characters.")
         return cls(**values)
@@ -76,29 +112,20 @@ class MutantFilter:
         return replace(self, show="") != MutantFilter()
 
     def query(self, **changes: object) -> str:
-        return urlencode({name: value for name, value in (vars(self) | changes).items() if value})
+        return query_string(**vars(self) | changes)
 
     def holds(self, path: str) -> bool:
         if "*" in self.path:
             return fnmatch.fnmatchcase(path, self.path)
         return self.path.lower() in path.lower()
 
-    def find(
-        self, session: Session, run: Run, files: Sequence[FileRow], triaged: RunMarks
-    ) -> "FilteredMutants":
+    def find(self, session: Session, files: Sequence[FileRow], triaged: RunMarks) -> ChosenMutants:
         files = [file for file in files if self.holds(file.path)]
         conditions, is_vague = self._conditions(session, triaged), False
         if self.q:
             searched, is_vague = self._searched(session, files)
             conditions.append(searched)
-        statuses = self.verdict.statuses
-        if conditions:
-            is_near = among(session, MutantRow.file_id, [file.id for file in files])
-            by_id = queries.count_by_file(session, run, is_near, MutantRow.status.in_(statuses), *conditions)
-            counts = {file: by_id.get(file.id, 0) for file in files}
-        else:
-            counts = {file: queries.listed(file, statuses) for file in files}
-        return FilteredMutants({file: count for file, count in counts.items() if count}, conditions, is_vague)
+        return replace(queries.choose(session, files, self.verdict.statuses, *conditions), is_vague=is_vague)
 
     def _conditions(self, session: Session, triaged: RunMarks) -> list[Condition]:
         row = MutantRow
@@ -139,19 +166,6 @@ def _lines_with(wanted: str, text: str) -> Iterator[int]:
         yield number
         if (passed := text.find("\n", at + 1)) < 0:
             return
-
-
-@dataclass(frozen=True)
-class FilteredMutants:
-    #: The number of matching mutants of each file that has any.
-    counts: dict[FileRow, int]
-    #: The SQL conditions of all filters except the verdict and the path.
-    conditions: list[Condition]
-    is_vague: bool = False
-
-    @property
-    def total(self) -> int:
-        return sum(self.counts.values())
 
 
 def _selection(request: Request) -> MutantFilter:

@@ -1,25 +1,33 @@
-"""Loads what a page shows beside each mutant: its triage mark, history and remedy."""
+"""Renders a page of a run, and loads what it shows beside each mutant: triage mark, history and remedy."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Annotated
+from typing import Annotated, Any, TypeVar
 from urllib.parse import quote, urlencode
 
-from fastapi import Depends, Request
+from fastapi import Depends, HTTPException, Path, Request
+from fastapi.responses import HTMLResponse
 from sqlalchemy.orm import Session
 
-from mutascope.report.model import Lack, Mutant
+from mutascope.report.model import Lack, Mutant, Status
 from mutascope_server.auth.roles import Right
+from mutascope_server.db.database import among
 from mutascope_server.fixes.remedy_view import RemediesView
 from mutascope_server.pulls import links
 from mutascope_server.runs import queries
 from mutascope_server.runs.history import SurvivorHistory
-from mutascope_server.runs.tables import Run, SurvivorGroup
+from mutascope_server.runs.pages.annotated_source import FileDiffs, paged
+from mutascope_server.runs.tables import MutantRow, Run, SurvivorGroup
 from mutascope_server.triage import marks
 from mutascope_server.triage.matches import RunMarks
 from mutascope_server.triage.tables import TriageAction
 from mutascope_server.web.guards import Database, ReadableRun
+from mutascope_server.web.paging import ListPage
+from mutascope_server.web.rendering import render
+
+T = TypeVar("T")
+Index = Annotated[int, Path(ge=0)]
 
 
 @dataclass
@@ -28,6 +36,21 @@ class MutantCards:
     session: Session
     run: Run
     since: Mapping[str, SurvivorHistory] = field(default_factory=dict)
+
+    def render(self, template: str, **context: Any) -> HTMLResponse:
+        return render(self.request, template, run=self.run, card_data=self, **context)
+
+    def numbered(self, kind: str, entries: Sequence[T], number: int, first: int = 0) -> T:
+        """Returns the entry that a URL names by its number, such as a finding."""
+        if number - first >= len(entries):
+            raise HTTPException(404, f"Run {self.run.id} has no {kind} {number}.")
+        return entries[number - first]
+
+    def listing(self, ids: Sequence[str], statuses: tuple[Status, ...], page: int) -> ListPage[FileDiffs]:
+        """Loads one page of the mutants with these ids."""
+        session, files = self.session, queries.files(self.session, self.run)
+        chosen = queries.choose(session, files, statuses, among(session, MutantRow.id, ids))
+        return paged(session, self.run, chosen, page)
 
     @cached_property
     def triaged(self) -> RunMarks:
@@ -92,6 +115,6 @@ _SPARE = 200
 def first_steps(card_data: MutantCards, count: int) -> list[tuple[SurvivorGroup, int]]:
     """Returns the largest groups, each with its number of survivors that triage has not set aside."""
     aside = card_data.triaged.in_groups
-    found = queries.groups(card_data.session, card_data.run, 0, count + min(len(aside), _SPARE))
+    found = card_data.session.scalars(queries.groups(card_data.run).limit(count + min(len(aside), _SPARE)))
     left = ((group, group.count - aside.get(group.key, 0)) for group in found)
     return sorted((pair for pair in left if pair[1]), key=lambda pair: -pair[1])[:count]

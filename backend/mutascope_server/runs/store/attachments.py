@@ -10,10 +10,10 @@ from mutascope.errors import BadInput
 from mutascope.report.model import Coverage, Report
 from mutascope.report.shards import merge_coverage
 from mutascope.text import digest_of
-from mutascope_server.db.database import lock
+from mutascope_server.db.database import Conflict, lock
 from mutascope_server.projects.tables import Project
 from mutascope_server.runs.store.mutant_rows import clean
-from mutascope_server.runs.store.run_columns import PartConflict, blank_run, fill, summarise
+from mutascope_server.runs.store.run_columns import blank_run, fill, summarise
 from mutascope_server.runs.tables import Run
 
 #: Test results, each as the list of a `TestResult`'s fields.
@@ -96,5 +96,5 @@ def store_baseline(session: Session, run: Run, results: Rows, former: Rows = ())
 def _lock_run(session: Session, run: Run) -> None:
     session.flush()
     if not session.scalar(select(Run.id).filter_by(id=run.id).with_for_update(key_share=True)):
-        raise PartConflict(f"Run {run.id} has been deleted.")
+        raise Conflict(f"Run {run.id} has been deleted.")
     session.refresh(run, ["test_results", "coverage"])

@@ -13,9 +13,9 @@ from mutascope.report.document import MAX_BYTES, read_report
 from mutascope.report.model import Report
 from mutascope.report.triage import file as triage_file
 from mutascope.text import headline, storable
-from mutascope_server.db.database import lock, writing
+from mutascope_server.db.database import Conflict, lock, writing
 from mutascope_server.fixes.store import digest_without_fix
-from mutascope_server.runs.store.run_columns import PartConflict, PartKey, as_shard
+from mutascope_server.runs.store.run_columns import PartKey, as_shard
 from mutascope_server.runs.store.save import ensure_project, file_digest, find_run, store
 from mutascope_server.runs.tables import LocalReportRow
 from mutascope_server.triage import marks
@@ -50,10 +50,8 @@ class LocalReports:
     def _load_triage(self, path: Path) -> None:
         """Imports the triage file, so that pages agree with `mutascope run`. Deleting it changes nothing."""
         try:
-            status = path.stat()
-            if self._seen.get(path) == (status.st_size, status.st_mtime_ns):
+            if not self._has_changed(path):
                 return
-            self._seen[path] = status.st_size, status.st_mtime_ns
             found = triage_file.read(self.project)
             with writing(self._engine) as session:
                 project = ensure_project(session, self.name)
@@ -66,13 +64,16 @@ class LocalReports:
         except OperationalError:
             del self._seen[path]
 
-    def _load(self, path: Path) -> None:
-        status = path.stat()
-        if self._seen.get(path) == (status.st_size, status.st_mtime_ns):
-            return
+    def _has_changed(self, path: Path) -> bool:
+        status, before = path.stat(), self._seen.get(path)
         self._seen[path] = status.st_size, status.st_mtime_ns
+        return self._seen[path] != before
+
+    def _load(self, path: Path) -> None:
+        if not self._has_changed(path):
+            return
         self._problems.pop(path, None)
-        if not path.is_file() or status.st_size > MAX_BYTES:
+        if not path.is_file() or path.stat().st_size > MAX_BYTES:
             raise BadInput(f"{path} is not a file of at most {MAX_BYTES // 2**20} MiB.")
         digest = file_digest(path)
         with Session(self._engine) as session:
@@ -81,7 +82,7 @@ class LocalReports:
         report = read_report(path)
         try:
             self._store(report, digest, as_shard(report))
-        except PartConflict:  # shards of a working tree that was edited in between
+        except Conflict:  # shards of a working tree that was edited in between
             self._store(report, digest, None)
 
     def _store(self, report: Report, digest: str, part_key: PartKey | None) -> None:
@@ -98,12 +99,14 @@ class LocalReports:
             digests = {digest} if earlier else {digest, bare}
             session.add_all(LocalReportRow(project=self.name, digest=each, run_id=run) for each in digests)
 
-    def spent_files(self) -> list[Path]:
-        """Returns the report files whose runs have been deleted."""
+    def delete_pruned_files(self) -> None:
+        """Deletes the report files whose runs have been deleted."""
         with Session(self._engine) as session:
-            query = select(LocalReportRow.digest).where(
-                LocalReportRow.project == self.name, LocalReportRow.run_id.is_(None)
-            )
+            query = select(LocalReportRow.digest).filter_by(project=self.name, run_id=None)
             digests = set(session.scalars(query))
-        readable = (path for path in folder.run_paths(self.project) if path not in self._problems)
-        return [path for path in readable if digests and file_digest(path) in digests]
+        for path in folder.run_paths(self.project) if digests else ():
+            if path not in self._problems and file_digest(path) in digests:
+                try:
+                    path.unlink(missing_ok=True)
+                except OSError as error:
+                    raise BadInput(f"Cannot delete {path}: {error.strerror}.") from None

@@ -18,6 +18,7 @@ from mutascope.report.sections.golden import GoldenCase
 from mutascope.report.sections.optimizers import OptimizerTarget
 from mutascope.text import digest_of
 from mutascope_server.db.base import now
+from mutascope_server.db.database import Conflict
 from mutascope_server.projects.tables import Project
 from mutascope_server.runs.store import mutant_rows
 from mutascope_server.runs.tables import Run
@@ -108,10 +109,6 @@ def _utc(text: str) -> datetime:
 MAX_SHARDS = 10_000
 
 
-class PartConflict(BadInput):
-    """A part contradicts the parts that are already stored."""
-
-
 class PartKey(NamedTuple):
     """Says to which run a report belongs, and which part of that run it is."""
 
@@ -138,7 +135,7 @@ def as_shard(report: Report) -> PartKey | None:
 
 
 def merge_parts(parts: Mapping[str, Summary], count: int | None) -> Summary:
-    """Merges the summaries of a run's shards or Stryker modules. Raises PartConflict if they do not fit."""
+    """Merges the summaries of a run's shards or Stryker modules. Raises Conflict if they do not fit."""
     names = sorted(parts, key=lambda name: (len(name), name) if count else (0, name))
     missing = [number for number in range(1, (count or 0) + 1) if str(number) not in parts]
     # These reports have no files, so all their mutants are counted as unlisted.
@@ -168,7 +165,7 @@ def _files(parts: Mapping[str, Summary]) -> dict[str, Summary]:
                 continue
             if known["source_hash"] != file["source_hash"] and not (known["partial"] and file["partial"]):
                 first = next(other for other in parts if path in parts[other]["files"])
-                raise PartConflict(
+                raise Conflict(
                     f"Shards {first} and {name} of this commit hold different code for {path}. "
                     "If the earlier one is wrong, delete its run and upload all again."
                 )

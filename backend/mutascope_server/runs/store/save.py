@@ -8,20 +8,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sqlalchemy import delete, func, select
-from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
 from mutascope.report.model import Mutant, Report
 from mutascope.text import storable
 from mutascope_server.checks import golden_history
 from mutascope_server.comparison import cache
-from mutascope_server.db.database import is_postgres, lock
+from mutascope_server.db.database import Conflict, insert_into, lock
 from mutascope_server.diagnosis import store as diagnosis_store
 from mutascope_server.fixes import store as fix_store
 from mutascope_server.projects.tables import Project
 from mutascope_server.runs.store import attachments, mutant_rows
 from mutascope_server.runs.store.run_columns import (
-    PartConflict,
     PartKey,
     Summary,
     baseline_of,
@@ -75,7 +73,7 @@ def save_run(session: Session, project: str, report: Report, digest: str) -> int
 def store(
     session: Session, project: Project, report: Report, digest: str, part_key: PartKey | None = None
 ) -> StoredRun:
-    """Stores a report as a run, or as the part `part_key`. Roll back if it raises PartConflict."""
+    """Stores a report as a run, or as the part `part_key`. Roll back if it raises Conflict."""
     key = part_key.key if part_key else digest
     lock(session, "sources", shared=True)  # keeps `prune` from deleting a source that we refer to
     lock(session, "run", project.id, key)
@@ -148,10 +146,9 @@ def _store_sources(session: Session, report: Report) -> dict[str, str]:
         hashes[path] = hashlib.sha256(text.encode()).hexdigest()
         texts[hashes[path]] = text
     if texts:
-        insert = postgresql.insert(SourceRow) if is_postgres(session) else sqlite.insert(SourceRow)
         # Insert in a fixed order, or two uploads could deadlock on each other's rows.
         values = [{"hash": digest, "text": texts[digest]} for digest in sorted(texts)]
-        session.connection().execute(insert.on_conflict_do_nothing(), values)
+        session.connection().execute(insert_into(session, SourceRow).on_conflict_do_nothing(), values)
     return hashes
 
 
@@ -219,4 +216,4 @@ def _refuse_overlap(session: Session, run: Run) -> None:
     else:
         query = query.group_by(row.id)
     if twice := session.scalar(query.having(func.min(row.part) != func.max(row.part)).limit(1)):
-        raise PartConflict(f"Mutant {twice} is in another shard of this commit already.")
+        raise Conflict(f"Mutant {twice} is in another shard of this commit already.")
