@@ -126,3 +126,23 @@ def test_seeding_formats_no_stack(monkeypatch):
     torch_internals.make_seeding_cheap()
     torch.manual_seed(5)
     assert len(stacks) == before > 0
+
+
+def test_saving_opens_its_file_through_the_wrapped_writer(monkeypatch, tmp_path):
+    opened = []
+
+    def wrap(original):
+        return lambda target, *rest: opened.append(str(target)) or original(target, *rest)
+
+    monkeypatch.setattr(torch._C, "PyTorchFileWriter", torch._C.PyTorchFileWriter)
+    torch_internals.wrap_file_writer(wrap)
+    torch.save({}, tmp_path / "state.pt")
+    assert opened == [str(tmp_path / "state.pt")]
+
+
+def test_a_call_of_a_module_reaches_forward_through_the_known_methods():
+    class Layer(torch.nn.Module):
+        def forward(self):
+            return tuple(frame.name for frame in traceback.extract_stack()[-3:-1])
+
+    assert Layer()() == torch_internals.MODULE_CALLS

@@ -4,7 +4,7 @@ import contextlib
 import json
 import os
 import subprocess
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from time import monotonic
@@ -23,7 +23,7 @@ from mutascope.errors import BadInput, CannotJudge
 from mutascope.golden.ranks import describe_exit
 from mutascope.golden.suites.settings import DEFAULT_TIMEOUT
 from mutascope.mutate.targets import python_files
-from mutascope.probe.protocol import Payload
+from mutascope.probe.protocol import CheckOrders, Payload
 from mutascope.project_layout import is_test
 from mutascope.report.model import Report
 from mutascope.settings import TOKEN_VARIABLE, Settings
@@ -95,10 +95,7 @@ def prepared_run(
             progress or Progress(),
             halt or Halt(),
         )
-    report.engine |= {
-        "python": interpreter.executable,
-        "pythonVersion": ".".join(map(str, interpreter.version)),
-    }
+    report.engine |= {"python": interpreter.executable, "pythonVersion": interpreter.release}
     report.seconds = monotonic() - began
 
 
@@ -128,25 +125,25 @@ class CheckProcess:
         self._running: Payload | None = None
         self._limit = self._since = 0.0
 
-    def run_remaining(self, orders: Mapping[str, object]) -> Payload | None:
+    def run_remaining(self, orders: CheckOrders) -> Payload | None:
         """Runs the remaining tests. If one crashes or hangs, returns its begin event plus an `ending`."""
         run = self._run
         self._await(None)
-        told = {"arguments": run.arguments, "done": list(run.entries), "lane": self._name, **orders}
+        orders = orders | {"arguments": run.arguments, "done": list(run.entries), "lane": self._name}
         file = run.scratch / f"{self._name}.json"
-        file.write_text(json.dumps(told))
+        file.write_text(json.dumps(orders))
         log = run.scratch / f"{self._name}.log"
-        with contextlib.closing(ProbeProcess()) as server, log.open("wb") as output:
+        with contextlib.closing(ProbeProcess()) as probe, log.open("wb") as log_file:
             command = [run.python, "-c", shipping.boot(run.scratch, "probe.sessions.checks")]
             options = {
                 "env": run.variables,
                 "cwd": run.settings.project,
-                "stdout": output,
-                "stderr": output,
+                "stdout": log_file,
+                "stderr": log_file,
             }
-            child = server.launch([*command, str(server.far_end.fileno()), str(file)], **options)
+            child = probe.launch([*command, str(probe.far_end.fileno()), str(file)], **options)
             try:
-                code = self._follow(server)
+                code = self._follow(probe)
                 ending = (
                     f"It did not end within {duration(self._limit)}." if code is None else "It ended pytest."
                 )
@@ -156,11 +153,11 @@ class CheckProcess:
             return self._running | {"ending": ending}
         if code in (_OK, _FAILED, _NO_TESTS):
             return None
-        said = tail(log.read_text(errors="replace"))
-        if child.returncode == _USAGE_ERROR and "conftest" not in said:
-            raise BadInput(f"pytest refused its arguments or settings:\n{said}")
+        output = tail(log.read_text(errors="replace"))
+        if child.returncode == _USAGE_ERROR and "conftest" not in output:
+            raise BadInput(f"pytest refused its arguments or settings:\n{output}")
         raise CannotJudge(
-            f"pytest did not get through the {self._noun}. {ending if code is None else ''}\n{said}".strip()
+            f"pytest did not get through the {self._noun}. {ending if code is None else ''}\n{output}".strip()
         )
 
     def _await(self, test: Payload | None) -> None:
@@ -168,12 +165,12 @@ class CheckProcess:
         self._limit = test["limit"] or max(DEFAULT_TIMEOUT, limit) if test else limit
         self._running, self._since = test, monotonic()
 
-    def _follow(self, server: ProbeProcess) -> int | None:
+    def _follow(self, probe: ProbeProcess) -> int | None:
         """Follows pytest, and returns its exit code or None on a timeout. Raises ProbeLost or Halted."""
         run = self._run
         while monotonic() - self._since < self._limit:
             run.halt.check()
-            event = server.receive(0.1)
+            event = probe.receive(0.1)
             if event is None:
                 continue
             match event["event"]:

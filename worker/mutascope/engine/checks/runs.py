@@ -11,6 +11,7 @@ from mutascope.engine.halt import Halt
 from mutascope.engine.host.resources import default_jobs
 from mutascope.engine.progress import Progress
 from mutascope.optim.suites import read_suites
+from mutascope.probe.protocol import CheckOrders
 from mutascope.report.model import Report
 from mutascope.report.sections import optimizers
 from mutascope.report.sections.golden import GoldenCase
@@ -58,7 +59,7 @@ def run_goldens(
 OPTIM_SCOPE = {"only": "optim"}
 #: The most pytest processes at once. Each imports torch, and holds a CUDA context on a GPU.
 _MAX_LANES = 8
-_ONE_LINE = re.compile(rb"\bmutascope\.optim\b|from mutascope import .*\boptim\b")
+_IMPORTS_OPTIM = re.compile(rb"\bmutascope\.optim\b|from mutascope import .*\boptim\b")
 
 
 def has_optimizers(settings: Settings) -> bool:
@@ -66,7 +67,7 @@ def has_optimizers(settings: Settings) -> bool:
 
 
 def mentions_optimizers(source: bytes) -> bool:
-    return bool(_ONE_LINE.search(source))
+    return bool(_IMPORTS_OPTIM.search(source))
 
 
 def run_optimizers(
@@ -84,10 +85,10 @@ def run_optimizers(
         run.variables = dict.fromkeys(THREADS, "1") | run.variables
         claims = run.scratch / "claims"
         claims.mkdir()
-        orders: dict[str, object] = {"optim": settings.optim, "update": update, "claims": str(claims)}
+        orders: CheckOrders = {"optim": settings.optim, "update": update, "claims": str(claims)}
         count = _lanes(settings)
         with ThreadPoolExecutor(count) as pool:
-            lanes = [pool.submit(_work, run, f"lane{number}", orders) for number in range(count)]
+            lanes = [pool.submit(_run_lane, run, f"lane{number}", orders) for number in range(count)]
             try:
                 for lane in wait(lanes, return_when=FIRST_EXCEPTION).done:
                     lane.result()
@@ -108,7 +109,7 @@ def _lanes(settings: Settings) -> int:
     return max(1, min(settings.jobs or min(default_jobs(), _MAX_LANES), work))
 
 
-def _work(run: CheckRun, name: str, orders: dict[str, object]) -> None:
+def _run_lane(run: CheckRun, name: str, orders: CheckOrders) -> None:
     """Runs checks in one lane. One that crashes pytest is rerun to record its script, and then reported."""
     lane, watched, ended = CheckProcess(run, "optimizer checks", name), "", list[str]()
     while lost := lane.run_remaining(orders | {"watched": watched, "lost": ended}):

@@ -8,7 +8,6 @@ from mutascope.engine.execution.slot_pool import SlotPool
 from mutascope.engine.fix.patched_suite import PatchedSuite
 from mutascope.engine.model.plan import with_support
 from mutascope.engine.model.suite import Mode, Suite, Test
-from mutascope.engine.progress import Progress
 from mutascope.fix.cases import ReplayCase, read_call, read_value, step_of
 from mutascope.mutate.generate import Candidate
 from mutascope.probe.fix_protocol import CaptureEntry
@@ -38,7 +37,7 @@ class Captured:
         self.cases += [ReplayCase(call, seen["is_outer"], seen["test"]) for call in calls]
 
 
-def capture(pool: SlotPool, suite: Suite, survivors: Sequence[Candidate], progress: Progress) -> Captured:
+def capture(pool: SlotPool, suite: Suite, survivors: Sequence[Candidate]) -> Captured:
     wanted: dict[str, set[int]] = {each.source.path: set() for each in survivors}
     for each in survivors:
         wanted[each.source.path].update(scope[0] for scope in each.placement.scopes)
@@ -46,7 +45,7 @@ def capture(pool: SlotPool, suite: Suite, survivors: Sequence[Candidate], progre
 
     def listen(event: Event) -> None:
         if event["event"] == "begin":
-            progress.detail(event["id"])
+            pool.progress.detail(event["id"])
         elif event["event"] == "searched":
             found.path = event["path"]
         elif event["event"] == "call":

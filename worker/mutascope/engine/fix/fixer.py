@@ -16,7 +16,6 @@ from mutascope.engine.fix.proof import Proof, without_claims
 from mutascope.engine.fix.replays import ReplayRunner
 from mutascope.engine.model.plan import with_support
 from mutascope.engine.model.suite import Suite
-from mutascope.engine.progress import Progress
 from mutascope.fix.codegen import assertions
 from mutascope.fix.patch import new_tests
 from mutascope.fix.patch.draft import PatchDraft
@@ -33,9 +32,9 @@ _ROUNDS = 4
 
 
 class Fixer:
-    def __init__(self, found: Fix, pool: SlotPool, suite: Suite, progress: Progress) -> None:
-        self._found, self._pool, self._suite, self._progress = found, pool, suite, progress
-        self._proof = Proof(pool, suite, progress)
+    def __init__(self, found: Fix, pool: SlotPool, suite: Suite) -> None:
+        self._found, self._pool, self._suite = found, pool, suite
+        self._proof = Proof(pool, suite)
         self._test_seconds = sum(test.seconds for test in suite.tests.values())
         own = placement.ordinary_tests(pool, suite)
         self._fallback = own[0].path if own else "tests/test_.py"
@@ -47,7 +46,7 @@ class Fixer:
         texts = self._texts()
         survivors = self._still_surviving(survivors, report, acted_on(report.findings, texts))
         budget = SearchBudget(pool, suite, report, len(survivors), began)
-        self._progress.stage("Trying edits to the existing tests")
+        self._pool.progress.stage("Trying edits to the existing tests")
         editor = Editor(pool, suite, texts, budget.allows_edits)
         draft = PatchDraft(texts, edits=tuple(editor.edits(report.findings, survivors)))
         found.notes += editor.notes
@@ -55,8 +54,8 @@ class Fixer:
         rest = [each for each in survivors if not any(each in edited.mutants for edited in draft.edits)]
         captured = Captured()
         if rest:
-            self._progress.stage("Capturing the calls that the tests make")
-            captured = capture(pool, suite, rest, self._progress)
+            self._pool.progress.stage("Capturing the calls that the tests make")
+            captured = capture(pool, suite, rest)
         replays = ReplayRunner(pool, suite, captured, self._fallback)
         search = InputSearch(rest, captured.cases, replays)
 
@@ -66,7 +65,7 @@ class Fixer:
 
         replays.has_time = has_time
         if captured.cases:
-            search.run(has_time, self._progress.stage, budget.is_short)
+            search.run(has_time, self._pool.progress.stage, budget.is_short)
             is_cut, replays.has_time = not budget.allows_variations(), budget.allows_search
             search.complete()
             if is_cut and budget.is_short:
@@ -112,7 +111,7 @@ class Fixer:
         new = {test for test in tests if known and test.id.partition("[")[0] not in known}
         new |= {test for test in tests if not edited.isdisjoint(test.seen.lines)}
         if new:
-            self._progress.stage(f"Trying {plural(len(new), 'test')} that the run did not have")
+            self._pool.progress.stage(f"Trying {plural(len(new), 'test')} that the run did not have")
             keys = tuple(test.key for test in with_support(tests, new))
             patched = PatchedSuite(self._pool, self._suite, {}, keys)
             if patched.run(self._pool.slot(), keys).passed:

@@ -13,7 +13,6 @@ from mutascope.engine.fix.editor import SEEDS
 from mutascope.engine.fix.patched_suite import PatchedSuite, passed
 from mutascope.engine.model.plan import with_support
 from mutascope.engine.model.suite import Mode, Suite
-from mutascope.engine.progress import Progress
 from mutascope.fix.patch.draft import EditedTest, PatchDraft
 from mutascope.fix.patch.new_tests import NewTest
 from mutascope.mutate.generate import Candidate
@@ -27,8 +26,8 @@ _MAX_ROUNDS = 4
 
 
 class Proof:
-    def __init__(self, pool: SlotPool, suite: Suite, progress: Progress) -> None:
-        self._pool, self._suite, self._progress = pool, suite, progress
+    def __init__(self, pool: SlotPool, suite: Suite) -> None:
+        self._pool, self._suite = pool, suite
         #: Why a mutant has lost its remedy.
         self.drop_reasons: dict[Candidate, str] = {}
         self.seconds: dict[DraftRemedy, float] = {}
@@ -45,7 +44,7 @@ class Proof:
 
     def check_kills(self, draft: PatchDraft) -> tuple[set[DraftRemedy], set[Candidate]]:
         """Return the remedies that fail unmutated or leak state, and the mutants that the rest miss."""
-        self._progress.stage(f"Proving the kills of {plural(len(draft.claims), 'test')}")
+        self._pool.progress.stage(f"Proving the kills of {plural(len(draft.claims), 'test')}")
         patched, claims, invalid = self._patched(draft), draft.claims, set[DraftRemedy]()
         # If the project has a cache of its own, every test leaves state, so new tests may do so too.
         leaves_no_state = not any(GLOBAL in test.writes for test in self._suite.tests.values())
@@ -72,7 +71,7 @@ class Proof:
 
     def drop_unstable(self, draft: PatchDraft) -> PatchDraft:
         """Drop the remedies that fail in a new process under another seed, thread count or time zone."""
-        self._progress.stage(f"Running them under {SEEDS} seeds and 2 thread counts")
+        self._pool.progress.stage(f"Running them under {SEEDS} seeds and 2 thread counts")
         pending = list(itertools.product((Mode.FRESH, Mode.COLD), range(SEEDS)))
         while pending and draft.claims:
             before, (draft, pending) = len(draft.claims), self._vary(draft, pending)
@@ -106,7 +105,7 @@ class Proof:
 
     def drop_harmful(self, draft: PatchDraft) -> PatchDraft:
         """Drop the remedies that make the whole suite fail."""
-        self._progress.stage("Running the whole suite with the patch")
+        self._pool.progress.stage("Running the whole suite with the patch")
         draft, known = self._drop_order_dependent(draft), set[str]()
         for number in range(_MAX_ROUNDS):
             failing = self._failing(draft) - known if draft.claims else set()

@@ -82,4 +82,4 @@ def _fix(
         calibrate(pool, suite)
         if suite.plain_reason:
             raise CannotJudge(f"`fix` has to watch the tests' calls, and cannot here: {suite.plain_reason}.")
-        Fixer(found, pool, suite, progress).run(survivors, report, began)
+        Fixer(found, pool, suite).run(survivors, report, began)

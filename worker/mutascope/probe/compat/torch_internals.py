@@ -24,6 +24,8 @@ GLOBAL_HOOKS = {
 }
 #: The dicts in which an `nn.Module` keeps the attributes that are not in its own `__dict__`.
 MODULE_MEMBERS = ("_parameters", "_buffers", "_modules")
+#: The methods through which calling an `nn.Module` reaches its `forward`.
+MODULE_CALLS = ("_wrapped_call_impl", "_call_impl")
 
 
 def uses_cuda() -> bool:
@@ -105,6 +107,14 @@ def patchable_generator(torch: Any) -> Any:
     stand_in = SimpleNamespace(**{name: getattr(torch.default_generator, name) for name in names})
     torch.random.default_generator = stand_in
     return stand_in
+
+
+def wrap_file_writer(wrap: Callable[[Any], Any]) -> None:
+    """Wrap the class with which `torch.save` opens its file, which raises no audit event."""
+    native = sys.modules.get("torch._C")
+    original = getattr(native, "PyTorchFileWriter", None)
+    if isinstance(original, type):
+        vars(native)["PyTorchFileWriter"] = wrap(original)
 
 
 def make_seeding_cheap() -> None:

@@ -15,6 +15,7 @@ from typing import Any
 import pytest
 
 from ..channel import Channel
+from ..compat.torch_internals import MODULE_CALLS
 from ..fix_protocol import CaptureEntry
 from ..protocol import Lines
 from . import callees
@@ -27,7 +28,6 @@ from .recipes import PLAIN, Recipe, Recipes, Use
 _LOOKED_AT, _PER_TEST, _PER_FUNCTION = 24, 4, 48
 #: A repeated call is recorded again when its count reaches one of these.
 _REPEATS = (1, 4, 16, 64, 256)
-_ENTERING = ("_wrapped_call_impl", "_call_impl")
 
 
 @dataclass
@@ -94,7 +94,7 @@ class Capture:
         if whose == TESTS or (whose == LIBRARY and caller == LIBRARY and outer):
             return None
         code = frame.f_code
-        if whose == LIBRARY and caller == LIBRARY and code.co_name not in _ENTERING:
+        if whose == LIBRARY and caller == LIBRARY and code.co_name not in MODULE_CALLS:
             return None
         if not code.co_flags & inspect.CO_NEWLOCALS or code.co_name in ("<listcomp>", "<genexpr>"):
             return None

@@ -11,7 +11,7 @@ import tempfile
 from collections.abc import Iterator
 from typing import IO, Any
 
-from ..compat import cpython
+from ..compat import cpython, torch_internals
 from ..system import inside
 
 _FILES, _PROCESS, _NETWORK = "it writes files", "it starts or signals a process", "it uses the network"
@@ -72,11 +72,7 @@ class Effects:
                     os.dup2(self._sink.fileno(), number)
 
     def watch_torch(self) -> None:
-        """Wrap the writer of `torch.save`, which opens its file without an audit event."""
-        native = sys.modules.get("torch._C")
-        original = getattr(native, "PyTorchFileWriter", None)
-        if isinstance(original, type):
-            vars(native)["PyTorchFileWriter"] = self._audited(original)
+        torch_internals.wrap_file_writer(self._audited)
 
     def _audited(self, original: Any) -> Any:
         def writer(target: Any, *rest: Any, **options: Any) -> Any:

@@ -14,6 +14,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from ..compat.torch_internals import MODULE_MEMBERS
 from ..fix_protocol import ValueCheck
 from .callees import is_module
 from .machine import is_local
@@ -107,7 +108,7 @@ def _of_object(text: str, value: Any) -> Iterator[str]:
     own = getattr(value, "__dict__", {})
     found = [*own, *getattr(value, "_fields", ()), *getattr(type(value), "__slots__", ())]
     if is_module(value):
-        found = [*own["_parameters"], *own["_buffers"], *own["_modules"], *found]
+        found = [name for members in MODULE_MEMBERS for name in own[members]] + found
         if any(name.isdigit() for name in own["_modules"]):
             yield f"[type(layer).__name__ for layer in {text}]"
             yield from (f"{text}[{at}]" for at in [*range(len(value))[:3], -1])
