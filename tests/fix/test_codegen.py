@@ -11,9 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mutascope.fix.codegen import assertions, literals
-from mutascope.fix.patch.draft import own_files
+from mutascope.fix.patch.draft import own_files, patch
 from mutascope.fix.patch.edits import applied, edits_for
-from mutascope.fix.patch.git_diff import patch
 from mutascope.fix.search.set_cover import greedy
 from mutascope.probe.replay import readings
 from mutascope.report.sections.findings import Finding

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.reports import new_file
-from mutascope.fix.patch.git_diff import patch
+from mutascope.fix.patch.draft import patch
 from mutascope.project_layout import is_test
 from mutascope.report.sections.remedies import Fix, Remedy, only_tests
 

@@ -1,4 +1,4 @@
-"""The result of a comparison, as a message and as an entry of the report."""
+"""The result of a comparison, as a message and as an entry in the report's `golden` list."""
 
 from __future__ import annotations
 
@@ -266,3 +266,41 @@ def format_number(number: Any, dtype: str) -> str:
 def shortest_float32(number: float) -> float:
     candidates = (float(f"{number:.{digits}g}") for digits in range(1, 10))
     return next((each for each in candidates if as_float32(each) == number), number)
+
+
+#: The attribute of pytest's test report that carries the entries. xdist sends it along with the report.
+ATTRIBUTE = "mutascope_golden"
+_MAX_MESSAGE = 4000
+
+
+class CaseEntry(OutcomeEntry, total=False):
+    suite: str
+    case: str
+    device: str
+    test: str
+    #: Only the `golden` fixture sets these: its file, and "recorded" or "updated" if it writes that file.
+    file: str
+    change: str
+
+
+class CaseResults:
+    def __init__(self, suite: str, case: str, device: str, test: str) -> None:
+        """`case` and `device` are used for the entry of a test that ends before its first check."""
+        self.entries: list[CaseEntry] = []
+        self.blank: CaseEntry = {"suite": suite, "case": case, "device": device, "test": test}
+
+    def add(self, case: str, device: str, outcome: Outcome) -> CaseEntry:
+        self.entries.append({**self.blank, "case": case, "device": device, **outcome.as_json()})
+        return self.entries[-1]
+
+    def note_ending(self, is_skip: bool, message: str) -> None:
+        """Record a failure or a skip of the test that did not come from one of its checks."""
+        failures = [entry for entry in self.entries if entry["status"] == FAILED]
+        if is_skip and failures:  # the test is marked xfail
+            failures[-1]["status"] = SKIPPED
+        elif not failures and not (is_skip and self.entries):
+            own = next((entry for entry in self.entries if entry["case"] == self.blank["case"]), None)
+            if own is None:
+                own = self.blank.copy()
+                self.entries.append(own)
+            own |= {"status": SKIPPED if is_skip else FAILED, "message": message[:_MAX_MESSAGE]}

@@ -2,21 +2,73 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections import defaultdict
 from collections.abc import Generator
 from pathlib import Path
-from typing import Any
+from typing import Any, Callable
 
 import pytest
 
 from ..errors import BadInput
-from .fixtures.definitions import RECORDER, GoldenFixture, ParityFixture, results_of
+from .fixtures.recorder import Golden, mode_of, split_id
 from .fixtures.summary import GoldenSummary
-from .results import ATTRIBUTE
+from .outcome import ATTRIBUTE, CaseResults, Outcome
+from .parity.check import check_parity
 from .suites.discovery import ENGINE_SETTINGS, DeclaredFiles, find_suites
-from .suites.items import CASE_RESULTS, DataFile
+from .suites.items import CASE_RESULTS, DataFile, skip_without_gpus
 from .suites.settings import read_suites
+
+#: Holds a test's `golden` object until teardown, when its new values are stored if the test has passed.
+RECORDER = pytest.StashKey[Golden]()
+
+
+def results_of(item: Any) -> CaseResults:
+    file, test = split_id(item.nodeid)
+    results: CaseResults = item.stash.setdefault(
+        CASE_RESULTS, CaseResults(file, test, "cpu", f"{file}::{test}")
+    )
+    return results
+
+
+class GoldenFixture:
+    """Each fixture is a plugin of its own, which is left out if its name is already taken."""
+
+    def __init__(self, may_write: bool) -> None:
+        self._may_write = may_write
+
+    @pytest.fixture
+    def golden(self, request: Any) -> Golden:
+        """`golden(value)` checks any nested value against the one recorded for this test."""
+        config, item = request.config, request.node
+        mode = mode_of(config, self._may_write)
+        checker = Golden(config.rootpath, item.path, split_id(item.nodeid)[1], mode, results_of(item))
+        item.stash[RECORDER] = checker
+        return checker
+
+
+class ParityFixture:
+    @pytest.fixture
+    def parity(self, request: Any) -> Callable[..., Outcome]:
+        """`parity(reference, variant, inputs)` checks that both give the same outputs and gradients."""
+        results = results_of(request.node)
+
+        def check(*arguments: Any, **options: Any) -> Outcome:
+            __tracebackhide__ = True
+            device = str(options.get("device", "cpu")).partition(":")[0]
+            if not results.entries:
+                results.blank["device"] = device
+            skip_without_gpus(device, options.get("ranks") or math.prod(options.get("mesh") or ()))
+            outcome = check_parity(*arguments, **options)
+            suffix = f"::{len(results.entries) + 1}" if results.entries else ""
+            results.add(results.blank["case"] + suffix, device, outcome)
+            if not outcome:
+                raise AssertionError(outcome.message)
+            return outcome
+
+        return check
+
 
 _FIXTURES = ("golden", "parity")
 _FLAG = "--golden-update"

@@ -1,19 +1,20 @@
-"""A draft of the patch: the chosen edits and new tests, and the test files that they produce."""
+"""A draft of the patch: the chosen edits and new tests, the files that they produce, and their diff."""
 
 import dataclasses
+import difflib
 import functools
 import posixpath
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from mutascope.fix.codegen.scripts import snake
-from mutascope.fix.patch import files, git_diff
+from mutascope.fix.patch import files
 from mutascope.fix.patch.edits import FindingEdit, applied
-from mutascope.fix.patch.files import PlacedTest
+from mutascope.fix.patch.files import PlacedTest, split_lines
 from mutascope.fix.patch.new_tests import NewTest, naming
 from mutascope.mutate.generate import Candidate
-from mutascope.report.sections.remedies import Remedy
+from mutascope.report.sections.remedies import CAVEAT, Remedy
 from mutascope.text import plural
 
 
@@ -93,7 +94,7 @@ class PatchDraft:
 
     def patch(self, prefix: str) -> str:
         count = sum(len(each.mutants) for each in self.claims)
-        return git_diff.patch(self.texts, self._built[0], prefix, f"Kill {plural(count, 'surviving mutant')}")
+        return _git_patch(self.texts, self._built[0], prefix, f"Kill {plural(count, 'surviving mutant')}")
 
 
 def origins(tests: Iterable[NewTest], fallback: str) -> dict[str, str]:
@@ -131,3 +132,30 @@ def _stems(source: str) -> Sequence[str]:
     ]
     stems = ["_".join(words[-count:]) for count in range(1, len(words) + 1)]
     return [*stems, *(f"{stems[-1]}_{number}" for number in range(2, 1000))]
+
+
+def _git_patch(before: Mapping[str, str], after: Mapping[str, str], prefix: str, headline: str) -> str:
+    """`prefix` is the project's path in the repository. git ignores the headline before the diffs."""
+    diffs = [line for path in sorted(after) for line in _diff(prefix + path, before.get(path), after[path])]
+    return f"{headline}\n\n{CAVEAT}\n\n" + "".join(diffs) if diffs else ""
+
+
+def _diff(path: str, old: str | None, new: str) -> Iterator[str]:
+    if old == new:
+        return
+    one, other = _quoted(f"a/{path}"), _quoted(f"b/{path}")
+    yield f"diff --git {one} {other}\n"
+    if old is None:
+        yield "new file mode 100644\n"
+    lines = difflib.unified_diff(
+        split_lines(old or ""), split_lines(new), "/dev/null" if old is None else one, other
+    )
+    for line in lines:
+        yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
+
+
+def _quoted(path: str) -> str:
+    data = path.encode(errors="surrogateescape")
+    if all(0x20 < byte < 0x7F and byte not in b'"\\' for byte in data):
+        return path
+    return '"' + "".join(chr(b) if 0x20 <= b < 0x7F and b not in b'"\\' else f"\\{b:03o}" for b in data) + '"'

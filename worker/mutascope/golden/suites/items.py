@@ -13,8 +13,8 @@ import pytest
 from ...errors import BadInput
 from ..data.cases import DataCase, read_cases
 from ..data.structure import PREFIX, is_expected
+from ..outcome import CaseResults
 from ..ranks import RankFailed
-from ..results import CaseResults
 from ..tolerances import covers, for_case
 from ..values import freeze, leaves
 from .discovery import SuiteCollector

@@ -14,8 +14,8 @@ from typing import Any
 import pytest
 
 from ...errors import BadInput
+from ...golden import outcome
 from ...golden import plugin as golden_plugin
-from ...golden import results
 from ...golden.fixtures.summary import GoldenSummary
 from ...golden.suites.discovery import EngineSettings
 from ...golden.suites.items import CASE_RESULTS
@@ -87,7 +87,7 @@ class _CheckReporter:
 
 
 class _GoldenReporter(_CheckReporter):
-    attribute = results.ATTRIBUTE
+    attribute = outcome.ATTRIBUTE
     #: Extra seconds for a distributed case, whose own time limit gives a better message than ours.
     _RANKS_MARGIN = 30.0
 
