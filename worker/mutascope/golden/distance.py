@@ -127,9 +127,9 @@ def _dense(expected: Numbers, actual: Numbers, allowed: Tolerance) -> Measure:
     columns = places[worst], one[places[worst]], other[places[worst]], some[worst]
     found = zip(*(column.tolist() for column in columns))
     elements = [ElementPair(_index(n, expected.shape), a, b, share) for n, a, b, share in found if share]
-    return Measure(
-        elements, past, heat=(lambda: _heat(used.reshape(-1, expected.shape[-1]), xp)) if elements else list
-    )
+    if not elements:
+        return Measure(elements, past)
+    return Measure(elements, past, heat=lambda: _heat(used.reshape(-1, expected.shape[-1]), xp))
 
 
 def _heat(grid: Any, xp: Any) -> list[list[float]]:

@@ -33,9 +33,8 @@ def import_module(target: str) -> Any:
             place = f"{error.filename}, line {error.lineno}: "
         hint = " It is looked for in the working directory, and among the interpreter's packages."
         cause = f"{type(error).__name__}: {headline(str(error))}"
-        raise BadInput(
-            f"{place}The target {target} does not import: {cause}.{'' if place else hint}"
-        ) from None
+        advice = "" if place else hint
+        raise BadInput(f"{place}The target {target} does not import: {cause}.{advice}") from None
 
 
 def import_name(target: str) -> Any:

@@ -169,16 +169,10 @@ class Difference:
         return f"expected {expected}, got {actual}: off by {apart} ({self.dtype}, {limit}).{share}"
 
     def _element_entry(self, element: ElementPair) -> ElementEntry:
-        expected, actual = (
-            format_number(element.expected, self.dtype),
-            format_number(element.actual, self.dtype),
-        )
-        return {
-            "index": list(element.at),
-            "used": _figure(element.used),
-            "expected": expected,
-            "actual": actual,
-        }
+        expected = format_number(element.expected, self.dtype)
+        actual = format_number(element.actual, self.dtype)
+        used = _figure(element.used)
+        return {"index": list(element.at), "used": used, "expected": expected, "actual": actual}
 
     def as_json(self) -> PathEntry:
         entry: PathEntry = {"status": self.status, "message": self.message}
@@ -218,11 +212,8 @@ class Outcome:
     @property
     def message(self) -> str:
         lines = [f"{each.place}: {each.message}" for each in self._worst_first() if each.message]
-        more = (
-            [f"And {plural(len(lines) - _MESSAGE_PATHS, 'more path')}."]
-            if len(lines) > _MESSAGE_PATHS
-            else []
-        )
+        left_out = len(lines) - _MESSAGE_PATHS
+        more = [f"And {plural(left_out, 'more path')}."] if left_out > 0 else []
         return "\n".join(lines[:_MESSAGE_PATHS] + more)
 
     def as_json(self) -> OutcomeEntry:
@@ -254,9 +245,8 @@ def _figure(number: float | None) -> Figure:
 def format_number(number: Any, dtype: str) -> str:
     """Format a number as it was written in its file, or else with the digits that its dtype has."""
     if isinstance(number, complex):
-        real, imaginary = (
-            format_number(part, PARTS.get(dtype, dtype)) for part in (number.real, number.imag)
-        )
+        part_dtype = PARTS.get(dtype, dtype)
+        real, imaginary = format_number(number.real, part_dtype), format_number(number.imag, part_dtype)
         return f"{real}{'' if imaginary.startswith('-') else '+'}{imaginary}j"
     if type(number) is float and dtype in FLOATS and dtype != "float64" and as_float32(number) == number:
         return repr(shortest_float32(number))

@@ -26,9 +26,8 @@ RECORDER = pytest.StashKey[Golden]()
 
 def results_of(item: Any) -> CaseResults:
     file, test = split_id(item.nodeid)
-    results: CaseResults = item.stash.setdefault(
-        CASE_RESULTS, CaseResults(file, test, "cpu", f"{file}::{test}")
-    )
+    item.stash.setdefault(CASE_RESULTS, CaseResults(file, test, "cpu", f"{file}::{test}"))
+    results: CaseResults = item.stash[CASE_RESULTS]
     return results
 
 
@@ -81,9 +80,8 @@ def pytest_load_initial_conftests(parser: Any) -> Generator[None, Any, None]:
     yield
     groups = parser._anonymous, *parser._groups
     if not any(_FLAG in option.names() for group in groups for option in group.options):
-        parser.getgroup("mutascope").addoption(
-            _FLAG, action="store_true", help="Rewrite the goldens that differ."
-        )
+        ours = parser.getgroup("mutascope")
+        ours.addoption(_FLAG, action="store_true", help="Rewrite the goldens that differ.")
 
 
 def pytest_configure(config: Any) -> None:

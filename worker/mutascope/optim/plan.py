@@ -89,9 +89,8 @@ class PlannedCheck:
         entry: TargetEntry = {"target": target.label, "kind": target.kind, "device": self.device}
         if self.subject.suite.name:
             entry["suite"] = self.subject.suite.name
-        entry["checks"] = [
-            {"name": check.name, "tier": check.tier, "about": check.about, "test": test, **result}
-        ]
+        described: CheckResult = {"name": check.name, "tier": check.tier, "about": check.about, "test": test}
+        entry["checks"] = [described | result]
         return entry
 
 

@@ -100,9 +100,8 @@ def _failure(trial: Trial, error: BaseException) -> CheckResult:
         message = f"It did not end within {duration(trial.suite.timeout)}."
     else:
         message = describe(error)
-    result: CheckResult = {
-        "message": (f"{trial.context}: {message}" if trial.context else message)[:_MAX_MESSAGE]
-    }
+    prefix = f"{trial.context}: " if trial.context else ""
+    result: CheckResult = {"message": (prefix + message)[:_MAX_MESSAGE]}
     if trial.script:
         result["script"] = write_script(trial, *trial.script)
     return result

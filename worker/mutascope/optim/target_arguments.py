@@ -50,9 +50,8 @@ def own_arguments(target: CheckTarget, given: Mapping[str, Any]) -> dict[str, An
             found[name] = tuple(value) if is_tuple and isinstance(value, list) else value
         elif not target.is_found:
             others = list(signature.parameters)[1:]
-            raise BadInput(
-                f"{target.label} has no argument {name!r}. {suggestion(name, others) if others else ''}"
-            )
+            hint = suggestion(name, others) if others else ""
+            raise BadInput(f"{target.label} has no argument {name!r}. {hint}")
     return found
 
 

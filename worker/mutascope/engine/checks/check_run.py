@@ -50,12 +50,9 @@ class CheckRun:
     entries: dict[str, list[Payload]] = field(default_factory=dict)
 
     def note_skips(self, checks: Iterable[Payload]) -> None:
-        skips = (
-            check.get("message", "")
-            for check in checks
-            if check["status"] == "skipped" and "waived" not in check
-        )
-        note_lack_of_gpu(self.report, sum(map(gpu_needs.is_skip_for_lack, skips)))
+        skips = [each for each in checks if each["status"] == "skipped" and "waived" not in each]
+        reasons = [each.get("message", "") for each in skips]
+        note_lack_of_gpu(self.report, sum(map(gpu_needs.is_skip_for_lack, reasons)))
 
 
 def test_sources(settings: Settings) -> Iterator[bytes]:
@@ -77,13 +74,8 @@ def prepared_run(
             (scratch / "none").mkdir()
             ini = scratch / "pytest.ini"
             ini.write_text("[pytest]\n")
-            arguments = [
-                "-c",
-                str(ini),
-                f"--rootdir={settings.project}",
-                "--noconftest",
-                str(scratch / "none"),
-            ]
+            no_tests = str(scratch / "none")
+            arguments = ["-c", str(ini), f"--rootdir={settings.project}", "--noconftest", no_tests]
             variables |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "-p no:cacheprovider"}
         yield CheckRun(
             settings,
@@ -110,10 +102,7 @@ def _variables(project: Path, scratch: Path, twin: Path | None) -> dict[str, str
         texts = {name: str(path) for name, path in paths.items()}
         shipping.write_sitecustomize(scratch, {**texts, "environments": [], "last_resort": []})
         variables["PYTHONPATH"] = os.pathsep.join(filter(None, (str(boot), variables.get("PYTHONPATH"))))
-    return variables | {
-        janitor.MARKER: str(scratch),
-        "TMPDIR": str(scratch),
-    }
+    return variables | {janitor.MARKER: str(scratch), "TMPDIR": str(scratch)}
 
 
 class CheckProcess:
@@ -135,18 +124,13 @@ class CheckProcess:
         log = run.scratch / f"{self._name}.log"
         with contextlib.closing(ProbeProcess()) as probe, log.open("wb") as log_file:
             command = [run.python, "-c", shipping.boot(run.scratch, "probe.sessions.checks")]
-            options = {
-                "env": run.variables,
-                "cwd": run.settings.project,
-                "stdout": log_file,
-                "stderr": log_file,
-            }
+            options = {"env": run.variables, "cwd": run.settings.project}
+            options |= {"stdout": log_file, "stderr": log_file}
             child = probe.launch([*command, str(probe.far_end.fileno()), str(file)], **options)
             try:
                 code = self._follow(probe)
-                ending = (
-                    f"It did not end within {duration(self._limit)}." if code is None else "It ended pytest."
-                )
+                overdue = f"It did not end within {duration(self._limit)}."
+                ending = overdue if code is None else "It ended pytest."
             except ProbeLost:
                 code, ending = None, f"The process {describe_exit(_exit_code(child))}."
         if self._running:
@@ -156,9 +140,8 @@ class CheckProcess:
         output = tail(log.read_text(errors="replace"))
         if child.returncode == _USAGE_ERROR and "conftest" not in output:
             raise BadInput(f"pytest refused its arguments or settings:\n{output}")
-        raise CannotJudge(
-            f"pytest did not get through the {self._noun}. {ending if code is None else ''}\n{output}".strip()
-        )
+        cause = ending if code is None else ""
+        raise CannotJudge(f"pytest did not get through the {self._noun}. {cause}\n{output}".strip())
 
     def _await(self, test: Payload | None) -> None:
         limit = self._run.settings.baseline_timeout
@@ -177,9 +160,8 @@ class CheckProcess:
                 case "check_error" if event["is_input"]:
                     raise BadInput(event["message"])
                 case "check_error":
-                    raise CannotJudge(
-                        f"pytest cannot collect {event['id'] or 'the tests'}:\n{tail(event['message'])}"
-                    )
+                    what = event["id"] or "the tests"
+                    raise CannotJudge(f"pytest cannot collect {what}:\n{tail(event['message'])}")
                 case "check_ids":
                     run.ids = event["ids"]
                 case "check_begin":

@@ -58,17 +58,15 @@ def capture(pool: SlotPool, suite: Suite, survivors: Sequence[Candidate]) -> Cap
             wanted |= {other: set() for test in tests for other in test.seen.lines if other not in wanted}
     keys = tuple(test.key for test in with_support(list(suite.tests.values()), tests))
     functions = {path: sorted(lines) for path, lines in wanted.items()}
-    PatchedSuite(pool, suite, {}, None).run(
-        pool.slot(), keys, None, Mode.COLD, stop=False, capture=functions, listen=listen
-    )
+    unpatched = PatchedSuite(pool, suite, {}, None)
+    unpatched.run(pool.slot(), keys, None, Mode.COLD, stop=False, capture=functions, listen=listen)
     return found
 
 
 def _tests(suite: Suite, survivors: Sequence[Candidate]) -> set[Test]:
     """Choose the tests to capture from. Those that compile code are left out, as a tracer disturbs them."""
-    usable = [
-        test for test in suite.tests.values() if test.key not in suite.untraced and not test.seen.sources
-    ]
+    traced = [test for test in suite.tests.values() if test.key not in suite.untraced]
+    usable = [test for test in traced if not test.seen.sources]
     chosen: set[Test] = set()
     for path in dict.fromkeys(each.source.path for each in survivors):
         turns: dict[str, int] = defaultdict(int)

@@ -93,23 +93,20 @@ class Editor:
     def _binds_unseen_tests(self, edit: FindingEdit, running: Sequence[Test]) -> bool:
         """Whether the edit may also affect a test that does not run here, such as a GPU variant."""
         suite, names = self._suite, {test.name for test in running}
-        absent = [
-            key for key in suite.order if key not in suite.tests or suite.tests[key].outcome != "passed"
-        ]
-        is_filtered = any(
-            each.startswith(FILTERS) or "::" in each for each in self._pool.settings.pytest_args
-        )
+        passing = {key for key, test in suite.tests.items() if test.outcome == "passed"}
+        absent = [key for key in suite.order if key not in passing]
+        arguments = self._pool.settings.pytest_args
+        is_filtered = any(each.startswith(FILTERS) or "::" in each for each in arguments)
         if all(name.rpartition("::")[2] == edit.function for name in names):
             has_variants = any("[" in test.id for test in running)
             is_unseen = any(key.rpartition("#")[0].endswith(f"::{edit.function}") for key in absent)
             return is_unseen or (is_filtered and has_variants)
-        is_shared = all(test.path != edit.path for test in running) and bool(self._pool.settings.pytest_args)
+        is_shared = all(test.path != edit.path for test in running) and bool(arguments)
         return edit.kind == "tolerance" and (is_filtered or is_shared or bool(absent or suite.skipped))
 
     def _patched(self, edit: FindingEdit, keys: Keys) -> PatchedSuite:
-        return PatchedSuite(
-            self._pool, self._suite, {edit.path: applied(self._texts[edit.path], [edit]).encode()}, keys
-        )
+        edited = applied(self._texts[edit.path], [edit])
+        return PatchedSuite(self._pool, self._suite, {edit.path: edited.encode()}, keys)
 
     def _holds(self, patched: PatchedSuite, keys: Keys) -> bool:
         """Whether the edited tests pass under other seeds, wherever the unedited ones do."""

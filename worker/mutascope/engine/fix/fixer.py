@@ -127,17 +127,14 @@ class Fixer:
             for path in dict.fromkeys(each.source.path for each in wanted):
                 tests += set_cover.cover(trials, {each for each in wanted if each.source.path == path})
             tests = set_cover.affordable(tests, max(_TEST_SECONDS, _TEST_SHARE * self._test_seconds))
-            draft = dataclasses.replace(
-                draft, tests=tuple(new_tests.write(*each, helpers, self._pattern) for each in tests)
-            )
+            written = tuple(new_tests.write(*each, helpers, self._pattern) for each in tests)
+            draft = dataclasses.replace(draft, tests=written)
             if not {each.mutants[0].source.path for each in draft.tests} <= draft.test_files.keys():
                 draft = placement.place(self._pool, self._suite, draft, self._fallback)
             if not draft.claims:
                 break
             invalid, missed = self._proof.check_kills(draft)
-            unproven = [
-                test for test in draft.tests if test in invalid or not missed.isdisjoint(test.mutants)
-            ]
+            unproven = [test for test in draft.tests if test in invalid or missed.intersection(test.mutants)]
             draft = draft.without([*invalid, *unproven] if number == _ROUNDS - 1 else invalid)
             draft = dataclasses.replace(draft, edits=without_claims(draft.edits, missed))
             for test in unproven:
@@ -173,9 +170,8 @@ class Fixer:
         for each in (each for each in survivors if each.mutant.id not in killed):
             id, path = each.mutant.id, each.source.path
             own = (captured.skipped_at.get((path, scope[0])) for scope in each.placement.scopes)
-            found.left[id] = self._proof.drop_reasons.get(each) or search.seen.verdict(
-                each, next(filter(None, own), "")
-            )
+            uncaptured = next(filter(None, own), "")
+            found.left[id] = self._proof.drop_reasons.get(each) or search.seen.verdict(each, uncaptured)
             if not found.left[id]:
                 del found.left[id]
                 found.candidates.append(id)

@@ -28,9 +28,8 @@ class PatchedSuite:
             own.order = {key: suite.order.get(key, key) for key in keys}
             own.aside, own.exit_counts, own.shuts_down_cleanly = {}, False, False
         paths = list(dict.fromkeys(key.partition("::")[0] for key in own.order)) if keys is not None else []
-        self._controls = Controls(
-            pool, suite, dataclasses.replace(pool.run_config(own), files=files, paths=paths)
-        )
+        config = dataclasses.replace(pool.run_config(own), files=files, paths=paths)
+        self._controls = Controls(pool, suite, config)
 
     def run(
         self,

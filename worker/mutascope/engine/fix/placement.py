@@ -20,11 +20,8 @@ def ordinary_tests(pool: SlotPool, suite: Suite) -> list[Test]:
     """The ordinary tests whose style new ones can follow, without doctests and the cases of data files."""
     files = pool.inventory.files
     own = {test.path for test in suite.tests.values()}.intersection(suite.test_code)
-    paths = {
-        path
-        for path in own
-        if path in files and re.search(rb"(?m)^\s*(async def|def|class) ", files[path].data)
-    }
+    definition = re.compile(rb"(?m)^\s*(async def|def|class) ")
+    paths = {path for path in own if path in files and definition.search(files[path].data)}
     return [test for test in suite.tests.values() if test.path in paths]
 
 
@@ -32,13 +29,10 @@ def place(pool: SlotPool, suite: Suite, draft: PatchDraft, fallback: str) -> Pat
     """Put new tests in a new file if pytest selects it, or else in the file that their calls came from."""
     inventory, workspace = pool.inventory, pool.slot().workspace
     origin, usable = origins(draft.tests, fallback), {test.path for test in ordinary_tests(pool, suite)}
-    origin = {
-        source: path if path in usable and workspace.can_edit(path) else fallback
-        for source, path in origin.items()
-    }
-    draft = dataclasses.replace(
-        draft, test_files=own_files(origin, [*inventory.files, *inventory.unread()], draft.texts)
-    )
+    editable = {path for path in origin.values() if path in usable and workspace.can_edit(path)}
+    origin = {source: path if path in editable else fallback for source, path in origin.items()}
+    existing = [*inventory.files, *inventory.unread()]
+    draft = dataclasses.replace(draft, test_files=own_files(origin, existing, draft.texts))
     guarded = {source: path for source, path in origin.items() if is_guarded(draft.texts.get(path, ""))}
     draft = dataclasses.replace(draft, test_files={**draft.test_files, **guarded})
     missed = _unselected(pool, suite, draft)

@@ -64,9 +64,8 @@ class Proof:
         self._pool.each(list(claims), control)
         pairs = [(claims[each], mutant) for each in claims if each not in invalid for mutant in each.mutants]
         missed = {mutant for _, mutant in pairs} - patched.killed(pairs)
-        self.drop_reasons |= dict.fromkeys(
-            missed, "A replay told it apart, but the test for that does not fail."
-        )
+        reason = "A replay told it apart, but the test for that does not fail."
+        self.drop_reasons |= dict.fromkeys(missed, reason)
         return invalid, missed
 
     def drop_unstable(self, draft: PatchDraft) -> PatchDraft:
@@ -92,9 +91,8 @@ class Proof:
             for remedy, keys in claims.items():
                 must_pass = attempt.done is not None and isinstance(remedy, NewTest)
                 if (must_pass and keys[0] not in passed(attempt)) or not bad.keys().isdisjoint(keys):
-                    said = headline(
-                        slot.translated(next(filter(None, map(bad.get, keys)), "It does not pass"))
-                    )
+                    message = next(filter(None, map(bad.get, keys)), "It does not pass")
+                    said = headline(slot.translated(message))
                     self._note_drop(remedy, f"it fails under another seed, thread count or time zone: {said}")
                     failed.add(remedy)
             if attempt.done is None:
@@ -144,9 +142,8 @@ class Proof:
         low, high = 0, len(remedies)
         while high - low > 1:
             middle = (low + high) // 2
-            low, high = (
-                (low, middle) if self._failing(draft.without(remedies[middle:])) - known else (middle, high)
-            )
+            first_half_fails = self._failing(draft.without(remedies[middle:])) - known
+            low, high = (low, middle) if first_half_fails else (middle, high)
         return remedies[low]
 
     def _drop(self, draft: PatchDraft, remedies: Collection[DraftRemedy], why: str) -> PatchDraft:

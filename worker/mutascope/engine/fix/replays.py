@@ -25,12 +25,8 @@ class ReplayRunner:
         folder = posixpath.dirname(max(sorted(origins), key=origins.__getitem__, default=beside))
         path = posixpath.join(folder, "test_mutascope_replays.py")
         # Import the scripts' modules once for all forks, but only those that the tests load at collection.
-        modules = {
-            line.split()[1]
-            for case in captured.cases
-            for code in parts(case.call, CodeValue)
-            for line in code.imports
-        }
+        codes = [code for case in captured.cases for code in parts(case.call, CodeValue)]
+        modules = {line.split()[1] for code in codes for line in code.imports}
         early = [name for name in sorted(modules) if _is_imported_early(suite, name)]
         lines = [f"try:\n    import {name}\nexcept ImportError:\n    pass\n" for name in early]
         self._key, self._pool, self._path = f"{path}::test_replays#0", pool, captured.path
@@ -90,9 +86,8 @@ class ReplayRunner:
         attempt = self._patched.run(slot, (self._key,), mutant, replay=replay, listen=listen)
         is_cut = attempt.running and attempt.running.key == str(len(found))
         if not (found or is_cut or mutant):
-            self.fault = slot.translated(
-                next((each.reason for each in attempt.results), "") or attempt.explanation()
-            )
+            skip_reason = next((each.reason for each in attempt.results), "")
+            self.fault = slot.translated(skip_reason or attempt.explanation())
         ending = attempt.explanation().removesuffix(" in a replayed call") if is_cut else ""
         return list(found.values()), ending[:1].lower() + ending[1:]
 

@@ -30,11 +30,8 @@ def fix(
 ) -> Fix:
     """Find and prove remedies for a report's survivors. Raises BadInput and CannotJudge."""
     began, found = monotonic(), Fix()
-    wanted = {
-        mutant.id: path
-        for path, mutant in report.mutants()
-        if mutant.status in SURVIVORS and not mutant.is_dismissed
-    }
+    survivors = [(path, mutant) for path, mutant in report.mutants() if mutant.status in SURVIVORS]
+    wanted = {mutant.id: path for path, mutant in survivors if not mutant.is_dismissed}
     if not wanted:
         untriaged = " that triage leaves" if report.dismissed else ""
         return Fix(notes=[f"Nothing to fix: the run has no survivors{untriaged}."])

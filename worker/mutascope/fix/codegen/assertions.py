@@ -40,9 +40,8 @@ def _with_tolerance(reading: ValueCheck, relative: float) -> ValueCheck | None:
         return None
     relative = max(relative, FLOATS[reading["dtype"]].fix_rtol)
     scale = max((abs(each) for each in values if math.isfinite(each)), default=0.0)
-    beyond = (
-        _ROOM * noise - relative * abs(each) for each, noise in zip(values, reading["noise"], strict=True)
-    )
+    pairs = zip(values, reading["noise"], strict=True)
+    beyond = (_ROOM * noise - relative * abs(each) for each, noise in pairs)
     absolute = float(f"1e{math.ceil(math.log10(max(relative * (scale or 0.1) / 100, *beyond, 1e-300)))}")
     if absolute > max(_LOOSEST_SHARE * scale, _LOOSEST, 10 * relative * scale):
         return None
@@ -56,9 +55,8 @@ def is_copy(check: ValueCheck) -> bool:
 
 def cost(check: ValueCheck) -> float:
     """Scores a check, lower being better: a result beats an object's state, and a whole value its parts."""
-    return float(
-        1 + 0.4 * min(check["root"], 3) + (0.6 if check["kind"] == "exact" else 0.3) * check["depth"]
-    )
+    per_level = 0.6 if check["kind"] == "exact" else 0.3
+    return 1 + 0.4 * min(check["root"], 3) + per_level * check["depth"]
 
 
 def raising(check: ValueCheck) -> tuple[str, set[str]]:
@@ -86,9 +84,8 @@ def assertion(check: ValueCheck, used_helpers: Collection[str]) -> tuple[list[st
     if kind in ("tensor", "array") and not (tolerance and values):
         return [f"assert {actual}.tolist() == {literal(expected)}"] if values else shape, set()
     if kind == "tensor":
-        tensor = literals.array(
-            "torch", "" if check["has_default_dtype"] else check["dtype"], check["shape"], values
-        )
+        dtype = "" if check["has_default_dtype"] else check["dtype"]
+        tensor = literals.array("torch", dtype, check["shape"], values)
         if "assert_close" in used_helpers:
             return [f"torch.testing.assert_close({actual}, {tensor}{tolerance})"], {TORCH}
         return [*shape, f"assert torch.allclose({actual}, {tensor}{tolerance})"], {TORCH}
@@ -101,9 +98,8 @@ def assertion(check: ValueCheck, used_helpers: Collection[str]) -> tuple[list[st
 
 def _exact(check: ValueCheck) -> str:
     actual, expected = check["expression"], ast.literal_eval(check["text"])
-    if type(expected) is bool and (
-        check.get("is_scalar") or actual.endswith(".requires_grad") or is_copy(check)
-    ):
+    is_condition = check.get("is_scalar") or actual.endswith(".requires_grad") or is_copy(check)
+    if type(expected) is bool and is_condition:
         return f"assert {'' if expected else 'not '}{actual}"
     if expected is None or type(expected) is bool:
         return f"assert {actual} is {expected}"

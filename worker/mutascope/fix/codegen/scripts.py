@@ -94,9 +94,8 @@ class _CaseWriter:
         self._objects: dict[int, str] = {}
         # Count the references to each object. A parent that appears twice is written, and counted, once.
         found = {each.identity: each for each in parts(case.call, CapturedObject)}
-        self._mentions = Counter(
-            each.identity for node in (case.call, *found.values()) for each in _held(node)
-        )
+        holders = (case.call, *found.values())
+        self._mentions = Counter(each.identity for node in holders for each in _held(node))
         #: The script's variables for arrays, arrays that need gradients, optimizer weights, and models.
         self._arrays: list[str] = []
         self._leaves: list[str] = []
@@ -123,9 +122,8 @@ class _CaseWriter:
     def _bind(self, preferred: str, text: str) -> str:
         stem = snake(preferred)
         stem = stem if stem.isidentifier() and len(stem) < 32 else "value"
-        options = itertools.chain(
-            ["inputs" if stem == "input" else stem], (f"{stem}_{n}" for n in itertools.count(2))
-        )
+        numbered = (f"{stem}_{n}" for n in itertools.count(2))
+        options = itertools.chain(["inputs" if stem == "input" else stem], numbered)
         name = next(each for each in options if each not in self._taken)
         self._taken.add(name)
         self._lines.append(f"{name} = {text}")
@@ -193,9 +191,8 @@ class _CaseWriter:
     def _trained(self, weights: Weights) -> str:
         self._imports.add(TORCH)
         self._style = self._style or weights.style
-        if model := next(
-            (each for each in parts(self._case.call, CapturedObject) if each.identity in weights.owners), None
-        ):
+        models = (each for each in parts(self._case.call, CapturedObject) if each.identity in weights.owners)
+        if model := next(models, None):
             return f"{self._made(model, 'model')}.parameters()"
 
         def parameter(name: str, values: str = "") -> str:
@@ -207,10 +204,8 @@ class _CaseWriter:
         if len(weights.groups) > len(self._weights):
             self._weights.append(parameter("bias"))
         idle = [parameter("idle")] if weights.style == "idle" else []
-        lists = [
-            literals.joined("list", [*idle, self._weights[0]]),
-            *(f"[{name}]" for name in self._weights[1:]),
-        ]
+        first, *others = self._weights
+        lists = [literals.joined("list", [*idle, first]), *(f"[{name}]" for name in others)]
         groups = [
             "{" + f'"params": {own}, {self._value(group)[1:-1]}'.rstrip(", ") + "}"
             for own, group in zip(lists, weights.groups, strict=False)

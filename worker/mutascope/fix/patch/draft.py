@@ -60,16 +60,13 @@ class PatchDraft:
     @property
     def claims(self) -> dict[NewTest | EditedTest, tuple[str, ...]]:
         """Maps each remedy to the keys of the tests that should now kill its mutants."""
-        return {
-            **{each: each.keys for each in self.edits},
-            **{each.test: (each.key,) for each in self.placed},
-        }
+        edited: dict[NewTest | EditedTest, tuple[str, ...]] = {each: each.keys for each in self.edits}
+        return edited | {each.test: (each.key,) for each in self.placed}
 
     def without(self, dropped: Collection[NewTest | EditedTest]) -> "PatchDraft":
         edits = tuple(each for each in self.edits if each not in dropped)
-        return dataclasses.replace(
-            self, edits=edits, tests=tuple(each for each in self.tests if each not in dropped)
-        )
+        tests = tuple(each for each in self.tests if each not in dropped)
+        return dataclasses.replace(self, edits=edits, tests=tests)
 
     def part(self, path: str) -> "PatchDraft":
         """Returns the part of the draft that kills the survivors of one source file."""
@@ -88,9 +85,8 @@ class PatchDraft:
             Remedy(each.edit.kind, each.test, each.edit.code(self.texts[each.edit.path]), ids(each.mutants))
             for each in self.edits
         ]
-        return edited + [
-            Remedy(each.test.kind, each.id, each.code, ids(each.test.mutants)) for each in self.placed
-        ]
+        added = [Remedy(each.test.kind, each.id, each.code, ids(each.test.mutants)) for each in self.placed]
+        return edited + added
 
     def patch(self, prefix: str) -> str:
         count = sum(len(each.mutants) for each in self.claims)
@@ -127,9 +123,8 @@ def own_files(
 
 
 def _stems(source: str) -> Sequence[str]:
-    words = [
-        snake(each) or "module" for each in source.removesuffix(".py").removesuffix("/__init__").split("/")
-    ]
+    module = source.removesuffix(".py").removesuffix("/__init__")
+    words = [snake(each) or "module" for each in module.split("/")]
     stems = ["_".join(words[-count:]) for count in range(1, len(words) + 1)]
     return [*stems, *(f"{stems[-1]}_{number}" for number in range(2, 1000))]
 
@@ -147,9 +142,8 @@ def _diff(path: str, old: str | None, new: str) -> Iterator[str]:
     yield f"diff --git {one} {other}\n"
     if old is None:
         yield "new file mode 100644\n"
-    lines = difflib.unified_diff(
-        split_lines(old or ""), split_lines(new), "/dev/null" if old is None else one, other
-    )
+    old_name = "/dev/null" if old is None else one
+    lines = difflib.unified_diff(split_lines(old or ""), split_lines(new), old_name, other)
     for line in lines:
         yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
 

@@ -38,9 +38,8 @@ class FindingEdit:
 
 
 def applied(text: str, edits: Iterable[FindingEdit]) -> str:
-    for start, end, replacement in sorted(
-        (change for edit in edits for change in edit.changes), reverse=True
-    ):
+    changes = [change for edit in edits for change in edit.changes]
+    for start, end, replacement in sorted(changes, reverse=True):
         text = text[:start] + replacement + text[end:]
     return text
 
@@ -56,10 +55,8 @@ def edits_for(finding: Finding, text: str) -> list[FindingEdit]:
     if finding.rule == "discarded-check":
         kind, ways = "assert", _assertions(file, statement, finding.next_step)
     else:
-        kind, ways = (
-            "tolerance",
-            _tolerances(file, statement, _terms(finding.tolerance), _terms(finding.proposal)),
-        )
+        old, new = _terms(finding.tolerance), _terms(finding.proposal)
+        kind, ways = "tolerance", _tolerances(file, statement, old, new)
     function = next((each.name for each in around if isinstance(each, FunctionNode)), "")
     found = []
     for changes in dict.fromkeys(tuple(each) for each in ways if each):
@@ -102,10 +99,8 @@ def _assertions(file: NodeSpans, statement: ast.stmt, step: str) -> Iterator[lis
         case ast.Expr(ast.Call() | ast.Compare() | ast.BoolOp() | ast.UnaryOp() | ast.Attribute() as value):
             yield [(start, start, "assert ")]
             is_call = isinstance(value, ast.Call)  # the comparison may return an array, which needs `.all()`
-            yield [
-                (start, start, "assert " if is_call else "assert ("),
-                (end, end, ".all()" if is_call else ").all()"),
-            ]
+            opening, closing = ("assert ", ".all()") if is_call else ("assert (", ").all()")
+            yield [(start, start, opening), (end, end, closing)]
 
 
 def _spelled(value: float) -> str:
@@ -135,11 +130,9 @@ def _tolerances(
         yield changes
         return
     scopes = [node for node in _statements_at(file, statement.lineno) if isinstance(node, FunctionNode)]
-    before = [
-        node
-        for node in ast.walk(scopes[0] if scopes else statement)
-        if isinstance(node, (ast.Assign, ast.AnnAssign)) and node.lineno < statement.lineno
-    ]
+    nodes = ast.walk(scopes[0] if scopes else statement)
+    assignments = [node for node in nodes if isinstance(node, (ast.Assign, ast.AnnAssign))]
+    before = [node for node in assignments if node.lineno < statement.lineno]
     for places in ([statement], sorted(before, key=lambda node: -node.lineno)):
         constants = [node for place in places for node in _constants(place)]
         found = []

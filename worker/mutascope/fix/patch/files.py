@@ -63,12 +63,8 @@ def add_tests(path: str, text: str, tests: Sequence[NewTest]) -> tuple[str, list
         colliding = set()
         for line in lines:
             name, package = _bound(line)
-            if (
-                name not in taken
-                and is_late
-                and package != "pytest"
-                and package not in sys.stdlib_module_names
-            ):
+            is_always_there = package == "pytest" or package in sys.stdlib_module_names
+            if name not in taken and is_late and not is_always_there:
                 colliding.add(line)
             elif name not in taken:
                 taken.add(name)
@@ -76,9 +72,8 @@ def add_tests(path: str, text: str, tests: Sequence[NewTest]) -> tuple[str, list
                 imported[name] = line
             elif imported.get(name) != line:
                 # Assume that `from a import X` and `from a.b import X` agree. If not, verification fails.
-                is_alike = (
-                    name in imported and imported[name] not in added and _bound(imported[name])[1] == package
-                )
+                is_theirs = name in imported and imported[name] not in added
+                is_alike = is_theirs and _bound(imported[name])[1] == package
                 colliding |= set() if is_alike and line.startswith("from") else {line}
         return colliding
 
@@ -160,11 +155,8 @@ def _import_lines(imports: Iterable[str]) -> list[str]:
     for line in [*sorted(line for line in imports if line.startswith("import")), *merged]:
         package = _bound(line)[1]
         head, _, tail = line.partition(" import ")
-        lines = (
-            [line]
-            if len(line) <= 88
-            else [f"{head} import (", *(f"    {name}," for name in tail.split(", ")), ")"]
-        )
+        wrapped = [f"{head} import (", *(f"    {name}," for name in tail.split(", ")), ")"]
+        lines = [line] if len(line) <= 88 else wrapped
         groups[0 if package in sys.stdlib_module_names else 1 if package in _LIBRARIES else 2] += lines
     return [line for rank in sorted(groups) for line in ("", *groups[rank])][1:]
 

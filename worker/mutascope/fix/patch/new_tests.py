@@ -27,11 +27,8 @@ def docstring(mutants: Sequence[Candidate]) -> list[str]:
     shown = sorted(sorted(distinct, key=_readability_rank)[:_EXAMPLES], key=lambda each: each.span)
     counts = Counter(each.mutant.function or each.source.path for each in mutants)
     functions = [name for name, _ in counts.most_common()]
-    where = (
-        " and ".join(functions)
-        if len(functions) <= 2
-        else f"{functions[0]} and {len(functions) - 1} more functions"
-    )
+    many = f"{functions[0]} and {len(functions) - 1} more functions"
+    where = " and ".join(functions) if len(functions) <= 2 else many
     count = "a fault" if len(mutants) == 1 else f"{len(mutants)} faults"
     head = f"Guards against {count} in {where}" + (", such as:" if len(shown) < len(mutants) else ":")
     lines = textwrap.wrap(_escaped(head), WIDTH - 7)
@@ -163,11 +160,9 @@ def _is_untouched(trial: ReplayTrial, at: int) -> bool:
 def _name_rank(argument: CallArgument) -> int:
     """Ranks arguments for a test's name: a flag or a special value says more than a number."""
     value = argument.value
-    return (
-        0
-        if value is True or (label(argument) != argument.name and value is not False)
-        else 1 + (value is not False)
-    )
+    if value is False:
+        return 1
+    return 0 if value is True or label(argument) != argument.name else 2
 
 
 def _names(trial: ReplayTrial) -> tuple[str, ...]:
@@ -176,10 +171,8 @@ def _names(trial: ReplayTrial) -> tuple[str, ...]:
     passed = [each for call in calls for each in call.arguments if each.passing == "keyword"]
     if trial.raises:  # an ordinary value is unlikely to have caused the error
         passed = [each for each in passed if label(each) != each.name and not case.changes]
-    traits = [
-        *(each for each in reversed(case.changes) if each != "gradient"),
-        *map(label, sorted(passed, key=_name_rank)),
-    ]
+    changes = [each for each in reversed(case.changes) if each != "gradient"]
+    traits = [*changes, *map(label, sorted(passed, key=_name_rank))]
     traits = list(dict.fromkeys(filter(None, map(snake, traits))))
     subject = case.subject.rpartition(".")[0] if case.is_trajectory and not trial.raises else case.subject
     stem = snake(subject)[:48] or "call"

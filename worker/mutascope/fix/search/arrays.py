@@ -21,9 +21,8 @@ def short(value: Any) -> Any:
 
 
 def each_array(case: ReplayCase, change: Callable[[ArrayValue], ArrayValue], label: str = "") -> ReplayCase:
-    return case.having(
-        label, call=rewritten(case.call, lambda node: change(node) if type(node) is ArrayValue else node)
-    )
+    call = rewritten(case.call, lambda node: change(node) if type(node) is ArrayValue else node)
+    return case.having(label, call=call)
 
 
 def filled(array: ArrayValue, draw: Callable[[], Any]) -> ArrayValue:

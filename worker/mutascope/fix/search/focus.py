@@ -31,9 +31,8 @@ class MutantFocus:
         self._sources.update(*[origins.get(name, ()) for name in self._sources])
         self._users = set() if mutant.placement.scopes else _users(syntax, mutant)
         conditions = (node for node in nodes if isinstance(node, ast.If) and node.test in nodes)
-        self._guarded = next(
-            (range(node.body[0].lineno, (node.body[-1].end_lineno or 0) + 1) for node in conditions), None
-        )
+        bodies = (range(node.body[0].lineno, (node.body[-1].end_lineno or 0) + 1) for node in conditions)
+        self._guarded = next(bodies, None)
         #: For a mutant in `a if c else b` or the like: a variant that raises, to test if its branch runs.
         self.raising_mutant = None
         if branch := next(_branches(nodes), None):

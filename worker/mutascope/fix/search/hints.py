@@ -39,16 +39,14 @@ class Hints:
                 is_token = type(value) is str and 0 < len(value) <= 4 and value not in self.tokens
                 if is_token and len(self.tokens) < _PER_NAME:
                     self.tokens.append(value)
-        options = (
-            option for case in cases for call in parts(case.call, CapturedCall) for option in call.options
-        )
+        calls = (call for case in cases for call in parts(case.call, CapturedCall))
+        options = (option for call in calls for option in call.options)
         for option in (option for option in options if "Literal" in option.annotation):
             for word in re.findall(r"['\"](\w+)['\"]", option.annotation):
                 self._note(option.name, word)
         for argument in (each for case in cases for each in parts(case.call, CallArgument)):
-            is_light = not any(
-                any(parts(argument.value, kind)) for kind in (ArrayValue, CapturedObject, Weights)
-            )
+            heavy_kinds = ArrayValue, CapturedObject, Weights
+            is_light = not any(any(parts(argument.value, kind)) for kind in heavy_kinds)
             if is_light and not (isinstance(argument.value, CodeValue) and argument.value.text == "closure"):
                 self._values[argument.name].setdefault(repr(argument.value), argument.value)
 

@@ -58,11 +58,8 @@ class InputSearch:
     def run(self, has_time: Callable[[], bool], say: Callable[[str], None], is_hurried: bool) -> None:
         """Searches while `has_time()` is true. If `is_hurried`, calls are replayed in small batches."""
         say(f"Replaying {plural(len(self._cases), 'call')} on {plural(len(self._survivors), 'survivor')}")
-        cases, step = (
-            (_interleaved(self._cases), _CALLS_IF_SHORT_OF_TIME)
-            if is_hurried
-            else (self._cases, len(self._cases))
-        )
+        cases = _interleaved(self._cases) if is_hurried else self._cases
+        step = _CALLS_IF_SHORT_OF_TIME if is_hurried else len(cases)
         for start in range(0, len(cases), step):
             self._try(self._left(), self._begin(cases[start : start + step]))
         for number in range(_ROUNDS):
@@ -91,9 +88,8 @@ class InputSearch:
             alike = defaultdict(list)
             for trial in (trial for trial in chosen if is_combining and not trial.raises):
                 alike[trial.case.subject].append(trial.case)
-            pairs = (
-                pair for cases in alike.values() for pair in itertools.permutations(cases[:_COMBINED], 2)
-            )
+            groups = [cases[:_COMBINED] for cases in alike.values()]
+            pairs = (pair for cases in groups for pair in itertools.permutations(cases, 2))
             chosen += self._record(case for pair in pairs for case in combinations(*pair))
             self._try([each for each in self._survivors if each in killed], chosen, is_thorough=True)
 
@@ -115,18 +111,16 @@ class InputSearch:
         """Replays the shrunk forms of each call, and keeps the cheapest for each set of covered lines."""
         families = []
         for case in cases:
-            made = sorted(
-                {trial.script.text: trial for trial in map(_trial, forms(case))}.values(), key=_size
-            )
+            distinct = {trial.script.text: trial for trial in map(_trial, forms(case))}
+            made = sorted(distinct.values(), key=_size)
             # Also try some of the least shrunk forms, which are the most likely to work.
             rest = sorted(made[_FORMS - 5 :], key=_volume)
             families.append(self._new([*made[: _FORMS - 5], *(rest[:: len(rest) // 4 + 1]), *rest[-2:]]))
         self._replay(list(itertools.chain(*families)))
         kept: list[ReplayTrial] = []
         for family in families:
-            good = sorted(
-                (trial for trial in family if trial.checks), key=lambda trial: trial.order, reverse=True
-            )
+            recorded = [trial for trial in family if trial.checks]
+            good = sorted(recorded, key=lambda trial: trial.order, reverse=True)
             kept += {_equivalence_key(trial): trial for trial in good}.values()
             if not good:
                 self.seen.failed += sorted((each for each in family if each.reason), key=_volume)[-1:]
@@ -207,30 +201,24 @@ class InputSearch:
     def _parents(self, left: Sequence[Candidate]) -> list[tuple[ReplayTrial, set[Candidate]]]:
         """Chooses the trials to vary next, each with the mutants that it is varied for."""
         chosen: dict[ReplayTrial, set[Candidate]] = {}
-        unvaried = [
-            trial for trial in self.seen.trials if trial not in self._varied and not trial.case.is_dubious
-        ]
+        plausible = [trial for trial in self.seen.trials if not trial.case.is_dubious]
+        unvaried = [trial for trial in plausible if trial not in self._varied]
         turns = Counter(trial.case.subject for trial in self._varied)
         tie_breaks = {trial: self._random.random() for trial in unvaried}
 
         def priority(trial: ReplayTrial) -> float:
             # Prefer functions that were varied less, since some may never reach the values that are needed.
-            return (
-                trial.cost
-                - 1.5 * (trial in self._promising)
-                + trial.raises
-                + min(2 * turns[trial.case.subject], 2 + turns[trial.case.subject] / 2)
-                + tie_breaks[trial]
-            )
+            count = turns[trial.case.subject]
+            bonus = 1.5 if trial in self._promising else 0
+            return trial.cost - bonus + trial.raises + min(2 * count, 2 + count / 2) + tie_breaks[trial]
 
         for _, together in itertools.groupby(left, lambda each: (each.source.path, each.placement.lines)):
             mutant, *others = together
             near = [trial for trial in unvaried if trial.reaches(mutant)]
             near = list(filter(self._focus[mutant].is_shown_by, near)) or near
             near = near or [trial for trial in unvaried if trial.enters(mutant)]
-            untried = {
-                trial.case.subject for trial in near if trial.case.is_outer and not turns[trial.case.subject]
-            }
+            subjects = {trial.case.subject for trial in near if trial.case.is_outer}
+            untried = {subject for subject in subjects if not turns[subject]}
             for _ in range(max(_PARENTS - len(set(near).intersection(chosen)), min(len(untried), 1))):
                 if best := min((trial for trial in near if trial not in chosen), key=priority, default=None):
                     chosen[best] = set()

@@ -38,9 +38,8 @@ def cover(trials: Iterable[ReplayTrial], wanted: Set[Candidate]) -> list[tuple[R
         trial: trial.cost + 0.3 * sum(assertion_cost(trial.checks[at]) for at in assertions(trial, found))
         for trial, found in kills.items()
     }
-    stepping = greedy(
-        {each: kills[each] for each in kills if each.case.is_trajectory}, wanted, weight.__getitem__
-    )
+    trajectories = {each: kills[each] for each in kills if each.case.is_trajectory}
+    stepping = greedy(trajectories, wanted, weight.__getitem__)
     rest = wanted - {mutant for _, own in stepping for mutant in own}
     return stepping + greedy(kills, rest, weight.__getitem__)
 

@@ -89,9 +89,8 @@ def _sizes(case: ReplayCase, random: Random) -> Iterator[ReplayCase]:
     if all(array.size <= _SMALL for array in arrays):
         return
     own = [each.value.shape for each in case.call.arguments if isinstance(each.value, ArrayValue)]
-    batch = tuple(
-        axis[0] for axis in itertools.takewhile(lambda axis: len(set(axis)) == 1, zip(*own, strict=False))
-    )
+    shared_axes = itertools.takewhile(lambda axis: len(set(axis)) == 1, zip(*own, strict=False))
+    batch = tuple(axis[0] for axis in shared_axes)
     batch = batch[:-1] if len(set(own)) == 1 else batch
     starts = [case]
     # Use 3 rows if another axis has size 2, since a square shape would hide a wrong axis.
@@ -122,11 +121,8 @@ def _configured(case: ReplayCase, random: Random) -> Iterator[ReplayCase]:
         if type(node) is not CapturedCall:
             return node
         unset = (each for each in node.options if all(each.name != given.name for given in node.arguments))
-        added = [
-            CallArgument(each.name, each.default)
-            for each in unset
-            if type(each.default) is int and each.default in sizes
-        ]
+        widths_left_out = [each for each in unset if type(each.default) is int and each.default in sizes]
+        added = [CallArgument(each.name, each.default) for each in widths_left_out]
         return dataclasses.replace(node, arguments=(*node.arguments, *added)) if added else node
 
     explicit = dataclasses.replace(case, call=rewritten(case.call, spelled_out))
@@ -142,11 +138,8 @@ def _smaller(sizes: list[int], most: int) -> dict[int, int]:
     """Maps large sizes to small ones, keeping a difference of one, as between bins and their edges."""
     found: dict[int, int] = {}
     for size in (size for size in sizes if size > most + 1):
-        found[size] = (
-            found[size - 1] + 1
-            if size - 1 in found
-            else most + (len(found) % 2 == 0 and size + 1 not in sizes)
-        )
+        is_larger = len(found) % 2 == 0 and size + 1 not in sizes
+        found[size] = found[size - 1] + 1 if size - 1 in found else most + is_larger
     return {old: new for old, new in found.items() if new < old}
 
 
@@ -163,11 +156,9 @@ def _narrower(case: ReplayCase) -> Iterator[ReplayCase]:
             return node
         given = {each.name for each in node.call.arguments}
         arguments = [dataclasses.replace(each, value=narrow(each.value)) for each in node.call.arguments]
-        arguments += [
-            CallArgument(each.name, narrow(each.default))
-            for each in node.call.options
-            if each.name not in given and narrow(each.default) != each.default
-        ]
+        unset = [each for each in node.call.options if each.name not in given]
+        wide = [each for each in unset if narrow(each.default) != each.default]
+        arguments += [CallArgument(each.name, narrow(each.default)) for each in wide]
         return dataclasses.replace(node, call=dataclasses.replace(node.call, arguments=tuple(arguments)))
 
     sizes = {size for array in parts(case.call, ArrayValue) for size in array.shape}

@@ -45,15 +45,9 @@ class ReplayTrial:
             1.0 if each.size > INLINE else 0.5 * (len(set(each.values)) == 1 < each.size)
             for each in parts(case.call, ArrayValue)
         )
-        return (
-            1
-            + size
-            + 1.2 * (not case.is_outer)
-            - 0.5 * case.is_trajectory
-            + 2 * is_private
-            + self.warns
-            + 20 * (self.seconds > 0.02) * self.seconds
-        )
+        slowness = 20 * self.seconds if self.seconds > 0.02 else 0
+        base = 1 + size + 1.2 * (not case.is_outer) - 0.5 * case.is_trajectory
+        return base + 2 * is_private + self.warns + slowness
 
     @functools.cached_property
     def order(self) -> tuple[float, str]:

@@ -60,16 +60,14 @@ def combinations(one: ReplayCase, other: ReplayCase) -> Iterator[ReplayCase]:
 
     def merged(own: CapturedCall, given: CapturedCall) -> CapturedCall:
         optional = {each.name for each in given.options}
-        added = {
-            each.name: each for each in given.arguments if each.name in optional and each.passing == "keyword"
-        }
+        keywords = [each for each in given.arguments if each.passing == "keyword"]
+        added = {each.name: each for each in keywords if each.name in optional}
         arguments = [
             added.pop(each.name, each) if each.passing == "keyword" else each for each in own.arguments
         ]
         known = {each.name for each in arguments}
-        return dataclasses.replace(
-            own, arguments=(*arguments, *(each for each in added.values() if each.name not in known))
-        )
+        arguments += [each for each in added.values() if each.name not in known]
+        return dataclasses.replace(own, arguments=tuple(arguments))
 
     calls, on = [merged(one.call, other.call)], one.call.on
     if isinstance(on, CapturedObject) and isinstance(other.call.on, CapturedObject):
@@ -77,16 +75,14 @@ def combinations(one: ReplayCase, other: ReplayCase) -> Iterator[ReplayCase]:
         calls = [dataclasses.replace(calls[0], on=each) for each in (both, other.call.on)]
     changes = tuple(each for each in one.changes if each in (*_OF_INPUTS, "gradient"))
     for call in calls:
-        yield dataclasses.replace(
-            one, call=call, changes=changes or (("",) if one.changes or other.changes else ())
-        )
+        unnamed = ("",) if one.changes or other.changes else ()
+        yield dataclasses.replace(one, call=call, changes=changes or unnamed)
 
 
 def _gradient(case: ReplayCase, checks: Sequence[ValueCheck]) -> Iterator[ReplayCase]:
     results = (check for check in checks if check.get("expression", "").startswith(("result", "abs(result")))
-    check = next(
-        (check for check in results if check["kind"] == "tensor" and "float" in check["dtype"]), None
-    )
+    tensors = (check for check in results if check["kind"] == "tensor" and "float" in check["dtype"])
+    check = next(tensors, None)
     if case.backward or not check or case.is_trajectory:
         return
     output = re.sub(r"^abs\(|\)\.mean\(\)$|\.flatten\(\).*", "", check["expression"])
@@ -94,14 +90,10 @@ def _gradient(case: ReplayCase, checks: Sequence[ValueCheck]) -> Iterator[Replay
     loss = output if output == check["expression"] and not check["shape"] else f"{output}.square().sum()"
 
     def tracked(each: CallArgument) -> CallArgument:
-        is_input = (
-            isinstance(each.value, ArrayValue) and each.value.library == "torch" and each.value.is_continuous
-        )
-        return (
-            dataclasses.replace(each, value=dataclasses.replace(each.value, needs_grad=True))
-            if is_input
-            else each
-        )
+        array = each.value
+        if not (isinstance(array, ArrayValue) and array.library == "torch" and array.is_continuous):
+            return each
+        return dataclasses.replace(each, value=dataclasses.replace(array, needs_grad=True))
 
     given = case.call.arguments
     for arguments in (tuple(map(tracked, given)), (*map(tracked, given[:1]), *given[1:])):
@@ -126,9 +118,8 @@ def _states(case: ReplayCase) -> Iterator[ReplayCase]:
         yield case.having("a_closure", call=dataclasses.replace(call, arguments=(closure,)))
     if on.role == "averager" and case.is_trajectory:
         for model in [each for each in parts(on.call, CapturedObject) if each.is_module][:1]:
-            norm = CapturedCall(
-                CodeValue(NORM, (TORCH,)), arguments=(CallArgument("num_features", 3, "position"),)
-            )
+            features = CallArgument("num_features", 3, "position")
+            norm = CapturedCall(CodeValue(NORM, (TORCH,)), arguments=(features,))
             yield case.changed("buffers", model, dataclasses.replace(model, call=norm, steps=()))
     for weights in list(parts(call, Weights))[:1]:
         for style, change in _STYLES.items() if on.role == "optimizer" else ():
@@ -157,12 +148,10 @@ def _arguments(case: ReplayCase, call: CapturedCall, hints: Hints) -> Iterator[R
     for argument in call.arguments:
         option = options.get(argument.name)
         if option:
-            yield with_arguments(
-                f"default_{argument.name}", *(each for each in call.arguments if each is not argument)
-            )
-        for value in _others(
-            argument.name, argument.value, option.annotation if option else "", hints, sizes
-        ):
+            others = [each for each in call.arguments if each is not argument]
+            yield with_arguments(f"default_{argument.name}", *others)
+        annotation = option.annotation if option else ""
+        for value in _others(argument.name, argument.value, annotation, hints, sizes):
             new = dataclasses.replace(argument, value=value)
             yield trying(new, argument.value, *(new if each is argument else each for each in call.arguments))
     for option in call.options:
@@ -180,9 +169,8 @@ def _looks_invalid(name: str, old: Value, new: Value, hints: Hints) -> bool:
         return hints.is_choice(name) and new not in hints.of(name)
     if type(new) not in (int, float) or _SIGNED.search(name) or (type(old) in (int, float) and old < 0):
         return False
-    return bool(
-        new < 0 or (new >= 1 and _SHARE.search(name) and not (type(old) in (int, float) and old >= 1))
-    )
+    was_large = type(old) in (int, float) and old >= 1
+    return bool(new < 0 or (new >= 1 and _SHARE.search(name) and not was_large))
 
 
 def _others(name: str, value: Value, annotation: str, hints: Hints, sizes: Sequence[int]) -> Iterator[Value]:
@@ -234,9 +222,8 @@ def _by_annotation(annotation: str, sizes: Sequence[int]) -> list[Value]:
     if "bool" in annotation or not annotation:
         found += [True, False]
     if re.search(r"\bint\b", annotation) or not annotation:
-        found += (
-            [CollectionValue("list", each) for each in ((0,), (1,), (0, 1))] if is_many else [2, 1, 0, -1]
-        )
+        axes = [CollectionValue("list", each) for each in ((0,), (1,), (0, 1))]
+        found += axes if is_many else [2, 1, 0, -1]
     if "float" in annotation or not annotation:
         found += [CollectionValue("list", (0.3, 0.8))] if is_many else [0.3, 0.0]
     return found
@@ -246,20 +233,18 @@ def _values(case: ReplayCase, random: Random) -> Iterator[ReplayCase]:
     arrays = [each for each in parts(case.call, ArrayValue) if each.size]
 
     def redrawn(draw: Any) -> ReplayCase:
-        return each_array(
-            case,
-            lambda array: filled(array, draw if draw and array.is_continuous else like(array, random)),
-            "",
-        ).having("other_values")
+        def redraw(array: ArrayValue) -> ArrayValue:
+            return filled(array, draw if draw and array.is_continuous else like(array, random))
+
+        return each_array(case, redraw, "other_values")
 
     for spread in (0.0, 0.0, 1.0, 4.0, 0.02) if arrays else ():
         yield redrawn(spread and (lambda spread=spread: short(random.gauss(0, spread))))
     if arrays:
         yield redrawn(lambda: short(random.uniform(0.05, 0.95)))
     for array in (each for each in arrays[:_ARRAYS] if each.size <= INLINE):
-        numbers = numbers_in(
-            case, with_labels=not array.is_float or not (array.is_continuous or array is arrays[0])
-        )
+        holds_labels = not array.is_float or not (array.is_continuous or array is arrays[0])
+        numbers = numbers_in(case, with_labels=holds_labels)
         kind = float if array.is_float else bool if array.dtype == "bool" else int
         edges = [0, 1, *(sign * each for each in numbers for sign in (1, -1) if kind is float or sign > 0)]
         edges = list(dict.fromkeys(kind(each) for each in edges if abs(each) < 1e6 and kind(each) == each))
@@ -290,17 +275,13 @@ def _shapes(case: ReplayCase, random: Random) -> Iterator[ReplayCase]:
         for numbers in (False, True):
             yield with_sizes(case, {size: size + 1}, numbers, random, "other_sizes")
     for count in (1, 2, 3):
-        yield reshaped(
-            "a_batch" if count > 1 else "one_sample",
-            own,
-            lambda shape, n=count: (n, *shape[1:])[: len(shape)],
-        )
+        name = "a_batch" if count > 1 else "one_sample"
+        yield reshaped(name, own, lambda shape, n=count: (n, *shape[1:])[: len(shape)])
     yield reshaped("a_batch", own, lambda shape: (2, *shape))
     yield reshaped("no_batch", own, lambda shape: shape[1:])
     yield reshaped("more_axes", own, lambda shape: (*shape, 2))
-    for shape in dict.fromkeys(
-        array.shape for array in arrays[:_ARRAYS] if len(set(array.shape)) < len(array.shape)
-    ):
+    squares = [array.shape for array in arrays[:_ARRAYS] if len(set(array.shape)) < len(array.shape)]
+    for shape in dict.fromkeys(squares):
         alike = [each for each in arrays if each.shape == shape]
         for axis in range(len(shape)):
             grown = (*shape[:axis], shape[axis] + 1, *shape[axis + 1 :])

@@ -19,11 +19,9 @@ _SAFE_TORCH = (2, 6)
 
 
 def is_binary(start: bytes) -> bool:
-    return (
-        start.startswith((b"PK\3\4", b"PK\5\6", b"\x93NUMPY"))
-        or bool(re.match(rb"\x80[\2-\5]", start))
-        or safetensors.is_safetensors(start)
-    )
+    is_pickle = bool(re.match(rb"\x80[\2-\5]", start))
+    is_zip_or_array = start.startswith((b"PK\3\4", b"PK\5\6", b"\x93NUMPY"))
+    return is_pickle or is_zip_or_array or safetensors.is_safetensors(start)
 
 
 def read_binary(path: Path, start: bytes) -> Any:

@@ -134,9 +134,8 @@ class _PythonDataReader:
     def _evaluate(self, node: ast.expr) -> Any:
         if isinstance(node, ast.Constant) and node.value is not ...:
             if isinstance(node.value, float):
-                return WrittenFloat(
-                    self._lines[node.lineno - 1][node.col_offset : node.end_col_offset].decode()
-                )
+                digits = self._lines[node.lineno - 1][node.col_offset : node.end_col_offset]
+                return WrittenFloat(digits.decode())
             return _bounded(node.value)
         if isinstance(node, (ast.List, ast.Tuple)):
             return (list if isinstance(node, ast.List) else tuple)(map(self._value, node.elts))

@@ -95,9 +95,8 @@ def _compare(
 ) -> Outcome:
     """Compare the results. In half precision, a failure is retried with limits from simulated rounding."""
     while True:
-        comparer = ValueComparer(
-            (*allowances.rules(actual), *half.rules(actual), *own), mixes_floats=mixes_floats
-        )
+        rules = (*allowances.rules(actual), *half.rules(actual), *own)
+        comparer = ValueComparer(rules, mixes_floats=mixes_floats)
         outcome = Outcome(list(comparer.walk(expected, actual)))
         half.judge(outcome.differences, actual, own)
         if not 1 < (outcome.used or 0.0) < math.inf or not half.widen(outcome.differences, actual):

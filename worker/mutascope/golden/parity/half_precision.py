@@ -114,9 +114,8 @@ class HalfPrecision:
         # With one bit less, a value near a ReLU's threshold is sure to cross it in some of the runs.
         rounding = RandomRounding(form._replace(bits=form.bits - 1), number)
         is_narrow = any(each.dtype in HALF for each in self._allowances.reference.values())
-        side = dataclasses.replace(
-            self._side, dtype=torch.float32 if is_narrow else None, mode=rounding if rounds else None
-        )
+        dtype = torch.float32 if is_narrow else None
+        side = dataclasses.replace(self._side, dtype=dtype, mode=rounding if rounds else None)
         inputs = map_tensors(self._inputs, rounding.nudged)
         for path, found in floats_of(side.results({self._seed: inputs}, 0)[self._seed]).items():
             if path in self._allowances.reference and found.shape == self._allowances.reference[path].shape:
@@ -135,9 +134,8 @@ class HalfPrecision:
             worst = self._rounded if is_gradient else self._nudged
             if is_gradient or self._allowances.reference[path].size <= _TINY:
                 least = max(least, 2 * self._least(path, dtype) * self._allowances.sizes[path])
-            yield ToleranceRule(
-                FLOATS[dtype].rtol, max(least, _MARGIN * worst.get(path, Errors()).largest), path
-            )
+            atol = max(least, _MARGIN * worst.get(path, Errors()).largest)
+            yield ToleranceRule(FLOATS[dtype].rtol, atol, path)
 
     def judge(self, differences: Sequence[Difference], actual: Node, own: Sequence[ToleranceRule]) -> None:
         """Add the verdict on the whole tensor to each difference. The user's `own` rules may widen it."""

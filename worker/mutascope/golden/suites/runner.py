@@ -44,13 +44,11 @@ def check_case(suite: GoldenSuite, case: DataCase, device: str) -> Outcome:
     answering = [rank for rank, answer in enumerate(answers) if answer is not None] or [0]
     if any(is_expected(key) and key in case.fields for key, _ in suite.per_rank):
         answering = list(range(suite.ranks))  # each rank has an expected value of its own
-    return Outcome(
-        [
-            dataclasses.replace(difference, path=f"rank {rank}: {difference.path or 'value'}")
-            for rank in answering
-            for difference in _judge(comparer, shares[rank], answers[rank])
-        ]
-    )
+    differences = []
+    for rank in answering:
+        for each in _judge(comparer, shares[rank], answers[rank]):
+            differences.append(dataclasses.replace(each, path=f"rank {rank}: {each.path or 'value'}"))
+    return Outcome(differences)
 
 
 def fields_of(suite: GoldenSuite, case: DataCase, rank: int) -> dict[str, Any]:

@@ -40,15 +40,11 @@ class AveragerTrial(Trial):
         prompt = {self.signature.find(pattern): value for pattern, value in _NO_DELAY.items()}
         no_delay = {name: value for name, value in prompt.items() if name}
         arguments = {**no_delay, **self.subject.arguments, **options}
-        self.has_schedule = any(
-            _OWN_SCHEDULE.search(name)
-            and name != self.decay_name
-            and (name not in no_delay or arguments[name] != no_delay[name])
-            for name in self.signature.parameters
-        )
-        call = self.source.call(
-            self.callee, [_argument_for(self.signature.first)], self.source.literals(arguments)
-        )
+        turned_off = {name for name in no_delay if arguments[name] == no_delay[name]}
+        others = self.signature.parameters.keys() - turned_off - {self.decay_name}
+        self.has_schedule = any(map(_OWN_SCHEDULE.search, others))
+        model = _argument_for(self.signature.first)
+        call = self.source.call(self.callee, [model], self.source.literals(arguments))
         lines, register = [f"return {call}"], getattr(self.subject.target.value, "register", None)
         if inspect.isfunction(register) and len(Signature(register).required) == 1:
             lines = [f"averager = {call}", "averager.register()", "return averager"]

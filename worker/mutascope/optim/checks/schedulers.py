@@ -53,9 +53,8 @@ class SchedulerTrial(Trial):
         if hasattr(scheduler, "step"):
             wanted, argument = Signature(scheduler.step).required, ""
             if wanted:
-                argument = (
-                    "max(1 - step / 10, 0.5)" if re.search("metric|loss|score", wanted[0]) else "step + 1"
-                )
+                takes_metric = re.search("metric|loss|score", wanted[0])
+                argument = "max(1 - step / 10, 0.5)" if takes_metric else "step + 1"
             lines = [f"scheduler.step({argument})"]
         self.advance = self.source.define("advance", "scheduler, step", *lines)
         self.run(schedule, self.rates, 2)

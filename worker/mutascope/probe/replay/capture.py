@@ -166,16 +166,12 @@ class Capture:
     def _note_result(self, use: Use, result: Any) -> None:
         """Remember this call as the way in which a new test can get an object like `result`."""
         kind = type(result)
-        if (
-            kind in (*PLAIN, list, tuple, dict)
-            or hasattr(kind, "dtype")
-            or use.callee.how not in ("call", "get")
-        ):
+        is_plain = kind in (*PLAIN, list, tuple, dict) or hasattr(kind, "dtype")
+        if is_plain or use.callee.how not in ("call", "get"):
             return
         recipe = self._recipes.get(result)
-        if (use.receiver and recipe and use.receiver.identity == recipe.identity) or any(
-            each is result for each in (*use.positional, *use.keywords.values())
-        ):
+        is_receiver = use.receiver and recipe and use.receiver.identity == recipe.identity
+        if is_receiver or any(each is result for each in (*use.positional, *use.keywords.values())):
             return
         if issubclass(kind, type) or (recipe and (recipe.steps or len(recipe.origins) > 1)):
             return
@@ -218,9 +214,6 @@ class Capture:
 def _without_identities(value: Any) -> Any:
     """Remove the fields that differ between equal calls, so that duplicates can be recognised."""
     if isinstance(value, dict):
-        return {
-            name: _without_identities(item)
-            for name, item in value.items()
-            if name not in ("identity", "owners", "options")
-        }
+        varying = ("identity", "owners", "options")
+        return {name: _without_identities(item) for name, item in value.items() if name not in varying}
     return list(map(_without_identities, value)) if isinstance(value, list) else value

@@ -73,9 +73,8 @@ class Describer:
             bound = signature.replace(parameters=parameters).bind(*use.positional, **use.keywords).arguments
         except TypeError:
             raise Uncapturable("its arguments do not fit its signature") from None
-        is_positional = use.callee.name == "apply" or any(
-            each.kind is each.VAR_POSITIONAL and bound.get(each.name) for each in parameters
-        )
+        has_starred = any(each.kind is each.VAR_POSITIONAL and bound.get(each.name) for each in parameters)
+        is_positional = use.callee.name == "apply" or has_starred
         found: list[tuple[str, Any, str]] = []
         for each in (each for each in parameters if each.name in bound):
             value = bound[each.name]
@@ -112,11 +111,8 @@ class Describer:
         """Describe an optimizer's parameters by their groups' options and the models that own them."""
         if type(value) is Parameters:
             recipe = self._recipes.get(value.model)
-            return {
-                "is": "weights",
-                "groups": [],
-                "owners": [id(value.model), *([recipe.identity] if recipe else [])],
-            }
+            owners = [id(value.model), *([recipe.identity] if recipe else [])]
+            return {"is": "weights", "groups": [], "owners": owners}
         groups = [item for item in value if type(item) is dict][:2]
         options = [{name: each for name, each in group.items() if name != "params"} for group in groups]
         return {"is": "weights", "groups": list(map(self.value, options)), "owners": []}
@@ -271,9 +267,8 @@ def _role(recipe: Recipe) -> str:
     if any(has(type(each), "step", "zero_grad") and not is_module(each) for each in given):
         return "scheduler"
     follows = any(is_module(each) or _are_weights(each) for each in given)
-    return (
-        "averager" if follows and (not is_model or re.search("(?i)averag|ema|swa", str(recipe.kind))) else ""
-    )
+    may_average = not is_model or re.search("(?i)averag|ema|swa", str(recipe.kind))
+    return "averager" if follows and may_average else ""
 
 
 def _are_weights(value: Any) -> bool:

@@ -131,12 +131,8 @@ def reading(value: Any) -> ValueCheck | None:
     items = value if type(value) in (list, tuple) else [value]
     if len(items) <= _INLINE and {*map(type, items)} in ({float}, {float, int}):
         kind = type(value).__name__
-        return {
-            "kind": kind,
-            "dtype": "float64",
-            "shape": [] if kind == "float" else [len(items)],
-            "values": [*items],
-        }
+        shape = [] if kind == "float" else [len(items)]
+        return {"kind": kind, "dtype": "float64", "shape": shape, "values": [*items]}
     text = repr(value) if _is_exact(value) else None
     if text is not None and len(text) <= _MAX_TEXT and not is_local(text):
         if type(value) is set:
@@ -158,11 +154,8 @@ def _array_reading(value: Any) -> ValueCheck | None:
         return None
     found: ValueCheck = {"kind": "array", "dtype": dtype, "shape": list(map(int, value.shape))}
     if _is_tensor(value):
-        if (
-            value.device.type != "cpu"
-            or value.is_sparse
-            or type(value).__name__ not in ("Tensor", "Parameter")
-        ):
+        is_ordinary = type(value).__name__ in ("Tensor", "Parameter")
+        if value.device.type != "cpu" or value.is_sparse or not is_ordinary:
             return None
         is_default = dtype in ("bool", "int64") or value.dtype == sys.modules["torch"].get_default_dtype()
         found |= {"kind": "tensor", "has_default_dtype": is_default and value.numel() > 0}
@@ -181,16 +174,12 @@ def distance(check: ValueCheck, value: Any) -> int:
         now = reading(float(value) if check["kind"] == "float" else list(map(float, value)))
     if not now or now.get("shape") != check["shape"]:
         return FAR
-    if (
-        check["kind"] == "tensor"
-        and check["rtol"]
-        and (now["kind"], now["dtype"]) != ("tensor", check["dtype"])
-    ):
+    is_float_tensor = check["kind"] == "tensor" and check["rtol"]
+    if is_float_tensor and (now["kind"], now["dtype"]) != ("tensor", check["dtype"]):
         return FAR
     if now["values"] == check["values"]:
         return SAME
     pairs = zip(now["values"], check["values"])
-    is_near = all(
-        abs(a - b) <= _MARGIN * (check["atol"] + check["rtol"] * abs(b)) or a == b for a, b in pairs
-    )
+    rtol, atol = check["rtol"], check["atol"]
+    is_near = all(abs(a - b) <= _MARGIN * (atol + rtol * abs(b)) or a == b for a, b in pairs)
     return NEAR if is_near else FAR

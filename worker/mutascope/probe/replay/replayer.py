@@ -144,11 +144,8 @@ class Replayer:
 
     def _raising(self, error: Exception) -> ValueCheck:
         words = None if machine.holds_a_variable(str(error)) else _WORDS.match(str(error))
-        return {
-            "kind": "raises",
-            "error": self._owners.named(type(error)),
-            "words": words[0].strip() if words else "",
-        }
+        named = self._owners.named(type(error))
+        return {"kind": "raises", "error": named, "words": words[0].strip() if words else ""}
 
     @contextlib.contextmanager
     def _tracing(self, lines: dict[str, set[int]], changeable: list[str]) -> Iterator[None]:
@@ -210,9 +207,8 @@ def _checks(roots: list[str], space: Space, again: Space, perturbed: list[Space]
     """Yield the values that a test could assert on, each with how far rounding moves it."""
     for expression, root, depth in readings.expressions(space, roots):
         with contextlib.suppress(Exception):
-            first, second, *moved = (
-                readings.reading(eval(expression, each)) for each in (space, again, *perturbed)
-            )
+            runs = (space, again, *perturbed)
+            first, second, *moved = (readings.reading(eval(expression, each)) for each in runs)
             assert first
             if root == 0 and not all(map(math.isfinite, first.get("values", ()))):
                 first["has_nan"] = any(map(math.isnan, first["values"]))

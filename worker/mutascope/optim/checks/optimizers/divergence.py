@@ -17,14 +17,10 @@ class Divergence:
         #: Maps the name of each entry in our trajectory to its counterpart in the other one.
         self._pairs = _pair(ours, theirs)
         #: For each step, the relative difference of each entry.
-        self._gaps = [
-            {
-                name: gap(mine[name], other[twin])
-                for name, twin in self._pairs.items()
-                if name in mine and twin in other
-            }
-            for mine, other in zip(ours, theirs)
-        ]
+        self._gaps = []
+        for mine, other in zip(ours, theirs):
+            shared = {name: twin for name, twin in self._pairs.items() if name in mine and twin in other}
+            self._gaps.append({name: gap(mine[name], other[twin]) for name, twin in shared.items()})
         #: The largest difference of any weight.
         self.largest = max(off for step in self._gaps for name, off in step.items() if is_weight(name))
 

@@ -73,9 +73,8 @@ class _RuleChecker:
     def __init__(self, trial: Trial) -> None:
         self._trial = trial
         self._measured: dict[tuple[Measure, str], list[float]] = {}
-        self._values = {
-            name: each for name, each in trial.values.items() if name in trial.signature.parameters
-        }
+        parameters = trial.signature.parameters
+        self._values = {name: each for name, each in trial.values.items() if name in parameters}
         self._is_familiar = rules.is_familiar(self._values, trial.subject.target.name)
         switches = {name: value for name, value in tunable(trial).items() if isinstance(value, bool)}
         flips = {name: {name: not on} for name, on in switches.items() if name != "maximize"}

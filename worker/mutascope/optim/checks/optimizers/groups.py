@@ -97,9 +97,8 @@ def _group_options(trial: Trial) -> None:
     _need_own_groups(trial)
     defaults = trial.make(new_weights(trial)).param_groups[0]
     takes = {"lr", *trial.signature.parameters}
-    names = [
-        name for name in ("lr", "weight_decay") if name in takes and type(defaults.get(name)) in (int, float)
-    ]
+    numeric = [name for name in ("lr", "weight_decay") if type(defaults.get(name)) in (int, float)]
+    names = [name for name in numeric if name in takes]
     if not names:
         raise Skip("Its groups have neither lr nor weight_decay.")
     with skip_if_refused():

@@ -82,9 +82,8 @@ def _hyperparameters(trial: Trial) -> None:
         raise Skip("It takes no number and no switch.")
     dtype = trial.finest
     extra = trial.extra_options()
-    switches = {
-        name: not value for name, value in values.items() if isinstance(value, bool) and name != "maximize"
-    }
+    flags = [name for name, value in values.items() if isinstance(value, bool) and name != "maximize"]
+    switches = {name: not values[name] for name in flags}
     # Many arguments act only together with another, as `nesterov` does with `momentum`.
     contexts = [extra, *({**extra, name: value} for name, value in switches.items())]
     baselines: dict[tuple[int, int], Any] = {}
@@ -130,9 +129,8 @@ def is_refused(trial: Trial, options: Mapping[str, Any]) -> None:
 
 
 def _invalid_arguments(trial: Trial) -> None:
-    tries = [
-        {name: value} for name, value in _INVALID.items() if type(trial.values.get(name)) in (int, float)
-    ]
+    numeric = [name for name in _INVALID if type(trial.values.get(name)) in (int, float)]
+    tries = [{name: _INVALID[name]} for name in numeric]
     betas = trial.values.get("betas")
     if isinstance(betas, (tuple, list)):
         tries += [

@@ -40,22 +40,19 @@ def _settings(values: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
 def _reference(trial: Trial) -> None:
     target = trial.subject.reference
     assert target
-    pinned = target_arguments.own_arguments(
-        target, target_arguments.imported(trial.suite.reference_arguments)
-    )
+    given = target_arguments.imported(trial.suite.reference_arguments)
+    pinned = target_arguments.own_arguments(target, given)
     theirs = Signature(target.value)
-    common = [
-        name for name in trial.values if name in theirs.parameters and name not in (*pinned, theirs.first)
-    ]
+    free = theirs.parameters.keys() - {*pinned, theirs.first}
+    common = [name for name in trial.values if name in free]
     shared = {name: trial.values[name] for name in common if not MECHANICS.fullmatch(name)}
     dtype = trial.finest
     rtol = _RTOL[dtype] if trial.suite.rtol is None else trial.suite.rtol
     compared, warning = 0, None
     for options in _settings({name: value for name, value in tunable(trial).items() if name in shared}):
         trial.vary(options)
-        reference = define_maker(
-            trial.source, "make_reference", target, shared | pinned | options, trial.subject.wraps
-        )[0]
+        arguments = shared | pinned | options
+        reference = define_maker(trial.source, "make_reference", target, arguments, trial.subject.wraps)[0]
         trial.set_script(follows, reference, dtype, rtol)
         try:
             expected = trajectory(trial, reference, dtype, with_state)

@@ -92,9 +92,8 @@ def decay_direction_rules(values: Options) -> Iterator[EffectRule]:
     for name in ("weight_decay", "wd"):
         if _is_number(values.get(name)):
             should = "pull the weights a little towards zero"
-            yield EffectRule(
-                name, should, responses.shrinkage, {name: 0.1}, right=(0.0, 0.5), is_universal=True
-            )
+            limits = (0.0, 0.5)
+            yield EffectRule(name, should, responses.shrinkage, {name: 0.1}, right=limits, is_universal=True)
 
 
 def rules_for(values: Options, class_name: str) -> Iterator[EffectRule]:
@@ -135,9 +134,8 @@ def _rate(values: Options) -> Iterator[EffectRule]:
         yield EffectRule("lr", "scale the step", responses.step_size, *rates, _NO_LESS, (1.3, math.inf))
     if _is_number(values.get("lr_decay")):
         decays = _between("lr_decay", 0.0, 0.05)
-        yield EffectRule(
-            "lr_decay", "shorten later steps", responses.step_size, *decays, (0.0, 0.98), (0.4, 0.9)
-        )
+        should = "shorten later steps"
+        yield EffectRule("lr_decay", should, responses.step_size, *decays, (0.0, 0.98), (0.4, 0.9))
 
 
 def _decay(values: Options, class_name: str) -> Iterator[EffectRule]:
@@ -165,9 +163,8 @@ def _momentum(values: Options) -> Iterator[EffectRule]:
         if _is_number(values.get(name)):
             yield EffectRule(name, should, responses.overshoot, *_between(name, 0.5, 0.9), *later)
     if _is_pair(values.get("betas")):
-        yield EffectRule(
-            "betas[0]", should, responses.overshoot, *_item(values, "betas", 0, 0.5, 0.9), *later
-        )
+        pair = _item(values, "betas", 0, 0.5, 0.9)
+        yield EffectRule("betas[0]", should, responses.overshoot, *pair, *later)
     momentum = {"momentum": 0.8} if _is_number(values.get("momentum")) else {}
     if momentum and _is_number(values.get("dampening")):
         dampenings = _between("dampening", 0.0, 0.5, **momentum)
@@ -213,14 +210,12 @@ def _second_moment(values: Options, is_adam: bool) -> Iterator[EffectRule]:
 def _others(values: Options) -> Iterator[EffectRule]:
     if _is_number(values.get("eps")):
         should = "damp the steps for tiny gradients"
-        yield EffectRule(
-            "eps", should, responses.tiny_gradient_share, *_between("eps", 1e-10, 1e-2), _NO_MORE
-        )
+        sizes = _between("eps", 1e-10, 1e-2)
+        yield EffectRule("eps", should, responses.tiny_gradient_share, *sizes, _NO_MORE)
     name = "initial_accumulator_value"
     if _is_number(values.get(name)):
-        yield EffectRule(
-            name, "shorten the first steps", responses.first_step, *_between(name, 0.1, 2.0), _NO_MORE
-        )
+        starts = _between(name, 0.1, 2.0)
+        yield EffectRule(name, "shorten the first steps", responses.first_step, *starts, _NO_MORE)
     if _is_number(values.get("lambd")) and _is_number(values.get("t0")):  # as in ASGD
         should = "pull the weights a little towards zero"
         yield EffectRule("lambd", should, responses.shrinkage, {"lambd": 0.1}, right=(0.0, 0.5))

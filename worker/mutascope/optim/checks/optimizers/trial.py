@@ -79,9 +79,8 @@ class OptimizerTrial(StepTrial):
         #: Keys that every parameter group must have, such as `use_muon`.
         self.group_keys: dict[str, bool] = {}
         #: The optimizer's defaults, overridden by the user's arguments.
-        self.values = self.signature.values(
-            {name: float(text) for name, text in subject.guesses.items() if name == "lr"} | subject.arguments
-        )
+        guessed_rate = {name: float(text) for name, text in subject.guesses.items() if name == "lr"}
+        self.values = self.signature.values(guessed_rate | subject.arguments)
         self.options: Mapping[str, Any] = {}
         self._has_modes = False
         #: This is set to `group_keys` once we know that the optimizer accepts only groups.
@@ -162,11 +161,8 @@ class OptimizerTrial(StepTrial):
 
     def extra_options(self) -> dict[str, Any]:
         """Return options that switch on momentum and weight decay, as far as the optimizer accepts them."""
-        found = {
-            name: value
-            for name, value in _SWITCHED_ON.items()
-            if self.is_free(name) and self.values[name] == 0
-        }
+        switched_off = [name for name in _SWITCHED_ON if self.is_free(name) and self.values[name] == 0]
+        found = {name: _SWITCHED_ON[name] for name in switched_off}
         before = self.options
         for options in (found, *({name: found[name]} for name in found)) if found else ():
             self.vary(options)
@@ -184,9 +180,9 @@ class OptimizerTrial(StepTrial):
 
     def need_dtype(self, dtype: Any) -> None:
         if error := self.attempt(dtype):
-            raise Skip(
-                refusal(error) if is_deliberate(error) else f"It does not run in {dtype}: {describe(error)}"
-            )
+            if is_deliberate(error):
+                raise Skip(refusal(error))
+            raise Skip(f"It does not run in {dtype}: {describe(error)}")
 
 
 def format_options(options: Mapping[str, Any]) -> str:
