@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mutascope.fix.codegen import assertions, literals
-from mutascope.fix.patch.draft import own_files, patch
+from mutascope.fix.patch.draft import git_patch, own_files
 from mutascope.fix.patch.edits import applied, edits_for
 from mutascope.fix.search.set_cover import greedy
 from mutascope.probe.replay import readings
@@ -81,7 +81,7 @@ LINES = st.lists(
     st.none() | LINES.map("".join), LINES.map("".join).filter(bool), st.sampled_from(["t.py", 'a b/é"\\.py'])
 )
 def test_git_turns_the_old_bytes_into_the_new_ones(old, new, name):
-    text = patch({} if old is None else {name: old}, {name: new}, "", "A headline")
+    text = git_patch({} if old is None else {name: old}, {name: new}, "", "A headline")
     with tempfile.TemporaryDirectory() as folder:
         (file := Path(folder, name)).parent.mkdir(exist_ok=True)
         if old is not None:

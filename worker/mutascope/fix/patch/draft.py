@@ -90,7 +90,7 @@ class PatchDraft:
 
     def patch(self, prefix: str) -> str:
         count = sum(len(each.mutants) for each in self.claims)
-        return _git_patch(self.texts, self._built[0], prefix, f"Kill {plural(count, 'surviving mutant')}")
+        return git_patch(self.texts, self._built[0], prefix, f"Kill {plural(count, 'surviving mutant')}")
 
 
 def origins(tests: Iterable[NewTest], fallback: str) -> dict[str, str]:
@@ -129,7 +129,7 @@ def _stems(source: str) -> Sequence[str]:
     return [*stems, *(f"{stems[-1]}_{number}" for number in range(2, 1000))]
 
 
-def _git_patch(before: Mapping[str, str], after: Mapping[str, str], prefix: str, headline: str) -> str:
+def git_patch(before: Mapping[str, str], after: Mapping[str, str], prefix: str, headline: str) -> str:
     """`prefix` is the project's path in the repository. git ignores the headline before the diffs."""
     diffs = [line for path in sorted(after) for line in _diff(prefix + path, before.get(path), after[path])]
     return f"{headline}\n\n{CAVEAT}\n\n" + "".join(diffs) if diffs else ""
