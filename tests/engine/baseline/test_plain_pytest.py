@@ -183,10 +183,12 @@ def test_newer_release_than_the_tested_ones_gets_the_safe_path(project, monkeypa
     assert f"has not been tested with {name}" in report.notes[0]
 
 
-def test_coverage_check_that_cannot_collect_is_not_blamed_on_a_process(project):
+@pytest.mark.parametrize("mode", ["plain", "auto"])
+def test_coverage_check_that_cannot_collect_is_not_blamed_on_a_process(project, mode):
     """The check edits the source, which this project refuses."""
-    guard = "import inspect\nfrom pkg import core\nassert len(inspect.getsource(core)) < 200\n"
-    report = project.write({**ADD, "conftest.py": guard}).run("--mode=plain", "--operator=arithmetic")
-    (note,) = (note for note in report.notes if "needed the whole suite" in note)
+    guard = "from pkg.idle import idle\nassert not idle.__code__.co_names\n"
+    project.write({**ADD, "conftest.py": guard, "pkg/idle.py": "def idle(a):\n    return a - 1\n"})
+    report = project.run(f"--mode={mode}", "--operator=arithmetic")
+    (note,) = (note for note in report.notes if "the whole suite" in note)
     assert "could not collect" in note and "process" not in note
     assert by_line(report) == {2: {"Killed"}, 6: {"Survived"}, 10: {"Survived"}}

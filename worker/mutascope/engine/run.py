@@ -60,9 +60,8 @@ def run(
                     raise
             cache = Cache(settings.project / folder.NAME / "cache.db")
             assignment = Assignment(stack.enter_context(contextlib.closing(cache)))
-        report = _Run(
-            settings, progress or Progress(), halt or Halt(settings.max_time), assignment
-        ).complete()
+        run = _Run(settings, progress or Progress(), halt or Halt(settings.max_time), assignment)
+        report = run.complete()
     report.seconds = monotonic() - began
     return report
 
@@ -84,9 +83,8 @@ class _Run:
         self._interpreter = find_interpreter(settings.project, settings.python)
         self._scope = RunScope(settings, assignment)
         progress.stage("Making mutants")
-        self._catalogue = catalogue.find_mutants(
-            settings, self._interpreter.syntax_error, halt, self._scope.paths()
-        )
+        syntax_error = self._interpreter.syntax_error
+        self._catalogue = catalogue.find_mutants(settings, syntax_error, halt, self._scope.paths())
         self._inventory = self._catalogue.inventory(settings, assignment.twin)
         self._scope.choose(self._catalogue, self._inventory)
         self._reuse = Reuse(
@@ -138,9 +136,8 @@ class _Run:
         chosen = self._scope.in_order()
         self._builder.write_into(report, chosen)
         found = merge_findings(report.findings, (candidate.mutant for candidate in chosen))
-        report.findings = [
-            each for each in found if "mutants" not in each or not self._sources.linter.is_silenced(each)
-        ]
+        linter = self._sources.linter
+        report.findings = [each for each in found if "mutants" not in each or not linter.is_silenced(each)]
         self._scope.write_into(report, self._catalogue)
         knows_scope = self._catalogue.is_complete and not self._awaits_scope
         report.complete = knows_scope and not (self._awaits_suites or any(map(self._unjudged, self._seeds)))
@@ -162,11 +159,8 @@ class _Run:
         return report
 
     def _unjudged(self, seed: int) -> list[Candidate]:
-        return [
-            candidate
-            for candidate in self._scope.in_order()
-            if not candidate.mutant.ignored_by and not self._builder.get(candidate, seed)
-        ]
+        active = (candidate for candidate in self._scope.in_order() if not candidate.mutant.ignored_by)
+        return [candidate for candidate in active if not self._builder.get(candidate, seed)]
 
     def _recall(self) -> None:
         for seed in self._seeds:
@@ -215,17 +209,19 @@ class _Run:
                 for seed in self._seeds:
                     for candidate in self._unjudged(seed):
                         self._builder.add(seed, candidate, Verdict(Status.RUNTIME_ERROR, reason))
-            has_news = suites[0].diagnosis_fault or any(suite.setbacks for suite in suites)
-            if has_news or any(test.fails_alone for test in suites[0].tests.values()):
+            first = suites[0]
+            has_notes = first.diagnosis_fault or first.coverage_check_failed
+            has_findings = any(test.fails_alone for test in first.tests.values())
+            if has_notes or has_findings or any(suite.transient_failures for suite in suites):
                 self._learn(pool, suites)
-            elif suites[0].trials:
+            elif first.trials:
                 self._list_tolerances(suites)
                 self._reuse.learn_tolerances(self._report.tolerances)
-            time = pool.timesheet.summary(monotonic() - self._began, pool.jobs, suites[0].collection_seconds)
+            time = pool.timesheet.summary(monotonic() - self._began, pool.jobs, first.collection_seconds)
             if time:
                 self._report.engine[TIME] = time
             if settings.id:
-                self._show_retest(pool, suites[0], self._scope.pool[0])
+                self._show_retest(pool, first, self._scope.pool[0])
 
     def _show_retest(self, pool: SlotPool, suite: Suite, candidate: Candidate) -> None:
         """Run the mutant that `--id` names in a new interpreter, to show pytest's own output."""
@@ -249,9 +245,8 @@ class _Run:
                 self._progress.stage(f"Running the tests without mutants{label}")
                 baseline.measure(pool, suite)
                 if suite.out_of_gpu_memory and self._assignment.may_be_repeated:
-                    raise GpuOutOfMemory(
-                        f"{suite.out_of_gpu_memory[0]} ran out of GPU memory without a mutant."
-                    )
+                    first = suite.out_of_gpu_memory[0]
+                    raise GpuOutOfMemory(f"{first} ran out of GPU memory without a mutant.")
                 import_check.check_imports(pool, suite)
                 self._sources.learn(suite)
                 if not self._settings.no_diagnosis:
@@ -273,9 +268,8 @@ class _Run:
     def _list_tolerances(self, suites: list[Suite]) -> None:
         # An earlier part of this run, or another shard, may have tried more seeds.
         known = self._reuse.unchanged.tolerances if self._reuse.unchanged else []
-        self._report.tolerances = tolerances.merge_tolerances(
-            [*known, *tolerances_of(suites, self._sources.files)]
-        )
+        measured = tolerances_of(suites, self._sources.files)
+        self._report.tolerances = tolerances.merge_tolerances([*known, *measured])
 
     def _add_reached_mutants(
         self, pool: SlotPool, suite: Suite, config: RunConfig, since: ChangeSelector
@@ -305,9 +299,8 @@ def _share_findings(suites: list[Suite]) -> list[Suite]:
         if passing := [suite for suite in suites if key not in suite.aside and key in suite.order]:
             seeds = ", ".join(str(suite.seed) for suite in failing)
             finding = failing[0].aside[key]
-            message = (
-                f"It fails with seed {seeds} and passes with seed {passing[0].seed}: {finding['message']}"
-            )
+            good_seed = passing[0].seed
+            message = f"It fails with seed {seeds} and passes with seed {good_seed}: {finding['message']}"
             for suite in suites:
                 suite.aside[key] = Finding.of(finding, rule="flaky", message=message)
             changed += [suite for suite in passing if suite not in changed]

@@ -151,9 +151,8 @@ def enter(slot: SlotSetup) -> None:
     os.dup2(log, 2)
     os.close(log)
     install(slot)
-    sys.path[:] = dict.fromkeys(
-        [slot["root"], *slot["environment"]["PYTHONPATH"].split(os.pathsep), *sys.path]
-    )
+    python_path = slot["environment"]["PYTHONPATH"].split(os.pathsep)
+    sys.path[:] = dict.fromkeys([slot["root"], *python_path, *sys.path])
 
 
 def customize_site(slot: SlotPaths) -> None:

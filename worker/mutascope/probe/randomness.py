@@ -81,9 +81,8 @@ class Randomness:
     def has_drawn(self) -> bool:
         """Whether numbers have been drawn since the generators were imported or seeded."""
         now = self.states(only_taken=False)
-        return any(
-            now[name] != was and not self._is_just_seeded(name) for name, was in self._untouched.items()
-        )
+        changed = (name for name, was in self._untouched.items() if now[name] != was)
+        return any(not self._is_just_seeded(name) for name in changed)
 
     def _is_just_seeded(self, name: str) -> bool:
         """Whether the generator has been seeded and not drawn from since."""
@@ -130,11 +129,8 @@ class Randomness:
             self.reseeded.add(name)
 
     def states(self, only_taken: bool = True) -> States:
-        return {
-            name: pickle.dumps(_state(name, module))
-            for name, module in self._modules.items()
-            if self._is_taken(name) or not only_taken
-        }
+        names = [name for name in self._modules if self._is_taken(name) or not only_taken]
+        return {name: pickle.dumps(_state(name, self._modules[name])) for name in names}
 
     def _derive(self, label: str) -> int:
         return int.from_bytes(hashlib.sha256(ascii((self.seed, label)).encode()).digest()[:4], "big")

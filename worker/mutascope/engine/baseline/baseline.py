@@ -53,7 +53,7 @@ def measure(pool: SlotPool, suite: Suite) -> None:
 def turn_to_plain(suite: Suite, reason: str, aside: dict[str, Finding]) -> None:
     """Switch the suite to plain pytest, and forget the failures that were seen under the probe."""
     suite.plain_reason, suite.aside, suite.broken = headline(reason).rstrip(".:"), aside, {}
-    suite.setbacks.clear()
+    suite.transient_failures.clear()
 
 
 def _measure(pool: SlotPool, suite: Suite) -> None:
@@ -112,9 +112,8 @@ def _trace(pool: SlotPool, suite: Suite, recording: str) -> Attempt:
         )
     except ProbeLost:
         said = tail((pool.scratch / "servers.log").read_text(errors="replace"))
-        raise CannotJudge(
-            f"The process that runs the tests died without any mutant.\n{said}".strip()
-        ) from None
+        message = f"The process that runs the tests died without any mutant.\n{said}"
+        raise CannotJudge(message.strip()) from None
 
 
 def _check_collection(pool: SlotPool, suite: Suite, attempt: Attempt) -> None:
@@ -142,15 +141,13 @@ def _failure_to_start(attempt: Attempt, output: str) -> MutascopeError:
         complaints = re.findall(r"(?:error|ERROR): (?!usage)(.*)", output)
         return BadInput(f"pytest refused its arguments or settings: {' '.join(complaints) or tail(output)}")
     hint = " Raise --baseline-timeout if it needs longer." if attempt.excess is Excess.TIME else ""
-    return CannotJudge(
-        f"pytest cannot collect the tests. {attempt.explanation()}.{hint}\n{tail(output)}".strip()
-    )
+    message = f"pytest cannot collect the tests. {attempt.explanation()}.{hint}\n{tail(output)}"
+    return CannotJudge(message.strip())
 
 
 def tail(text: str, count: int = 6) -> str:
-    lines = [
-        line for line in text.splitlines() if line.strip() and not line.startswith(("Traceback", "Hint:"))
-    ]
+    noise = ("Traceback", "Hint:")
+    lines = [line for line in text.splitlines() if line.strip() and not line.startswith(noise)]
     return "\n".join(f"  {line[:300]}" for line in lines[-count:])
 
 

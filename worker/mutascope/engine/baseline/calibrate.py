@@ -143,9 +143,8 @@ def _control(pool: SlotPool, suite: Suite, config: RunConfig, mode: Mode) -> str
             again = _differences(suite, attempt)
             if differences.keys() == again.keys():
                 blame_instrumentation(differences)
-            _note_setbacks(
-                suite, {key: (differences | again)[key] for key in differences.keys() ^ again.keys()}
-            )
+            only_once = differences.keys() ^ again.keys()
+            _note_transient(suite, {key: (differences | again)[key] for key in only_once})
             differences = differences | again if again or suite.aside.keys() & differences else {}
     except ForkUnsafe as reason:
         return str(reason)
@@ -176,17 +175,17 @@ def _is_outage(pool: SlotPool, suite: Suite, differences: dict[str, str]) -> boo
     if not keys or pass_in_place(pool, suite, keys):
         return False
     if outages.recovers(lambda: pass_in_place(pool, suite, keys), pool.patience, pool.halt):
-        _note_setbacks(suite, {key: differences[key] for key in keys})
+        _note_transient(suite, {key: differences[key] for key in keys})
     else:
         for key in keys:
             suite.set_aside(key, "flaky", differences[key])
     return True
 
 
-def _note_setbacks(suite: Suite, messages: dict[str, str]) -> None:
+def _note_transient(suite: Suite, messages: dict[str, str]) -> None:
     for key, message in messages.items():
         is_pure = key in suite.tests and suite.tests[key].is_pure and not outages.is_system_error(message)
-        if suite.note_setback(key, is_pure):
+        if suite.note_transient(key, is_pure):
             suite.set_aside(key, "flaky", message)
 
 
@@ -218,13 +217,8 @@ def _may_repeat(suite: Suite, test: Test) -> bool:
     seen = test.seen
     is_visible = not (seen.blind or seen.forked or seen.hostwide or seen.sources)
     is_known = test.is_pure or (test.needs_only_gpu and not suite.untested)
-    return (
-        suite.mode is Mode.WARM
-        and is_visible
-        and is_known
-        and not test.writes
-        and test.seconds < _SLOWEST_REPEAT
-    )
+    is_harmless = not test.writes and test.seconds < _SLOWEST_REPEAT
+    return suite.mode is Mode.WARM and is_visible and is_known and is_harmless
 
 
 def _compare_repeat(suite: Suite, test: Test, first: Attempt, again: Attempt) -> None:
@@ -259,9 +253,8 @@ def try_alone(pool: SlotPool, suite: Suite, config: RunConfig, tests: Sequence[T
             _compare_repeat(suite, test, attempt, again)
         slot.end_idle_fork()
         if len(selection) == 1:
-            test.fails_alone = (
-                bool(attempt.failures) and not attempt.is_whole and not attempt.lacks_gpu_memory
-            )
+            has_failed = bool(attempt.failures) and not attempt.lacks_gpu_memory
+            test.fails_alone = has_failed and not attempt.is_whole
         if attempt.is_whole or not attempt.passed or attempt.results[-1].outcome != test.outcome:
             return None
         if attempt.left_files and len(selection) == 1:
@@ -279,7 +272,7 @@ def try_alone(pool: SlotPool, suite: Suite, config: RunConfig, tests: Sequence[T
     def second_try(slot: Slot, test: Test) -> None:
         with contextlib.suppress(ProbeLost, ForkUnsafe):
             test.alone = observe(slot, test, [test])
-            if test.alone and suite.note_setback(test.key, test.is_pure):
+            if test.alone and suite.note_transient(test.key, test.is_pure):
                 suite.flaky.setdefault(test.key, "Run by itself, it passes only sometimes")
             supported = with_support(everything, {test})
             if test.alone is None and len(supported) > 1:

@@ -32,12 +32,10 @@ def check_coverage(
     folder = pool.new_file("marks")
     folder.mkdir()
     paths = list(lines)
-    edits = {
-        path: with_markers(
-            SourceFile.decode(path, pool.inventory.files[path].data), lines[path], f"{folder}/{number}-"
-        )
-        for number, path in enumerate(paths)
-    }
+    edits = {}
+    for number, path in enumerate(paths):
+        source = SourceFile.decode(path, pool.inventory.files[path].data)
+        edits[path] = with_markers(source, lines[path], f"{folder}/{number}-")
 
     def learn(seen: TestTrace, marks: Collection[str]) -> TestTrace:
         found = {path: set(own) for path, own in seen.lines.items()}

@@ -25,18 +25,15 @@ def classify_failures(pool: SlotPool, suite: Suite, attempt: Attempt) -> None:
     pure = {key for key, result in results.items() if result.is_pure}
     pure -= {key for key in pure if outages.is_system_error(messages[key])}
     recovered = _rerun(pool, suite, results)
-    steady = (
-        recovered
-        if suite.plain_reason
-        else passing(pool, suite, recovered, observe=pool.inventory.line_counts())
-    )
+    steady = recovered
+    if not suite.plain_reason:
+        steady = passing(pool, suite, recovered, observe=pool.inventory.line_counts())
     by_order = _failing_in_place(pool, suite, _failing_in_place(pool, suite, steady))
     if attempt.running:
         messages[attempt.running.key] = attempt.explanation()
     doubtful = [key for key in messages if key not in recovered or key in by_order]
-    by_chance = (
-        {} if suite.plain_reason or not doubtful else _ask_plain_pytest(pool, suite, doubtful, by_order)
-    )
+    may_ask = doubtful and not suite.plain_reason
+    by_chance = _ask_plain_pytest(pool, suite, doubtful, by_order) if may_ask else {}
     for key, message in messages.items():
         if by_chance.get(key):
             suite.set_aside(key, "flaky", f"{by_chance[key]}: {message}")
@@ -44,7 +41,7 @@ def classify_failures(pool: SlotPool, suite: Suite, attempt: Attempt) -> None:
             reason = f"It passes by itself, and fails after the tests before it: {message}"
             suite.set_aside(key, "order-dependent", reason)
         elif key in steady or key in by_chance:
-            if suite.note_setback(key, key in pure):
+            if suite.note_transient(key, key in pure):
                 suite.set_aside(key, "flaky", f"It failed in the suite and passed when run again: {message}")
         elif key in recovered:
             suite.untraced.add(key)
@@ -56,14 +53,10 @@ def classify_failures(pool: SlotPool, suite: Suite, attempt: Attempt) -> None:
 def _rerun(pool: SlotPool, suite: Suite, results: dict[str, TestRun]) -> list[str]:
     """Return the tests that pass when rerun untraced. After a connection error, wait for the service."""
     found = passing(pool, suite, [key for key in results if key not in suite.untraced])
-    waiting = [
-        key
-        for key, result in results.items()
-        if key not in found and outages.sounds_temporary(result.message)
-    ]
-    if waiting and outages.recovers(
-        lambda: bool(passing(pool, suite, waiting)), pool.settings.timeout, pool.halt
-    ):
+    still_failing = [key for key in results if key not in found]
+    waiting = [key for key in still_failing if outages.sounds_temporary(results[key].message)]
+    timeout = pool.settings.timeout
+    if waiting and outages.recovers(lambda: bool(passing(pool, suite, waiting)), timeout, pool.halt):
         found += passing(pool, suite, waiting)
     return found
 
@@ -117,8 +110,5 @@ def passing(
             options["stop"] = False
             results = pool.attempt(suite, mode, chosen, is_baseline=True, **options).results
     unwanted = ("failed", "skipped") if without_skips else ("failed",)
-    return [
-        each.key
-        for each in results
-        if each.outcome not in unwanted and (chosen is None or each.key in chosen)
-    ]
+    wanted = [each.key for each in results if each.outcome not in unwanted]
+    return [key for key in wanted if chosen is None or key in chosen]

@@ -62,9 +62,8 @@ class _GpuConditions:
         for name in names:
             body = scope.body if scope else []
             deciding += [node for node in body if "pytestmark" in _bound(node) or "setUp" in _bound(node)]
-            scope = next(
-                (node for node in body if isinstance(node, DefinitionNode) and node.name == name), None
-            )
+            definitions = (node for node in body if isinstance(node, DefinitionNode))
+            scope = next((node for node in definitions if node.name == name), None)
             deciding += scope.decorator_list if scope else []
         if isinstance(scope, FunctionNode):
             deciding.append(scope.args)  # its fixtures

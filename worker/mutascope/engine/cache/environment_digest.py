@@ -95,11 +95,8 @@ def environment_digest(
     matching = (name for name in variables if _NATIVE.match(name) or name.startswith(prefixes))
     names = {*uses.variables, *THREADS, *_PYTEST, *matching} - _IGNORED
     above = [folder for folder in inventory.project.parents if folder.is_relative_to(inventory.top)]
-    files = [
-        interpreter.executable,
-        *uses.files,
-        *(str(up / name) for up in above for name in CONFIGURATION),
-    ]
+    configurations = [str(up / name) for up in above for name in CONFIGURATION]
+    files = [interpreter.executable, *uses.files, *configurations]
     return digest(
         _engine(),
         prints.machine(),
@@ -146,9 +143,8 @@ def _packages(folder: str, prints: Fingerprints) -> object:
         return signature(folder, prints)
     with contextlib.suppress(OSError):
         names = _listing(folder)
-        return names, [
-            signature(f"{folder}/{name}/RECORD", prints) for name in names if name.endswith("-info")
-        ]
+        installed = [name for name in names if name.endswith("-info")]
+        return names, [signature(f"{folder}/{name}/RECORD", prints) for name in installed]
     return None
 
 

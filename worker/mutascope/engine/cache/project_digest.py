@@ -134,9 +134,8 @@ class VerdictDigests:
                 parts.append(self._contents.of(self._test_files | self._suite.at_import.files))
             self._selections[selection] = digest(parts)
         own = self._contents.of([candidate.source.path])
-        return digest(
-            self._common, self._selections[selection], own, candidate.span, candidate.mutant.replacement
-        )
+        edit = candidate.span, candidate.mutant.replacement
+        return digest(self._common, self._selections[selection], own, *edit)
 
     def _at_import(self) -> str:
         """Hash the code that runs at import, which affects every test. Other code is hashed per test."""
@@ -148,9 +147,8 @@ class VerdictDigests:
         }
         reads = (path for path in seen.reads if not os.path.isabs(path))
         unseen = self._contents.hidden_from(seen, self._suite)
-        return digest(
-            [item for item in texts.items() if item[1]], self._contents.of([*whole, *reads, *unseen])
-        )
+        code = [(path, text) for path, text in texts.items() if text]
+        return digest(code, self._contents.of([*whole, *reads, *unseen]))
 
     def _test(self, test: Test) -> str:
         if test not in self._tests:

@@ -37,9 +37,8 @@ class Reuse:
     ) -> None:
         self._cache, self._settings, self._interpreter = cache, settings, interpreter
         self._prints = prints
-        self._contents = FileHashes(
-            _without_destination(inventory), [triage_file.NAME, *_outputs(settings, inventory)], prints
-        )
+        ours = [triage_file.NAME, *_outputs(settings, inventory)]
+        self._contents = FileHashes(_without_destination(inventory), ours, prints)
         self._reads_back = not settings.no_cache and settings.id is None
         self._stamp = ""
         self._evidence: dict[int, VerdictDigests] = {}
@@ -70,10 +69,8 @@ class Reuse:
         uses = uses_of(suites, self._contents.inventory)
         reads = set[str]().union(*map(files_used, suites))
         for suite in suites:
-            reads.update(
-                self._contents.opened_by(suite),
-                *(self._contents.hidden_from(seen, suite) for seen in suite.traces()),
-            )
+            hidden = (self._contents.hidden_from(seen, suite) for seen in suite.traces())
+            reads.update(self._contents.opened_by(suite), *hidden)
         whole, outside = self._digests(uses, sorted(reads))
         self._stamp = _stamp(whole, report.findings)
         self._evidence = {suite.seed: VerdictDigests(self._contents, suite, outside) for suite in suites}

@@ -53,11 +53,8 @@ def slot_environment(folder: Path, root: Path, inventory: Inventory) -> dict[str
         parts = [(part, relative(part, inventory)) for part in value.split(os.pathsep)]
         return os.pathsep.join(part if inner is None else str(root / inner) for part, inner in parts)
 
-    variables = {
-        name: moved(value)
-        for name, value in os.environ.items()
-        if name not in _DROPPED and moved(value) != value
-    }
+    inherited = {name: value for name, value in os.environ.items() if name not in _DROPPED}
+    variables = {name: moved(value) for name, value in inherited.items() if moved(value) != value}
     search = [str(folder / "boot"), *map(moved, _search_path()), str(root)]
     return variables | _folders(folder) | {"PWD": str(root), "PYTHONPATH": os.pathsep.join(search)}
 
@@ -100,7 +97,5 @@ def pytest_arguments(arguments: Sequence[str], inventory: Inventory) -> list[str
         return argument if inner is None else f"{flag}{equals}{inner}{colons}{name}"
 
     # The argument after -k or -m is an expression, even if a file has that name.
-    return [
-        argument if before in ("-k", "-m") else moved(argument)
-        for before, argument in zip(("", *arguments), arguments, strict=False)
-    ]
+    pairs = zip(("", *arguments), arguments, strict=False)
+    return [argument if before in ("-k", "-m") else moved(argument) for before, argument in pairs]

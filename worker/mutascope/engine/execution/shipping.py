@@ -50,9 +50,8 @@ def ship_data(scratch: Path, project: Path, suites: Iterable[GoldenSuite]) -> No
             read_cases(path, suite.set)
             if files.READERS.get(path.suffix.lower()) is text_formats.read_yaml:
                 plain.mkdir(exist_ok=True)
-                (plain / text_formats.plain_name(files.text_of(path))).write_bytes(
-                    pickle.dumps(files.read_file(path), 4)
-                )
+                parsed = plain / text_formats.plain_name(files.text_of(path))
+                parsed.write_bytes(pickle.dumps(files.read_file(path), 4))
 
 
 def boot(scratch: Path, module: str) -> str:

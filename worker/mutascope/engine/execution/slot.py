@@ -282,9 +282,8 @@ class Slot:
         return self._servers[mode]
 
     def _branch(self, mode: Mode, config: RunConfig) -> ProbeProcess:
-        warm_up = (
-            self._job(config, None, {"serve": list(self._shared.targets)}) if mode is Mode.WARM else None
-        )
+        is_warm = mode is Mode.WARM
+        warm_up = self._job(config, None, {"serve": list(self._shared.targets)}) if is_warm else None
         if self._shared.zygote is None:
             raise ProbeLost
         server = self._shared.zygote.branch(warm_up)
@@ -353,7 +352,5 @@ class Slot:
 
 def _may_have_collided(attempt: Attempt) -> bool:
     """Whether another run on this machine may have caused the failure, by using the same port or file."""
-    return not attempt.passed and (
-        attempt.done is None
-        or any(each.seen.get("hostwide", True) or _PORT.search(each.message) for each in attempt.failures)
-    )
+    shared = (each.seen.get("hostwide", True) or _PORT.search(each.message) for each in attempt.failures)
+    return not attempt.passed and (attempt.done is None or any(shared))

@@ -32,9 +32,8 @@ class SlotPool(SlotResources):
         super().__post_init__()
         self.timesheet = Timesheet()
         #: A run takes this lock exclusively if no other slot may run at the same time.
-        self.machine_lock = SharedLock(
-            str(self.scratch / "machine.lock"), str(self.scratch / "machine.queue")
-        )
+        machine = self.scratch / "machine"
+        self.machine_lock = SharedLock(f"{machine}.lock", f"{machine}.queue")
         for name in ("machine.lock", "machine.queue"):
             (self.scratch / name).touch()
         self._slots: dict[int, Slot] = {}
@@ -97,10 +96,8 @@ class SlotPool(SlotResources):
             except BaseException as error:
                 errors.append(error)
 
-        threads = [
-            threading.Thread(target=serve, args=(number,), daemon=True)
-            for number in range(min(self.jobs, len(items)))
-        ]
+        count = min(self.jobs, len(items))
+        threads = [threading.Thread(target=serve, args=(number,), daemon=True) for number in range(count)]
         for thread in threads:
             thread.start()
         for thread in threads:

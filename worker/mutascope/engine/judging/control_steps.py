@@ -58,9 +58,8 @@ def next_control_step(
         return RunControl(suite.mode if has_faster_mode else mode, keys, may_reuse_fork=True)
     run, first = runs[0]
     if len(runs) > 1:
-        return (
-            AwaitRecovery(run, first) if runs[1][1].passed_as_usual(suite) else Remember(run, Control.FAILS)
-        )
+        has_recovered = runs[1][1].passed_as_usual(suite)
+        return AwaitRecovery(run, first) if has_recovered else Remember(run, Control.FAILS)
     if first.passed_as_usual(suite):
         return Remember(run, Control.PASSES)
     if first.lacks_gpu_memory:

@@ -36,9 +36,8 @@ class Controls:
     def __init__(self, pool: SlotPool, suite: Suite, config: RunConfig) -> None:
         self._pool, self._suite, self._config = pool, suite, config
         self._set_limits()
-        self._reused = self._config.with_test_limits(
-            {key: _REUSED_FORK_SECONDS + SLOWDOWN * test.seconds for key, test in suite.tests.items()}
-        )
+        limits = {key: _REUSED_FORK_SECONDS + SLOWDOWN * test.seconds for key, test in suite.tests.items()}
+        self._reused = self._config.with_test_limits(limits)
         #: For each slot, the tests that passed without a mutant in its reused fork's last job.
         self._cleared: dict[Slot, tuple[str, ...]] = {}
         self._failing: set[tuple[Mode, Keys]] = set()
@@ -184,6 +183,6 @@ class Controls:
             self.outages += 1
             if not is_over:  # do not wait again for other tests that the outage affects
                 self._patience = 0
-            if test and (suite.note_setback(test.key, is_pure) or not is_over):
+            if test and (suite.note_transient(test.key, is_pure) or not is_over):
                 suite.flaky[test.key] = f"It fails only sometimes without a mutant: {message}"
                 raise FlakyTestFound

@@ -139,11 +139,8 @@ class Judge:
                 failing = {key: is_check for key, is_check in failing.items() if key not in excused}
             found |= {key: is_check for key, is_check in failing.items() if key in self._suite.tests}
             done = {each.key for each in ended}
-            keys = (
-                tuple(key for key in keys or self._suite.tests if key not in done)
-                if last and can_go_on
-                else ()
-            )
+            remaining = tuple(key for key in keys or self._suite.tests if key not in done)
+            keys = remaining if last and can_go_on else ()
         return found
 
 

@@ -82,11 +82,8 @@ class Planner:
         self._plans: dict[tuple[str, Placement], Plan] = {}
         self._needs: dict[tuple[tuple[Test, ...], int], tuple[Selection, Selection]] = {}
         self._impure = {test for test in self._tests if not test.is_pure}
-        late = [
-            (path, line)
-            for path, line in suite.summary.get("late_imports", ())
-            if path not in suite.test_code
-        ]
+        late_imports = suite.summary.get("late_imports", ())
+        late = [(path, line) for path, line in late_imports if path not in suite.test_code]
         #: The tests that run an import inside a function or branch. A fork already has that module, so it
         #: would hide a mutant that skips the import.
         self._importers = {
@@ -118,9 +115,8 @@ class Planner:
         if self._needs_all:
             return Plan(False, reachers, None, None, final_mode)
         # A test that runs the code in the suite but not alone needs some earlier test, so keep them all.
-        led_there = max(
-            (test.rank for test in in_suite if test.alone and not is_reached(test.alone)), default=0
-        )
+        only_in_suite = (test for test in in_suite if test.alone and not is_reached(test.alone))
+        led_there = max((test.rank for test in only_in_suite), default=0)
         if (reachers, led_there) not in self._needs:
             needed = self._needed(reachers, led_there)
             self._needs[reachers, led_there] = needed, self._proof(needed, reachers)
@@ -141,9 +137,8 @@ class Planner:
         """
         if needed is None or self._suite.has_closing_hooks:
             return None
-        if not all(
-            test.is_pure and GLOBAL not in test.writes for test in needed[needed.index(reachers[0]) :]
-        ):
+        from_first = needed[needed.index(reachers[0]) :]
+        if not all(test.is_pure and GLOBAL not in test.writes for test in from_first):
             return None
         proof = tuple(with_support(self._tests, self._impure.union(needed), reachers))
         return proof if _PROOF_SECONDS + _PROOF_SLOWDOWN * _cost(proof) < _cost(self._tests) else None
@@ -172,10 +167,8 @@ class Planner:
             guesses = [ordered, ordered[: max(1, sum(total <= _QUICK for total in totals))]]
         else:
             likeliest = sorted(plan.reachers, key=priority)[:1]
-            guesses = [
-                with_support(self._tests, set(guess), set(plan.reachers))
-                for guess in (plan.needed or (), plan.reachers, likeliest)
-            ]
+            choices = plan.needed or (), plan.reachers, likeliest
+            guesses = [with_support(self._tests, set(guess), set(plan.reachers)) for guess in choices]
         stages: list[Selection] = [plan.proof, None] if plan.proof else [None]
         overhead = self._suite.collection_seconds / 4 if plan.is_static else self._suite.overhead
         for guess in filter(None, guesses):

@@ -25,7 +25,7 @@ Check = tuple[str, str]
 #: Test keys in order, or None for the whole suite.
 Keys = tuple[str, ...] | None
 #: An impure test counts as flaky only after this many separate failures, since outages can fail it too.
-_MOST_SETBACKS = 3
+_MOST_TRANSIENT_FAILURES = 3
 
 
 class Mode(IntEnum):
@@ -150,7 +150,7 @@ class Suite:
     #: The messages, by key, for tests found flaky since the baseline. Their kills do not count.
     flaky: dict[str, str] = field(default_factory=dict)
     #: How often each test has failed without a mutant and then passed again.
-    setbacks: Counter[str] = field(default_factory=Counter)
+    transient_failures: Counter[str] = field(default_factory=Counter)
     #: How often a test failed with a mutant, but passed when repeated with the same mutant.
     unrepeated_failures: int = 0
     #: The pure tests that fail without a mutant. No outage can explain that, so they will fail next time too.
@@ -221,15 +221,15 @@ class Suite:
         """The trace of the collection, followed by the trace of each test."""
         return [self.at_import, *(test.seen for test in self.tests.values())]
 
-    def note_setback(self, key: str, is_pure: bool) -> bool:
+    def note_transient(self, key: str, is_pure: bool) -> bool:
         """Record that a test failed without a mutant and then passed. Returns whether it is now flaky."""
-        self.setbacks[key] += 1
-        return is_pure or self.setbacks[key] >= _MOST_SETBACKS
+        self.transient_failures[key] += 1
+        return is_pure or self.transient_failures[key] >= _MOST_TRANSIENT_FAILURES
 
     @property
     def may_collide(self) -> bool:
         """Whether unexplained failures suggest that parallel slots share a resource, such as a database."""
-        return self.setbacks.total() + self.unrepeated_failures > 1
+        return self.transient_failures.total() + self.unrepeated_failures > 1
 
     def needs_machine(self, mode: Mode, keys: Keys) -> bool:
         """Whether all other slots must pause for these tests. Usually the probe's own locks are enough."""
@@ -244,7 +244,9 @@ class Suite:
     def is_steady(self) -> bool:
         """Whether a second baseline would give the same results, so that this one may be cached."""
         is_online = any(seen.online for seen in self.traces())
-        return self.aside.keys() <= self.steadily_red and not (self.setbacks or self.broken or is_online)
+        return self.aside.keys() <= self.steadily_red and not (
+            self.transient_failures or self.broken or is_online
+        )
 
     @property
     def findings(self) -> list[Finding]:

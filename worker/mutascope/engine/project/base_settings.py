@@ -32,9 +32,8 @@ def load_from(project: Path, ref: str, flags: Mapping[str, Any]) -> Settings:
             table.pop(name, None)
     settings = settings_of(project, label, table, flags)
     if not flags.get("mutate"):
-        settings = dataclasses.replace(
-            settings, mutate=_matching_globs(project, ref, settings.mutate, wished.mutate)
-        )
+        globs = _matching_globs(project, ref, settings.mutate, wished.mutate)
+        settings = dataclasses.replace(settings, mutate=globs)
     overruled = sorted(name for name in {*table, *own} if table.get(name) != own.get(name))
     try:  # compare with the merge base, to list only the settings that this change edited
         before = table_at(project, git.line(project, "merge-base", "--end-of-options", ref, "HEAD") or "")[1]

@@ -97,11 +97,8 @@ def _out_of_reach(settings: Settings, catalogue: Catalogue) -> dict[str, str]:
     project, sources = settings.project, catalogue.sources
     hidden = passed_over(project, {*catalogue.paths, *sources})
     chosen = chosen_among(project, settings.mutate, settings.exclude, [*catalogue.paths, *hidden])
-    return {
-        path: reason
-        for path, reason in hidden.items()
-        if path in chosen and real_path(project, path) not in sources
-    }
+    wanted = [path for path in hidden if path in chosen]
+    return {path: hidden[path] for path in wanted if real_path(project, path) not in sources}
 
 
 def in_shard(candidate: Candidate, shard: tuple[int, int] | None) -> bool:

@@ -31,9 +31,8 @@ class GitChanges:
                 f"--since: HEAD shares no history with {ref!r}. In a shallow clone, fetch more of it."
             )
         self._project, self.base = project, base
-        self.untracked = {
-            path.rstrip("/") for path in _listed(project, "ls-files", "--others", "--exclude-standard")
-        }
+        untracked = _listed(project, "ls-files", "--others", "--exclude-standard")
+        self.untracked = {path.rstrip("/") for path in untracked}
         #: Maps each changed path to its path at the merge base, or to None if it is new.
         self.paths: dict[str, str | None] = dict.fromkeys(sorted(self.untracked))
         self.deleted: list[str] = []
@@ -75,9 +74,8 @@ class GitChanges:
 
     def delta(self, now: Callable[[str], bytes], mutated: Collection[str]) -> Delta:
         """Describe the change for the report. Pragmas are listed only for the `mutated` files."""
-        older = git.line(
-            self._project, "rev-list", "--first-parent", "--skip=1", f"-{MAX_ANCESTORS}", self.base
-        )
+        options = "--first-parent", "--skip=1", f"-{MAX_ANCESTORS}"
+        older = git.line(self._project, "rev-list", *options, self.base)
         delta = Delta(self.base, (older or "").split())
         for path, old in sorted(self.paths.items()):
             if old not in (None, path):

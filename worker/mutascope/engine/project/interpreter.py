@@ -123,8 +123,7 @@ def _ask(executable: str, project: Path) -> Interpreter:
             facts = json.loads(line)
             # Keep a wrapper script, which may set up its Python. Bypass only shims, such as pyenv's.
             chosen = facts["executable"] if "shims" in Path(executable).parts else executable
-            return Interpreter(
-                chosen, tuple(facts["version"]), facts["pytest"] or "", facts["path"], facts["forks_safely"]
-            )
+            version, pytest = tuple(facts["version"]), facts["pytest"] or ""
+            return Interpreter(chosen, version, pytest, facts["path"], facts["forks_safely"])
     said = done.stderr.decode(errors="replace").strip().rpartition("\n")[2][:200]
     raise BadInput(f"{executable} is not a working Python{f': {said}' if said else '.'}")

@@ -76,9 +76,8 @@ class Inventory:
     def unread(self) -> list[str]:
         """The project-relative paths of the links and the large data, which are not in `files`."""
         paths = (*self.links, *(each.path for each in self.bulk))
-        return [
-            path.relative_to(self.project).as_posix() for path in paths if path.is_relative_to(self.project)
-        ]
+        inside = [path for path in paths if path.is_relative_to(self.project)]
+        return [path.relative_to(self.project).as_posix() for path in inside]
 
     def names_of(self, bulk: LargeData) -> list[str]:
         """The paths, relative to the project, that lead to this data."""

@@ -93,10 +93,8 @@ def _collected(suite: Suite) -> Iterator[ObservedTest]:
         if test := suite.tests.get(key):
             lines = test.seen.lines
             if test.alone:
-                lines = {
-                    each: lines.get(each, set()) | test.alone.lines.get(each, set())
-                    for each in {*lines, *test.alone.lines}
-                }
+                alone = test.alone.lines
+                lines = {each: lines.get(each, set()) | alone.get(each, set()) for each in {*lines, *alone}}
             yield ObservedTest(
                 id,
                 path,
@@ -119,11 +117,9 @@ def _skipped_whole(suite: Suite, paths: list[str]) -> Iterator[ObservedTest]:
     for id, reason in suite.skipped.items():
         place, *names = id.split("::")
         found = [place] if place in paths else []
-        found = found or [
-            path for path in paths if f"/{path}".endswith(f"/{place}") or place.endswith(f"/{path}")
-        ]
+        alike = (path for path in paths if f"/{path}".endswith(f"/{place}") or place.endswith(f"/{path}"))
+        found = found or list(alike)
         below = [path for path in paths if path.startswith(f"{place}/") and is_test(path)]
         for path in found[:1] or below:
-            yield ObservedTest(
-                id if found else path, path, tuple(names), "skipped", reason, id in suite.without_gpu
-            )
+            lacks_gpu = id in suite.without_gpu
+            yield ObservedTest(id if found else path, path, tuple(names), "skipped", reason, lacks_gpu)

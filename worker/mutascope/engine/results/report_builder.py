@@ -94,9 +94,8 @@ def describe(report: Report, pool: SlotPool, suite: Suite) -> None:
     report.tests, report.findings = list(suite.order.values()), suite.findings
     report.test_results = list(outcomes_of(suite))
     report.golden = [GoldenCase.of(entry) for entries in suite.golden.values() for entry in entries]
-    report.optimizers = optimizers.merge_targets(
-        entry for entries in suite.optim.values() for entry in entries
-    )
+    optimizer_entries = (entry for entries in suite.optim.values() for entry in entries)
+    report.optimizers = optimizers.merge_targets(optimizer_entries)
     report.engine |= {"mode": suite.mode.name.lower(), "jobs": pool.jobs}
     has_none = os.environ.get("CUDA_VISIBLE_DEVICES") == ""
     red = [each.test for each in suite.findings if gpu_needs.is_failure_for_lack(each.message, has_none)]
@@ -122,7 +121,7 @@ def _notes(pool: SlotPool, suite: Suite) -> Iterator[str]:
         yield f"Plain pytest confirmed the survivors, which is slower, because {reason}."
     if suite.untested:
         yield f"Mutascope has not been tested with {suite.untested}, so it took a slower and safer way."
-    if recovered := [key for key in suite.setbacks if key not in suite.aside]:
+    if recovered := [key for key in suite.transient_failures if key not in suite.aside]:
         yield (
             f"{plural(len(recovered), 'test')}, such as {suite.order.get(recovered[0], recovered[0])}, "
             "failed without a mutant and then passed steadily. Those failures killed nothing."
@@ -143,7 +142,7 @@ def _notes(pool: SlotPool, suite: Suite) -> Iterator[str]:
             "so every mutant needed the whole suite."
         )
     elif suite.at_import.blind:
-        yield "Importing the tests starts a process, so every mutant needed the whole suite."
+        yield "Importing the tests starts a process, thread or tracer, so each mutant ran the whole suite."
     elif blind := [test for test in suite.tests.values() if test.seen.blind]:
         yield (
             f"{plural(len(blind), 'test')}, such as {blind[0].id}, may run code where it cannot be traced, "

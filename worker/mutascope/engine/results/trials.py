@@ -63,9 +63,8 @@ class Trials:
                 self._suite.tests[each.key] for each in attempt.failures if each.key in self._suite.tests
             ]
             found = attempt.done.get("inputs", {}) if attempt.done else {}
-            return {
-                path: found[path] for path in found if not any(path in test.seen.lines for test in failed)
-            }
+            blamed = {path for test in failed for path in test.seen.lines}
+            return {path: found[path] for path in found if path not in blamed}
         return {}
 
     def _run(self, slot: Slot, mode: Mode, tests: Iterable[Test], **options: Unpack[RunOptions]) -> Attempt:

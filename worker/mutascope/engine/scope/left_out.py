@@ -30,9 +30,8 @@ def base_suites(settings: Settings, changes: GitChanges) -> tuple[list[str], dic
     except BadInput:  # the change may be the one that mends the file
         table = {}
     # Maps each changed test file's path at the base to its current path.
-    tests = {
-        old: path for path, old in changes.touched.items() if old and old.endswith(".py") and is_test(old)
-    }
+    old_paths = {old: path for path, old in changes.touched.items() if old}
+    tests = {old: path for old, path in old_paths.items() if old.endswith(".py") and is_test(old)}
 
     def gone(kind: str, now: dict[str, object] | None, mentions: Callable[[bytes], bool]) -> list[str]:
         declared = table[kind] if isinstance(table.get(kind), dict) else {}
@@ -65,9 +64,8 @@ class LeftOut:
         self._targets = {*catalogue.sources, *catalogue.skipped}
         self._tops = set(map(_top, self._targets))
         self._seen = set(catalogue.paths)
-        at_base = (self._seen - self._changed.keys()).union(
-            filter(None, self._changed.values()), changes.deleted
-        )
+        unchanged = self._seen - self._changed.keys()
+        at_base = unchanged.union(filter(None, self._changed.values()), changes.deleted)
         self._base_files = [path for path in at_base if path.endswith(".py")]
         self._base_targets = self._chosen_at_base(settings.mutate)
         #: Files that were mutated at the base and still exist, but that the change takes out of the package.
@@ -85,9 +83,8 @@ class LeftOut:
             with contextlib.suppress(BadInput):
                 label, table = table_at(self._settings.project, self._changes.base)
                 only_globs = {name: value for name, value in table.items() if name == "mutate"}
-                mutated = self._chosen_at_base(
-                    settings_of(self._settings.project, label, only_globs, {}).mutate
-                )
+                old_settings = settings_of(self._settings.project, label, only_globs, {})
+                mutated = self._chosen_at_base(old_settings.mutate)
                 return {path for path, old in moved.items() if old not in mutated}
         return set(moved)
 
@@ -99,9 +96,8 @@ class LeftOut:
         for path, reason in catalogue.skipped.items():
             real = real_path(self._settings.project, path)
             # A link to a file that is mutated hides nothing.
-            if real not in catalogue.sources and not changed.keys().isdisjoint(
-                (path, real, *_folders([path]))
-            ):
+            is_changed = not changed.keys().isdisjoint((path, real, *_folders([path])))
+            if real not in catalogue.sources and is_changed:
                 found[path] = reason
         for folder in _folders(catalogue.sources) & changed.keys():  # git lists a submodule as one path
             found[folder] = "it is a repository of its own, so its changed lines are not known"

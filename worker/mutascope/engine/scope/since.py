@@ -132,14 +132,12 @@ class ChangeSelector:
         edits |= {old: changes.old(old) for old in (*changes.paths.values(), *changes.deleted) if old}
         edits = {path: data for path, data in edits.items() if slot.workspace.can_edit(path)}
         line_counts = self._inventory.line_counts()
-        line_counts |= {
-            path: line_count(data) for path, data in edits.items() if data and path.endswith(".py")
-        }
+        modules = {path: data for path, data in edits.items() if data and path.endswith(".py")}
+        line_counts |= {path: line_count(data) for path, data in modules.items()}
         attempt = None
         with contextlib.suppress(ProbeLost):
-            attempt = pool.attempt(
-                Suite(suite.seed), Mode.FRESH, None, edits=edits, observe=line_counts, stop=False
-            )
+            at_base = Suite(suite.seed)
+            attempt = pool.attempt(at_base, Mode.FRESH, None, edits=edits, observe=line_counts, stop=False)
         if attempt is None or attempt.done is None or attempt.collected is None:
             return [TestTrace(blind=True)]  # what they covered is unknown, so it may be anything
         tests = [Test(each.key, each.id, 0, each.trace) for each in attempt.results]
@@ -197,9 +195,8 @@ def touched_tests(
             found.update(test for test in own if test.name in names)
             rows = _rows(read(path), names)  # other classes may inherit these tests
             found.update(test for test in tests if not rows.isdisjoint(test.seen.lines.get(path, ())))
-    support = {
-        path: read(path) for path in (*at_import.files, *test_files) if is_test(path) or path in test_files
-    }
+    imported_support = [path for path in at_import.files if is_test(path) or path in test_files]
+    support = {path: read(path) for path in (*imported_support, *test_files)}
     prefixes = tuple(_users(shared, support))
     return [test for test in tests if test in found or test.key.startswith(prefixes)]
 

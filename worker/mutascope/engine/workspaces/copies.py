@@ -36,9 +36,8 @@ def plan_copies(inventory: Inventory, scratch: Path, slots: int, wanted: Collect
     """Decide which data to copy, the smallest first. `wanted` has globs for what to copy at any size."""
     room = min(MAX_BYTES, _DISK_SHARE * shutil.disk_usage(scratch).free / slots)
     entries, linked = MAX_ENTRIES, []
-    for bulk in sorted(
-        (*inventory.bulk, *inventory.siblings, *inventory.outside), key=lambda each: each.size
-    ):
+    everything = *inventory.bulk, *inventory.siblings, *inventory.outside
+    for bulk in sorted(everything, key=lambda each: each.size):
         if any(_is_named(name, wanted) for name in inventory.names_of(bulk)):
             continue
         size = 0 if bulk.largest and _can_clone(bulk.largest, scratch) else bulk.size

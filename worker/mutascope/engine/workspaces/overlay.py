@@ -30,10 +30,8 @@ class Overlay:
         """`folder` is the slot's, and `top` is where tests see the repository. Raises BackingUnavailable."""
         self._folder, self._top, self._inventory = folder, top, inventory
         self._upper, self._numbers = folder / "layers" / "top", itertools.count()
-        self._outside = {
-            lower: folder / "layers" / f"outside-{number}"
-            for number, lower in enumerate(_outside_folders(inventory))
-        }
+        lowers = enumerate(_outside_folders(inventory))
+        self._outside = {lower: folder / "layers" / f"outside-{number}" for number, lower in lowers}
         self._shown = [path.relative_to(inventory.top) for path in inventory.left_on_disk]
         #: The ancestors of the large data. In these folders, the lower layer must show through the upper.
         self._merged = sorted({Path(), *(parent for path in self._shown for parent in path.parents)})

@@ -67,9 +67,8 @@ def _digits(name: str, default: int, absolute: float, relative: float = 0.0) -> 
 def _helpers(arguments: dict[str, Any], _: str) -> CallTolerance:
     """The tolerance of a project's own helper, which is known only if the call or the test case names it."""
     owner = arguments.get("self")
-    named: dict[str, Any] = {
-        name: getattr(owner, name, None) for name in ("eps", "precision", "atol", "rtol")
-    } | arguments
+    attributes = {name: getattr(owner, name, None) for name in ("eps", "precision", "atol", "rtol")}
+    named: dict[str, Any] = attributes | arguments
     names = "rtol", "atol", "tol", "tolerance", "eps", "prec", "precision", "delta"
     terms = tuple((name, named[name]) for name in names if type(named.get(name)) is float)
     absolute = max((value for name, value in terms if name != "rtol"), default=0.0)
@@ -102,9 +101,8 @@ def _known() -> dict[tuple[str, str], CompareFunction]:
     ]
     for name in ("allclose", "isclose"):
         rows.append((f"torch.{name}", ("input", "other", "rtol", "atol"), close))
-        rows += [
-            (f"{library}.{name}", ("a", "b", "rtol", "atol"), close) for library in ("numpy", "jax.numpy")
-        ]
+        for library in ("numpy", "jax.numpy"):
+            rows.append((f"{library}.{name}", ("a", "b", "rtol", "atol"), close))
     for name in ("gradcheck", "gradgradcheck"):
         rows.append((f"torch.autograd.{name}", ("a", "b", "rtol", "atol"), _linear(1e-3, 1e-5)))
     for name in ("math.isclose", "cmath.isclose"):
@@ -143,9 +141,8 @@ def _by_name(library: str, name: str) -> CompareFunction | None:
     if _ORDERING.match(name.lower()):
         return ORDERING._replace(name=name)
     if _EQUALITY.match(name.lower()) and library != "_pytest":
-        return CompareFunction(
-            name, ("a", "b"), _helpers, answers=not name.lower().startswith(("assert", "check"))
-        )
+        raises = name.lower().startswith(("assert", "check"))
+        return CompareFunction(name, ("a", "b"), _helpers, answers=not raises)
     return None
 
 

@@ -109,13 +109,8 @@ class ComparisonLog:
 def explanatory_rank(move: ChangedValue) -> tuple[Any, ...]:
     """A sort key for changed values: the larger it is, the better the change explains a survivor."""
     is_within = move["kind"] == WITHIN
-    return (
-        is_within and not move["is_rounding"],
-        move["kind"] in (RESHAPED, NAN),
-        is_within,
-        move["used"],
-        move["moved"],
-    )
+    is_real_move = is_within and not move["is_rounding"]
+    return is_real_move, move["kind"] in (RESHAPED, NAN), is_within, move["used"], move["moved"]
 
 
 def _flaw(shapes: Shapes, gap: Gap) -> str:

@@ -41,9 +41,8 @@ class Marker(ast.NodeVisitor):
         return f"{self.path}:{node.lineno}:{next(self.numbers)}"
 
     def visit_ImportFrom(self, node: ast.ImportFrom) -> None:
-        self._aliases.update(
-            each.asname for each in node.names if each.asname and _COMPARING.search(each.name)
-        )
+        comparing = [each for each in node.names if _COMPARING.search(each.name)]
+        self._aliases.update(each.asname for each in comparing if each.asname)
 
     def visit_FunctionDef(self, node: Any) -> None:
         decorators = (word(inner) for each in node.decorator_list for inner in ast.walk(each))
@@ -146,9 +145,8 @@ class Instrumenter(ast.NodeTransformer):
         self.generic_visit(node)
         mark = getattr(node.ops[-1], "mark", None)
         if mark and len(node.ops) == 2:
-            return _through(
-                "between", (_OPERATORS[type(node.ops[0])], mark), node, node.left, *node.comparators
-            )
+            operator = _OPERATORS[type(node.ops[0])]
+            return _through("between", (operator, mark), node, node.left, *node.comparators)
         return _through("compare", mark, node, node.left, *node.comparators) if mark else node
 
     def visit_BinOp(self, node: Any) -> Any:
@@ -188,9 +186,8 @@ def install(root: str, paths: list[str], watcher: object) -> None:
 class _Finder:
     def __init__(self, root: str, paths: list[str]) -> None:
         self._root, self._paths = root, set(paths)
-        self._names = {
-            os.path.basename(path.removesuffix("/__init__.py")).removesuffix(".py") for path in paths
-        }
+        modules = (path.removesuffix("/__init__.py") for path in paths)
+        self._names = {os.path.basename(module).removesuffix(".py") for module in modules}
 
     def watched(self, file: str | None) -> str:
         path = os.path.relpath(os.path.realpath(file), self._root) if file else ""

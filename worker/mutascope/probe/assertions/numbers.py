@@ -119,9 +119,8 @@ def _nested(rows: Any) -> NumericValues | None:
             return None
         shape, rows = (*shape, len(rows[0])), list(itertools.chain.from_iterable(rows))
     numpy = sys.modules.get("numpy")
-    if len(rows) > _MAX_WITHOUT_NUMPY or not all(
-        type(each) in _PLAIN or (numpy and isinstance(each, numpy.number)) for each in rows
-    ):
+    are_numbers = (type(each) in _PLAIN or (numpy and isinstance(each, numpy.number)) for each in rows)
+    if len(rows) > _MAX_WITHOUT_NUMPY or not all(are_numbers):
         return None
     is_single = all(_dtype_of_float(each) != "float64" for each in rows[:8])
     return NumericValues([each + 0.0 for each in rows], shape, _dtype_of_float(0.5 if is_single else 0.1))

@@ -52,9 +52,8 @@ class Watcher:
         for case, value in ((each["case"], value) for each in entries for value in each.get("values", ())):
             if self._log and value.get("rtol", 0) + value.get("atol", 0) and value["status"] == "passed":
                 error, share = value.get("absolute", 0.0), ROUNDING.get(value["dtype"], 0.0)
-                size = (
-                    error / value["relative"] if isinstance(value.get("relative"), float) and error else 1.0
-                )
+                is_relative = isinstance(value.get("relative"), float) and error
+                size = error / value["relative"] if is_relative else 1.0
                 floor = share * size / (value["atol"] + value["rtol"] * size)
                 site = f"{place}:{zlib.crc32(ascii((case, value['path'])).encode())}"
                 sides = NumericValues([error], (), value["dtype"]), _ZERO

@@ -94,9 +94,8 @@ class WarmServer:
         try:
             return self._run(job)
         except pytest.exit.Exception as stop:
-            self._channel.send(
-                {"event": "finished", "code": 2 if stop.returncode is None else stop.returncode}
-            )
+            code = 2 if stop.returncode is None else stop.returncode
+            self._channel.send({"event": "finished", "code": code})
             return False
 
 

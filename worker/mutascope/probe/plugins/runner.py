@@ -90,9 +90,8 @@ class Runner:
                 isolation.write_seed_file(self._slot["folder"], self._randomness.test_seed)
             states = self._randomness.states() if job.get("record_randomness") else None
             if states is not None:
-                self._randomness.watch_seeding(
-                    states, functools.partial(self._is_before_targets, key, job["targets"])
-                )
+                is_early = functools.partial(self._is_before_targets, key, job["targets"])
+                self._randomness.watch_seeding(states, is_early)
             self._randomness.scramble(job.get("scramble", []))
             following = tests[number + 1][1] if number + 1 < len(tests) else None
             if self.watcher:

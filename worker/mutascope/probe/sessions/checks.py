@@ -75,15 +75,13 @@ class _CheckReporter:
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         if hasattr(report, self.attribute):
-            self._channel.send(
-                {"event": "check_end", "id": report.nodeid, "entries": getattr(report, self.attribute)}
-            )
+            entries = getattr(report, self.attribute)
+            self._channel.send({"event": "check_end", "id": report.nodeid, "entries": entries})
 
     def pytest_sessionfinish(self, session: Any, exitstatus: int) -> None:
         is_whole = not self._orders["done"] and exitstatus == pytest.ExitCode.OK
-        self._channel.send(
-            {"event": "checks_done", "code": int(exitstatus), "notes": self.notes(session, is_whole)}
-        )
+        notes = self.notes(session, is_whole)
+        self._channel.send({"event": "checks_done", "code": int(exitstatus), "notes": notes})
 
 
 class _GoldenReporter(_CheckReporter):
@@ -100,9 +98,8 @@ class _GoldenReporter(_CheckReporter):
         return item.stash[CASE_RESULTS].blank, limit
 
     def notes(self, session: Any, is_whole: bool) -> list[str]:
-        summary = next(
-            each for each in session.config.pluginmanager.get_plugins() if isinstance(each, GoldenSummary)
-        )
+        plugins = session.config.pluginmanager.get_plugins()
+        summary = next(each for each in plugins if isinstance(each, GoldenSummary))
         return [f"No test reads the golden {path}." for path in summary.unused(is_whole)]
 
 
@@ -167,14 +164,11 @@ def main() -> None:
     orders: CheckOrders = json.loads(Path(sys.argv[2]).read_text())
     sys.argv[1:] = orders["arguments"]
     sys.path[:] = [os.getcwd(), *sys.path, *filter(os.path.isdir, [os.path.abspath("src")])]
-    given = EngineSettings(
-        os.getcwd(), orders.get("golden"), orders["update"], True, orders.get("optim"), times_checks=True
-    )
+    golden, optim = orders.get("golden"), orders.get("optim")
+    given = EngineSettings(os.getcwd(), golden, orders["update"], True, optim, times_checks=True)
     reporter = (_OptimReporter if "optim" in orders else _GoldenReporter)(channel, orders)
-    code = pytest.main(
-        [*options.NO_INSTALLED_PLUGIN, *orders["arguments"]],
-        plugins=[reporter, given, golden_plugin, optim_plugin],
-    )
+    plugins = [reporter, given, golden_plugin, optim_plugin]
+    code = pytest.main([*options.NO_INSTALLED_PLUGIN, *orders["arguments"]], plugins=plugins)
     sys.stdout.flush()
     sys.stderr.flush()
     os._exit(code)

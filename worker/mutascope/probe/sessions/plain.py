@@ -83,17 +83,15 @@ class _PlainReporter:
             counts = self._is_whole and not self._has_failure and self._suite["plain_exit_counts"]
             self.ends_session = is_baseline or counts
             modules = imports.loaded_modules(self._job["slot"]) if is_baseline else {}
-            self._channel.send(
-                {"event": "done", "awaits_exit": counts and not is_baseline, "summary": modules}
-            )
+            awaits_exit = counts and not is_baseline
+            self._channel.send({"event": "done", "awaits_exit": awaits_exit, "summary": modules})
 
     def _report(self, nodeid: str) -> None:
         reports = self._reports.pop(nodeid)
         result = result_of(reports, self._job)
         result["seconds"] = sum(getattr(each, "duration", 0.0) for each in reports)
-        self._channel.send(
-            {"event": "test", "key": self._keys_by_id.get(nodeid, nodeid), "id": nodeid, "details": result}
-        )
+        key = self._keys_by_id.get(nodeid, nodeid)
+        self._channel.send({"event": "test", "key": key, "id": nodeid, "details": result})
         self._has_failure |= result["outcome"] == "failed"
         if self._has_failure and self._job["stop"] and not self._job.get("show"):
             os._exit(0)

@@ -28,12 +28,8 @@ from ..tracing.observer import Observer
 def run_pytest(channel: Channel, job: ProbeJob, observer: Observer | None) -> None:
     suite = options.read_suite(job)
     session = Session(channel, job, suite, observer)
-    plugins: list[Any] = [
-        session.keys,
-        CollectionReporter(channel, job, suite["broken"]),
-        session,
-        session.runner,
-    ]
+    reporter = CollectionReporter(channel, job, suite["broken"])
+    plugins: list[Any] = [session.keys, reporter, session, session.runner]
     if job.get("capture"):
         from ..replay.capture import Capture
 
@@ -68,20 +64,16 @@ class Session:
         if self._job.get("paths"):
             items = {key: item for key, item in items.items() if key in self._suite["order"]}
         tolerant = session.config.getoption("continue_on_collection_errors")
-        collected: CollectedEvent = {
-            "event": "collected",
-            "environment": self._environment_digest(),
-            "count": len(items),
-        }
+        digest = self._environment_digest()
+        collected: CollectedEvent = {"event": "collected", "environment": digest, "count": len(items)}
         if self._observer:
             collected["seen"] = self._observer.stop()
         if self._job.get("marks"):
             collected["marks"] = take_marks(self._job["marks"])
         if self._job.get("list_tests"):
             collected["tests"] = {key: item.nodeid for key, item in items.items()}
-            is_seeded_by_plugin = (
-                hasattr(session.config.option, "randomly_seed") or "hypothesis" in sys.modules
-            )
+            has_randomly = hasattr(session.config.option, "randomly_seed")
+            is_seeded_by_plugin = has_randomly or "hypothesis" in sys.modules
             collected["takes_seed"] = is_seeded_by_plugin or self._randomness.has_drawn()
         self._channel.send(collected)
         if session.testsfailed and not tolerant:
@@ -153,9 +145,8 @@ class Session:
     def _serve(self, config: Any, tests: dict[str, Any], is_as_in_baseline: bool) -> None:
         hazard = warm.fork_hazard(config, self._descriptors)
         if hazard or not is_as_in_baseline:
-            self._channel.send(
-                {"event": "unsafe", "reason": hazard or "the tests differ from one collection to the next"}
-            )
+            reason = hazard or "the tests differ from one collection to the next"
+            self._channel.send({"event": "unsafe", "reason": reason})
             return
         run = functools.partial(self._run, tests, True)
         warm.WarmServer(self._channel, self._job, config, self.runner, run).serve(list(tests.values()))

@@ -36,9 +36,8 @@ class LeakedState:
             roots += getattr(getattr(item, "callspec", None), "params", {}).values()
             if hasattr(item, "function"):  # not a doctest, whose module is part of the product
                 roots.append(getattr(item, "module", None))
-        self._test_modules = {
-            id(root) for roots in self._roots.values() for root in roots if issubclass(type(root), ModuleType)
-        }
+        all_roots = (root for roots in self._roots.values() for root in roots)
+        self._test_modules = {id(root) for root in all_roots if issubclass(type(root), ModuleType)}
         self._files: dict[str, Any] = {}
         self._own = self._own_modules()
         self._snapshots: dict[str, Snapshot] = {}
@@ -61,11 +60,8 @@ class LeakedState:
 
     def check_fixtures(self) -> None:
         """Note the scoped fixtures that have changed. Call this before teardown, which may finalise them."""
-        self._found.update(
-            group
-            for group, held in self._snapshots.items()
-            if group.startswith(fixture_group("")) and held.changed()
-        )
+        fixtures = [group for group in self._snapshots if group.startswith(fixture_group(""))]
+        self._found.update(group for group in fixtures if self._snapshots[group].changed())
 
     def collect(self, with_patches: bool = True) -> set[str]:
         """Return the groups that changed since the last call. `with_patches` adds a slow monkeypatch scan."""

@@ -93,9 +93,8 @@ def _sample(frame: FrameType, names: dict[str, SampledValue]) -> None:
     with contextlib.suppress(AttributeError, KeyError):
         own = object.__getattribute__(values.pop("self"), "__dict__")
         for space in (own, *(own.get(kind, {}) for kind in MODULE_MEMBERS)):
-            values.update(
-                (f"self.{name}", space[name]) for name in space if f"{name}" in frame.f_code.co_names
-            )
+            used = [name for name in space if f"{name}" in frame.f_code.co_names]
+            values.update((f"self.{name}", space[name]) for name in used)
     for name, value in values.items():
         known = names.get(name)
         if value is None or known == {} or (known is None and len(names) >= _MAX_NAMES):

@@ -316,6 +316,5 @@ def _nearest_caller(frame: FrameType | None) -> FrameType | None:
 def _is_pytests(frame: FrameType) -> bool:
     """Whether the nearest caller outside the standard library is pytest or the probe."""
     found = _nearest_caller(frame)
-    return bool(
-        found and str(found.f_globals.get("__name__")).startswith(("_pytest", "iniconfig", PROBE_PACKAGE))
-    )
+    module = str(found.f_globals.get("__name__")) if found else ""
+    return module.startswith(("_pytest", "iniconfig", PROBE_PACKAGE))

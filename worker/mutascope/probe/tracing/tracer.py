@@ -56,13 +56,8 @@ class Tracer:
         #: The project's code that has run, with its globals.
         self.codes: dict[int, tuple[CodeType, dict[str, Any]]] = {}
         self._paused_thread: int | None = None
-        self._on_call = self._call_tracer(
-            {
-                inspect.findsource.__code__.co_filename: self._on_source_read,
-                dis.dis.__code__.co_filename: self._on_source_read,
-                **hooks,
-            }
-        )
+        readers = inspect.findsource.__code__.co_filename, dis.dis.__code__.co_filename
+        self._on_call = self._call_tracer({**dict.fromkeys(readers, self._on_source_read), **hooks})
 
     def start(self) -> None:
         self.codes.clear()
