@@ -50,10 +50,8 @@ def _why_refused(folder: Path) -> str:
 def _warn_once(why: str) -> None:
     lines = (re.sub(r"[\0-\x1f\x7f-\x9f]", " ", each) for each in why.splitlines() if each)
     quoted = "\n".join(f"  {each}" for each in lines)
-    print(
-        f"Warning: git cannot open the repository, so its commit is not known. It says:\n{quoted}",
-        file=sys.stderr,
-    )
+    warning = f"Warning: git cannot open the repository, so its commit is not known. It says:\n{quoted}"
+    print(warning, file=sys.stderr)
 
 
 def line(folder: Path, *arguments: str) -> str | None:

@@ -226,19 +226,15 @@ def settings_of_run(present: Settings, engine: Mapping[str, Any], flags: Mapping
     table |= {"seed": seeds[0] if seeds and isinstance(seeds, list) else None}
     known = {key: value for key, value in table.items() if key and value is not None}
     run = settings_of(present.project, "The last run", known, flags)
-    names = {_FIELDS[key].name for key in known} | {
-        name for name, value in flags.items() if value is not None
-    }
+    flagged = {name for name, value in flags.items() if value is not None}
+    names = {_FIELDS[key].name for key in known} | flagged
     return dataclasses.replace(present, **{name: getattr(run, name) for name in (*names, "max_time")})
 
 
 def project_folder(project: Path) -> Path:
     if not os.path.isdir(project):
-        hint = (
-            "It is a file; name its project and pass --mutate."
-            if os.path.exists(project)
-            else "No such folder."
-        )
+        is_file = os.path.exists(project)
+        hint = "It is a file; name its project and pass --mutate." if is_file else "No such folder."
         raise BadInput(f"{project} is not a project folder. {hint}")
     return project.resolve()
 

@@ -37,9 +37,8 @@ def _why_nothing_was_judged(report: Report) -> str:
         # Fail only if `no mutate` comments hide the change. Other ignored code, like docstrings, needs no
         # test.
         changed = changed_lines_of(report, None, None)
-        has_pragma = any(
-            each.ignored_by == "pragma" and changed.holds(path, each) for path, each in report.mutants()
-        )
+        ignored = ((path, each) for path, each in report.mutants() if each.ignored_by == "pragma")
+        has_pragma = any(changed.holds(path, each) for path, each in ignored)
         return "`no mutate` comments hide the changed code" if has_pragma else ""
     if report.skipped_files:
         return f"{plural(len(report.skipped_files), 'file')} could not be mutated"

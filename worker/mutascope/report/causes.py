@@ -46,9 +46,8 @@ def groups(mutants: Iterable[tuple[str, Mutant]]) -> list[CauseGroup]:
     members = defaultdict(list)
     for path, mutant in mutants:
         if mutant.cause and mutant.status in SURVIVORS:
-            members[action(mutant.cause, mutant.next_step)].append(
-                (path, mutant.id, mutant.cause, mutant.next_step)
-            )
+            member = path, mutant.id, mutant.cause, mutant.next_step
+            members[action(mutant.cause, mutant.next_step)].append(member)
     return [_group(held) for _, held in sorted(members.items(), key=lambda item: (-len(item[1]), item[0]))]
 
 

@@ -35,7 +35,8 @@ def to_json(report: Report) -> dict[str, Any]:
 
 
 def _run(report: Report) -> dict[str, Any]:
-    estimate = report.estimate
+    estimate, has_matrix = report.estimate, report.engine.get(kills.MATRIX)
+    coverage = {path: CoverageJson(*lines) for path, lines in report.coverage.items()}
     optional = {
         "estimate": estimate._asdict() if estimate else None,
         "pullRequest": report.pull_request,
@@ -47,15 +48,12 @@ def _run(report: Report) -> dict[str, Any]:
         "changes": report.changes.to_json() or None,
         "fix": report.fix.to_json() if report.fix else None,
         "groups": causes.groups(report.mutants()) or None,
-        "kills": kills.per_test(mutant for _, mutant in report.mutants())
-        if report.engine.get(kills.MATRIX)
-        else None,
+        "kills": kills.per_test(mutant for _, mutant in report.mutants()) if has_matrix else None,
         "golden": plain(report.golden) or None,
         "optimizers": plain(report.optimizers) or None,
         "testResults": to_builtins([TestResultJson(*result) for result in report.test_results]) or None,
         "tolerances": report.tolerances or None,
-        "coverage": to_builtins({path: CoverageJson(*lines) for path, lines in report.coverage.items()})
-        or None,
+        "coverage": to_builtins(coverage) or None,
     }
     return {
         "formatVersion": FORMAT_VERSION,
@@ -81,11 +79,8 @@ def _sorted(counts: dict[str, int]) -> dict[str, int]:
 
 
 def _file(file: FileReport) -> dict[str, Any]:
-    entry = {
-        "language": file.language,
-        "source": file.source,
-        "mutants": list(map(mutant_to_json, file.mutants)),
-    }
+    mutants = list(map(mutant_to_json, file.mutants))
+    entry = {"language": file.language, "source": file.source, "mutants": mutants}
     ours = {"partial": file.partial, "unlisted": _sorted(file.unlisted)}
     ours = {name: value for name, value in ours.items() if value}
     return {**entry, "mutascope": ours} if ours else entry

@@ -48,8 +48,7 @@ class Lines:
         line = self.lines[row]
         if not line.isascii():
             if row not in self._pairs:
-                self._pairs[row] = [
-                    match.start() + count for count, match in enumerate(_ASTRAL.finditer(line))
-                ]
+                matches = enumerate(_ASTRAL.finditer(line))
+                self._pairs[row] = [match.start() + count for count, match in matches]
             units -= bisect_left(self._pairs[row], units - 1)
         return self.starts[row] + min(units, len(line))

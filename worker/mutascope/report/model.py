@@ -117,9 +117,8 @@ class Mutant(MutantDetails):
     def is_dismissed(self) -> bool:
         """True for a survivor marked equivalent or accepted. The server's gates use its own marks instead."""
         triage = self.triage
-        return bool(
-            triage and triage.state in DISMISSING and not triage.is_lapsed and self.status in SURVIVORS
-        )
+        is_marked = triage is not None and triage.state in DISMISSING and not triage.is_lapsed
+        return is_marked and self.status in SURVIVORS
 
 
 class FileReport(Struct):

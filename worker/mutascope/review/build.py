@@ -31,9 +31,8 @@ def review(
     comparison = compare(base, head) if base else None
     changed_lines = changed_lines_of(head, base, comparison)
     delta = changed_lines.delta
-    classified = classify(
-        head, comparison, changed_lines, base is None or is_merge_base(base, delta.base), dismissed
-    )
+    is_right_base = base is None or is_merge_base(base, delta.base)
+    classified = classify(head, comparison, changed_lines, is_right_base, dismissed)
     ours = classified.of(Change.REGRESSED, Change.NEW)
     # A stopped base lacks some verdicts, so it cannot show that a survivor is old.
     has_suspects = (base is None or not base.complete) and changed_lines.is_stated and "since" in head.scope

@@ -112,9 +112,8 @@ def omission_gaps(head: Report, changed: ChangedLines) -> Iterator[str]:
     marked = {pragma.path for pragma in changed.delta.pragmas}
     # An old `no mutate` comment can hide new lines, as when the `end` of its range is deleted. Skip files
     # with a new such comment, which the review lists anyway.
-    hidden = Counter(
-        path for path, rule in _ignored(head, changed) if rule == "pragma" and path not in marked
-    )
+    under_pragmas = (path for path, rule in _ignored(head, changed) if rule == "pragma")
+    hidden = Counter(path for path in under_pragmas if path not in marked)
     if hidden:
         mutants = plural(hidden.total(), "mutant")
         yield f"An older `no mutate` comment hides {mutants} on changed lines of {_named(list(hidden))}."

@@ -89,9 +89,8 @@ def _fitted(verdict: str, sections: list[_Section], link: str, limit: int) -> st
 
     def text() -> str:
         is_cut = any(section.kept < len(section.items) for section in sections)
-        return "\n\n".join(
-            filter(None, [verdict, *map(_Section.text, sections), _CUT if is_cut else "", link])
-        )
+        paragraphs = [verdict, *map(_Section.text, sections), _CUT if is_cut else "", link]
+        return "\n\n".join(filter(None, paragraphs))
 
     for section in sections:
         section.kept = len(section.items)

@@ -39,9 +39,8 @@ def new_findings(
         if entry.is_set_aside:
             return entry.test not in suite_tests  # failures of suites are reported as regressions
         paths = entry.path, entry.test.partition("::")[0]
-        is_in_changed_file = not changed_lines.is_stated or any(
-            path in changed_lines.delta.lines for path in paths
-        )
+        touches_change = any(path in changed_lines.delta.lines for path in paths)
+        is_in_changed_file = touches_change or not changed_lines.is_stated
         return is_on_changed_line(entry) or (can_tell and (is_in_changed_file or entry.test in weakened))
 
     found: dict[tuple[object, ...], ReviewFinding] = {}

@@ -109,9 +109,8 @@ def _new_survivors(most: int, counts: ReviewCounts, unknown: str) -> GateResult:
         return _undecidable(NEW_SURVIVORS, unknown or _unjudged(counts))
     if number + counts.unjudged + counts.suspects > most:
         suspects = plural(counts.suspects, "survivor")
-        return _undecidable(
-            NEW_SURVIVORS, f"there is no finished base run to compare {suspects} under changed tests with"
-        )
+        reason = f"there is no finished base run to compare {suspects} under changed tests with"
+        return _undecidable(NEW_SURVIVORS, reason)
     return GateResult(NEW_SURVIVORS, True, phrase)
 
 
@@ -133,9 +132,8 @@ def _changed_score(bar: float, counts: ReviewCounts, unknown: str) -> GateResult
 
 def _suite(name: str, noun: str, outcome: SuiteChanges) -> GateResult:
     if outcome.failures:
-        return GateResult(
-            name, False, f"{plural(len(outcome.failures), noun)} of {outcome.ran:,} newly failed"
-        )
+        failures = plural(len(outcome.failures), noun)
+        return GateResult(name, False, f"{failures} of {outcome.ran:,} newly failed")
     if outcome.is_cut_short:
         return _undecidable(name, f"the run ended before it had tried every {noun}")
     if not outcome.ran:

@@ -71,9 +71,8 @@ def classify(
                 change = Change.NEW
             elif change is Change.NEW and not is_changed and not is_exact:
                 change = Change.UNCHANGED
-            found.survivors.append(
-                ClassifiedSurvivor(path, mutant, change, is_changed, entry.base if entry else None)
-            )
+            at_base = entry.base if entry else None
+            found.survivors.append(ClassifiedSurvivor(path, mutant, change, is_changed, at_base))
     return found
 
 

@@ -50,14 +50,10 @@ def read_reply(response: httpx.Response, body: str) -> UploadReply:
     code = response.status_code
     status, document = f"{code} {httpx.codes.get_reason_phrase(code)}".strip(), _object(body)
     id, url, missing = (document.get(name) for name in ("id", "url", "missing_shards"))
-    if (
-        response.is_success
-        and isinstance(id, (int, str))
-        and isinstance(url, str)
-        and re.fullmatch(r"\S+", url)
-    ):
+    has_url = isinstance(url, str) and re.fullmatch(r"\S+", url)
+    if response.is_success and isinstance(id, (int, str)) and has_url:
         shards = [each for each in missing if isinstance(each, int)] if isinstance(missing, list) else []
-        return UploadReply(str(id), url, code == 200, shards)
+        return UploadReply(str(id), str(url), code == 200, shards)
     if 300 <= code < 400:
         place = headline(response.headers.get("Location", "another address"))
         raise UploadFailed(
@@ -168,9 +164,8 @@ class Client:
                 text = _body(response, monotonic() + silence).decode(errors="replace")
                 return read_reply(response, self._redacted(text))
         except httpx.ConnectTimeout:
-            raise Transient(
-                f"Cannot reach {url}: no connection within {duration(CONNECT_SECONDS)}."
-            ) from None
+            limit = duration(CONNECT_SECONDS)
+            raise Transient(f"Cannot reach {url}: no connection within {limit}.") from None
         except httpx.TimeoutException:
             raise Transient(f"{url} did not answer within {duration(silence)}.") from None
         except (httpx.ConnectError, httpx.ProxyError) as error:

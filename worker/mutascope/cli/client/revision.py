@@ -118,9 +118,8 @@ def _gitlab(variables: Mapping[str, str]) -> CiJob:
         ("CI_EXTERNAL_PULL_REQUEST_", "SOURCE_REPOSITORY", "TARGET_REPOSITORY"),
     ):
         if number := _number(get(prefix + "IID")):
-            branch = _qualified(
-                get(prefix + "SOURCE_BRANCH_NAME"), get(prefix + source), get(prefix + target)
-            )
+            name = get(prefix + "SOURCE_BRANCH_NAME")
+            branch = _qualified(name, get(prefix + source), get(prefix + target))
             # GitLab sets SOURCE_BRANCH_SHA only when CI_COMMIT_SHA is a trial merge.
             return CiJob(UploadRevision(get(prefix + "SOURCE_BRANCH_SHA") or sha, branch, number), sha)
     branch = None if get("CI_COMMIT_TAG") else get("CI_COMMIT_BRANCH") or get("CI_COMMIT_REF_NAME")

@@ -34,9 +34,8 @@ def apply(id: str, path: Path) -> None:
         raise BadInput(f"{source.path} holds this mutant already.")
     write_atomically(settings.project / source.path, candidate.content())
     old = source.text[slice(*candidate.span)]
-    click.echo(
-        printable(f"{source.path}:{mutant.start.line} now has {mutant.replacement!r} in place of {old!r}.")
-    )
+    place = f"{source.path}:{mutant.start.line}"
+    click.echo(printable(f"{place} now has {mutant.replacement!r} in place of {old!r}."))
 
 
 def _is_applied(original: str, mutant: Mutant, text: str) -> bool:

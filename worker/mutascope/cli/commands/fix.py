@@ -72,21 +72,15 @@ def _has_tested_mutants(report: Report) -> bool:
 
 def _summary(found: Fix, report: Report, output: str, project: Path) -> list[str]:
     total = len(found.killed) + len(found.candidates) + len(found.left)
-    lines = _listed(
-        "Remedies, and the survivors that they kill:",
-        [f"{len(each.mutants):>3}  {KINDS[each.kind]:<17}  {each.test}" for each in found.remedies],
-        most=100,
-    )
+    remedies = [f"{len(each.mutants):>3}  {KINDS[each.kind]:<17}  {each.test}" for each in found.remedies]
+    lines = _listed("Remedies, and the survivors that they kill:", remedies, most=100)
     places = {mutant.id: (path, mutant) for path, mutant in report.mutants()}
-    lines += _listed(
-        'Candidates for "equivalent", as no input told them apart. Judge them with `mutascope show ID`:',
-        [f"{id}  {_edit(report, *places[id])}" for id in found.candidates],
-    )
+    title = 'Candidates for "equivalent", as no input told them apart. Judge them with `mutascope show ID`:'
+    lines += _listed(title, [f"{id}  {_edit(report, *places[id])}" for id in found.candidates])
     lines += _listed("Skipped calls:", [f"{name}: {reason}" for name, reason in found.skipped.items()])
     reasons = Counter(found.left.values()).most_common()
-    lines += _listed(
-        "Other survivors without a remedy:", [f"{count:>3}  {reason}" for reason, count in reasons]
-    )
+    others = [f"{count:>3}  {reason}" for reason, count in reasons]
+    lines += _listed("Other survivors without a remedy:", others)
     lines += found.notes
     if not found.patch:
         why = f"No remedy was proven for {plural(total, 'survivor')}. " if total else ""

@@ -57,9 +57,8 @@ def golden(
     if data is not None:
         if extra and extra[0].resolve() == Path(data).resolve():
             raise BadInput("--report names the data file.")
-        settings = Settings(
-            settings.project, python=settings.python, golden={Path(data).stem: _suite(data, given)}
-        )
+        suites = {Path(data).stem: _suite(data, given)}
+        settings = Settings(settings.project, python=settings.python, golden=suites)
     with display.progress() as progress:
         found = run_goldens(settings, progress, is_alone=data is not None, update=update)
     if data is not None and not found.golden:
@@ -83,17 +82,10 @@ def _suite(data: str, given: dict[str, Any]) -> dict[str, Any]:
 
     if "target" not in given:
         raise click.UsageError("Name the function that answers the cases with --target MODULE:FUNCTION.")
-    axes = {
-        key: int(axis) if axis.isdecimal() else axis or 0
-        for key, _, axis in (each.partition(":") for each in given.pop("per_rank", ()))
-    }
-    table = {
-        "data": data,
-        "set": given.pop("chosen", None),
-        "per-rank": axes,
-        **given,
-        "devices": list(given.get("devices", ())),
-    }
+    pairs = (each.partition(":") for each in given.pop("per_rank", ()))
+    axes = {key: int(axis) if axis.isdecimal() else axis or 0 for key, _, axis in pairs}
+    table = {"data": data, "set": given.pop("chosen", None), "per-rank": axes, **given}
+    table["devices"] = list(given.get("devices", ()))
     table = {name: value for name, value in table.items() if value not in (None, {}, [])}
     read_suite("", table)
     return table

@@ -102,13 +102,9 @@ def _read(project: "LintProject", top: Path, rules: set[str], report: Report) ->
     linter = Linter(project.files, project.conventions, project.tests)
     prefix = "" if project.root == top else f"{project.root.relative_to(top).as_posix()}/"
     for path in project.tests:
-        report.findings += (
-            Finding.of(finding, test=prefix + finding.test, path=prefix + finding.path)
-            for finding in sorted(
-                linter.findings(path), key=lambda each: (each.path != path, each.path, each.line)
-            )
-            if finding.rule in rules
-        )
+        for each in sorted(linter.findings(path), key=lambda each: (each.path != path, each.path, each.line)):
+            if each.rule in rules:
+                report.findings.append(Finding.of(each, test=prefix + each.test, path=prefix + each.path))
     causes = {**linter.unreadable, **project.files.unreadable}
     report.skipped_files |= {prefix + path: cause for path, cause in causes.items()}
     return sum(len(linter.tests(path)) for path in project.tests)

@@ -48,9 +48,8 @@ def list_mutants(path: Path, **flags: Any) -> None:
             old = source.between(mutant.start, mutant.end)
             change = f"{_short(old)} -> {_short(mutant.replacement)}"
             note = f"  (ignored: {mutant.ignored_by})" if mutant.ignored_by else ""
-            rows.append(
-                printable(f"{mutant.id}  {name}:{mutant.start.line}  {mutant.operator}  {change}{note}")
-            )
+            place = f"{name}:{mutant.start.line}"
+            rows.append(printable(f"{mutant.id}  {place}  {mutant.operator}  {change}{note}"))
         click.echo("\n".join(rows), nl=bool(rows))
     ignored = report.counts[Status.IGNORED]
     mutants, files = plural(len(found.candidates), "mutant"), plural(len(report.files), "file")

@@ -71,9 +71,8 @@ def optim(
     extra = options.report_paths(report)
     settings = load_settings(Path(), {"python": python, "pytest_args": pytest_args, "jobs": jobs})
     if is_named:
-        settings = Settings(
-            settings.project, python=settings.python, jobs=settings.jobs, optim={"": _suite(given)}
-        )
+        suites = {"": _suite(given)}
+        settings = Settings(settings.project, python=settings.python, jobs=settings.jobs, optim=suites)
     with display.progress() as progress:
         found = run_optimizers(settings, progress, is_alone=is_named, update=update)
     if not found.optimizers:

@@ -70,16 +70,14 @@ def _mark(project: Path, prefixes: Sequence[str], state: str, note: str | None) 
             if mutant.status not in SURVIVORS:
                 raise BadInput(f"Only a survivor can be marked, and {mutant.id} is {mutant.status}.")
         ids = {mutant.id for mutant in found.values()}
-        marks = updates.decided(
-            marks, file.with_marked_files(report, project, marks), ids, state, note, by, at
-        )
+        with_files = file.with_marked_files(report, project, marks)
+        marks = updates.decided(marks, with_files, ids, state, note, by, at)
         done |= {prefix: mutant.id for prefix, mutant in found.items()}
     if missing := [prefix for prefix in prefixes if prefix not in done]:
         raise BadInput(f"No run in {project.absolute()} has judged a mutant {missing[0]!r}.")
     file.write(project, marks)
-    click.echo(
-        printable(f"Marked {plural(len({*done.values()}), 'survivor')} as {state} in {project / file.NAME}.")
-    )
+    survivors = plural(len({*done.values()}), "survivor")
+    click.echo(printable(f"Marked {survivors} as {state} in {project / file.NAME}."))
 
 
 def _clear(project: Path, prefixes: Sequence[str]) -> None:
@@ -107,9 +105,8 @@ def _prune(project: Path) -> None:
         raise BadInput("--prune needs a last run that has tested all mutants. Make one with `mutascope run`.")
     report = file.with_marked_files(report, project, marks)
     found = _conditions(project, marks, report)
-    kept = updates.with_new_paths(
-        (each for each in marks if found[each] in (MarkCondition.HOLDS, MarkCondition.NOT_TESTED)), report
-    )
+    valid = (each for each in marks if found[each] in (MarkCondition.HOLDS, MarkCondition.NOT_TESTED))
+    kept = updates.with_new_paths(valid, report)
     if kept != marks:
         file.write(project, kept)
     click.echo(f"Dropped {plural(len(marks) - len(kept), 'mark')}, and kept {len(kept):,}.")
@@ -126,13 +123,8 @@ def _print_marks(project: Path) -> None:
         if each.function:
             place += f" in {each.function}"
         edit = f"{each.original or '(nothing)'} -> {each.replacement or '(nothing)'}"
-        facts = (
-            f"{found[each]:11}",
-            f"{each.state:10}",
-            each.mutant,
-            place,
-            edit if each.original or each.replacement else "",
-        )
+        shown_edit = edit if each.original or each.replacement else ""
+        facts = f"{found[each]:11}", f"{each.state:10}", each.mutant, place, shown_edit
         click.echo(_row("  ".join(filter(None, facts))))
         author = ", ".join(filter(None, (each.by, each.at[:10])))
         if author or each.note:

@@ -25,19 +25,13 @@ def _causes(report: Report) -> Iterator[list[str]]:
         return
     counts = causes.by_cause(groups)
     width = len(f"{max(counts.values()):,}")
-    yield [
-        "Why they survive:",
-        *(
-            f"  {count:>{width},}  {cause:16}  {causes.CAUSES.get(cause, '')}"
-            for cause, count in counts.items()
-        ),
-    ]
+    meanings = causes.CAUSES
+    rows = [f"  {count:>{width},}  {cause:16}  {meanings.get(cause, '')}" for cause, count in counts.items()]
+    yield ["Why they survive:", *rows]
     rest = groups[_GROUPS:]
-    yield [
-        "What to do first:",
-        *(f"  {group['count']:>{width},}  {group['nextStep']}" for group in groups[:_GROUPS]),
-        *([f"  and {plural(len(rest), 'more step')}, in the report"] if rest else []),
-    ]
+    steps = [f"  {group['count']:>{width},}  {group['nextStep']}" for group in groups[:_GROUPS]]
+    more = [f"  and {plural(len(rest), 'more step')}, in the report"] if rest else []
+    yield ["What to do first:", *steps, *more]
 
 
 def _findings(report: Report) -> list[str]:

@@ -102,9 +102,8 @@ class _Bar(_Counting):
     def __rich__(self) -> RenderableType:
         row = Table.grid(padding=(0, 1))
         if self._stage is None:
-            row.add_row(
-                self._spinner, ProgressBar(self._total or 1, self._done, width=24), Text(self._status())
-            )
+            bar = ProgressBar(self._total or 1, self._done, width=24)
+            row.add_row(self._spinner, bar, Text(self._status()))
         else:
             row.add_column(width=1)
             row.add_row(self._spinner, Text.assemble(self._stage, " ", (self._detail, "dim"), no_wrap=True))

@@ -58,9 +58,8 @@ def print_run(report: Report, path: Path, was_interrupted: bool) -> None:
     survivors = (mutant for _, mutant in report.mutants() if mutant.status is Status.SURVIVED)
     if first := next((mutant for mutant in survivors if not mutant.is_dismissed), None):
         where = path_argument(path)
-        click.echo(
-            f"See the survivors: mutascope serve{where}\nOr just one: mutascope show {first.id}{where}"
-        )
+        click.echo(f"See the survivors: mutascope serve{where}")
+        click.echo(f"Or just one: mutascope show {first.id}{where}")
 
 
 def print_skipped(report: Report) -> None:
@@ -97,10 +96,8 @@ def _print_table(report: Report) -> None:
 def _remarks(report: Report, was_interrupted: bool) -> list[str]:
     mutants = list(report.mutants())
     aside = [finding for finding in report.findings if finding.is_set_aside]
-    lines = listing(
-        f"Set aside {plural(len(aside), 'test')} that cannot be trusted to kill:",
-        [f"{found.rule:5}  {found.test}: {headline(found.message, 100)}" for found in aside],
-    )
+    rows = [f"{found.rule:5}  {found.test}: {headline(found.message, 100)}" for found in aside]
+    lines = listing(f"Set aside {plural(len(aside), 'test')} that cannot be trusted to kill:", rows)
     varying = [
         f"{mutant.id}  {file}:{mutant.start.line}  " + ", ".join(map(": ".join, mutant.by_seed.items()))
         for file, mutant in mutants
@@ -120,10 +117,8 @@ def _remarks(report: Report, was_interrupted: bool) -> list[str]:
         lines.append(f"{why}{left}. Run again to resume.")
     if not mutants and report.complete:
         since = report.scope.get("since")
-        return [
-            *lines,
-            f"No mutant lies in what has changed since {since}." if since else "There are no mutants.",
-        ]
+        nothing = f"No mutant lies in what has changed since {since}." if since else "There are no mutants."
+        return [*lines, nothing]
     reused = sum(mutant.reused for _, mutant in mutants)
     adjusted = f", adjusted {adjusted_score_text(report)}" if report.dismissed else ""
     closing = f"Score {whole_score_text(report)}{adjusted}: {plural(len(mutants), 'mutant')}"

@@ -123,9 +123,8 @@ class ExportedMutant:
     def message(self) -> str:
         """Describes a survivor in a few sentences."""
         mutant = self.mutant
-        opening = (
-            "No test runs this mutant" if mutant.status is Status.NO_COVERAGE else "This mutant survived"
-        )
+        is_uncovered = mutant.status is Status.NO_COVERAGE
+        opening = "No test runs this mutant" if is_uncovered else "This mutant survived"
         if mutant.function:
             opening += f" in {one_line(mutant.function)}"
         sentences = [f"{opening}: {self.change}." if self.change else f"{opening}."]
@@ -220,11 +219,7 @@ def optimizer_checks(report: Report) -> Iterator[ExportedCheck]:
     for target in report.optimizers:
         for check in target.checks:
             # The waiver comes first, since some formats keep only the start of a message.
-            labelled = (
-                ("Waived: ", check.waived),
-                ("", check.message),
-                ("Effect: ", check.effect),
-            )
+            labelled = ("Waived: ", check.waived), ("", check.message), ("Effect: ", check.effect)
             message = "\n".join(label + text for label, text in labelled if text)
             yield ExportedCheck(target.title, check.name or "unnamed", check.status, message)
 
@@ -242,9 +237,8 @@ def caveats(report: Report, quote: Callable[[str], str] = one_line) -> list[str]
     found = []
     if not report.complete:
         pending = report.counts[Status.PENDING]
-        found.append(
-            "The run is incomplete" + (f", with {plural(pending, 'mutant')} pending." if pending else ".")
-        )
+        with_pending = f", with {plural(pending, 'mutant')} pending" if pending else ""
+        found.append(f"The run is incomplete{with_pending}.")
     found += [
         text.format(quote(report.scope[name])) for name, text in _SCOPES.items() if name in report.scope
     ]

@@ -36,11 +36,8 @@ def render(report: Report) -> bytes:
     for name, cases in _suites(report):
         if not cases and not (notes and name == "mutants"):
             continue
-        counts = {
-            "tests": len(cases),
-            "failures": sum(case.result.startswith("<failure") for case in cases),
-            "errors": 0,
-        }
+        failures = sum(case.result.startswith("<failure") for case in cases)
+        counts = {"tests": len(cases), "failures": failures, "errors": 0}
         totals.update(counts)
         skipped = sum(case.result.startswith("<skipped") for case in cases)
         lines = ["", *_case_lines(name, cases)]
@@ -68,9 +65,8 @@ def _case_lines(suite: str, cases: list[_JunitCase]) -> Iterator[str]:
     for name, result, attributes in cases:
         seen[name] += 1  # GitLab drops all but the first of several cases with one name
         unique = name if seen[name] == 1 else f"{name} ({seen[name]})"
-        yield f'{opening} name="{_escaped(unique)}"{attributes}' + (
-            f">{result}</testcase>" if result else "/>"
-        )
+        ending = f">{result}</testcase>" if result else "/>"
+        yield f'{opening} name="{_escaped(unique)}"{attributes}{ending}'
 
 
 def _mutant_case(entry: ExportedMutant, is_imported: bool) -> _JunitCase:
@@ -115,9 +111,8 @@ def _element(tag: str, content: str = "", /, **attributes: object) -> str:
 
 
 def _attributes(**values: object) -> str:
-    return "".join(
-        [f' {name}="{_escaped(str(value))}"' for name, value in values.items() if value is not None]
-    )
+    given = {name: value for name, value in values.items() if value is not None}
+    return "".join(f' {name}="{_escaped(str(value))}"' for name, value in given.items())
 
 
 def _escaped(text: str) -> str:

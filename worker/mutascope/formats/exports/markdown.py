@@ -61,9 +61,8 @@ def render(report: Report) -> bytes:
 def _headline(report: Report) -> str:
     counts = report.counts
     title = "Mutascope" if report.score is None else f"Mutation score: {whole_score_text(report)}"
-    numbers = [
-        f"{total(counts, kinds):,} {name.lower()}" for name, kinds in _COLUMNS.items() if total(counts, kinds)
-    ]
+    totals = {name.lower(): total(counts, kinds) for name, kinds in _COLUMNS.items()}
+    numbers = [f"{count:,} {name}" for name, count in totals.items() if count]
     sentences = []
     if numbers:
         whole = "Listed" if report.survivors_only else plural(counts.total(), "mutant")
@@ -81,11 +80,8 @@ def _headline(report: Report) -> str:
 
 
 def _files(report: Report) -> str:
-    files = {
-        path: file.counts
-        for path, file in report.files.items()
-        if file.mutants or any(file.unlisted.values())
-    }
+    mutated = [path for path, file in report.files.items() if file.mutants or any(file.unlisted.values())]
+    files = {path: report.files[path].counts for path in mutated}
     if not files:
         return ""
     # If mutants of a status are counted without a file, no file's number for that status is reliable.

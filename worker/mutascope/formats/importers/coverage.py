@@ -69,9 +69,8 @@ def read_xml(root: Element, roots: list[str]) -> Report:
         report.started = datetime.fromtimestamp(int(milliseconds) // 1000, UTC).isoformat()
     files = root.findall("packages/package/classes/class")
     names = [attribute(file, "filename") for file in files]
-    folder = _folder(
-        [each.text.strip() for each in root.findall("sources/source") if each.text], names, roots
-    )
+    sources = [each.text.strip() for each in root.findall("sources/source") if each.text]
+    folder = _folder(sources, names, roots)
     for name, file in zip(names, files, strict=True):
         path = name if is_absolute(name) else folder + name
         if path in report.coverage:

@@ -69,9 +69,8 @@ def read_cache(database: UntrustedDatabase) -> Report:
 
 
 def is_junit(root: Element) -> bool:
-    return any(suite.get("name") == "mutmut" for suite in root.iter("testsuite")) and all(
-        case.get("name", "").startswith("Mutant #") for case in root.iter("testcase")
-    )
+    has_suite = any(suite.get("name") == "mutmut" for suite in root.iter("testsuite"))
+    return has_suite and all(case.get("name", "").startswith("Mutant #") for case in root.iter("testcase"))
 
 
 def read_junit(root: Element) -> Report:

@@ -117,10 +117,8 @@ def _checked_rows(index: str) -> list[_Row]:
 def _rows(index: str) -> list[_Row]:
     """Finds the columns by their headings, since `Skipped` came only with 2.4.5. mutmut writes no `</tr>`."""
     table = re.split(r"(?i)</table\b", visible(index), maxsplit=1)[0]
-    cells = (
-        list(map(words_of, re.split(r"(?i)<t[dh]\b[^<>]*>", row)[1:]))
-        for row in re.split(r"(?i)<tr\b[^<>]*>", table)[1:]
-    )
+    raw_rows = re.split(r"(?i)<tr\b[^<>]*>", table)[1:]
+    cells = (list(map(words_of, re.split(r"(?i)<t[dh]\b[^<>]*>", row)[1:])) for row in raw_rows)
     headings = next(cells, [])
     if missing := [name for name in ("File", "Total", "Killed", "Survived") if name not in headings]:
         raise ValueError(f"its index has no column {missing[0]!r}")

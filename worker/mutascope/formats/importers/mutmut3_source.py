@@ -92,11 +92,8 @@ def recover(text: str) -> Recovered:
     current, stem, picker = None, "", ""
     for index, block in enumerate(blocks):
         if copy := _COPY.fullmatch(block.name):
-            code = (
-                text[block.start : block.name_at]
-                + copy[2]
-                + text[block.name_at + len(block.name) : block.end]
-            )
+            name_end = block.name_at + len(block.name)
+            code = text[block.start : block.name_at] + copy[2] + text[name_end : block.end]
             if copy[3] == "orig":
                 current, stem, before = MutatedFunction(code), copy[1], blocks[max(index - 1, 0)]
                 follows_picker = before.name == copy[2] and stem in text[before.start : before.end]
@@ -142,11 +139,8 @@ def _preamble(text: str, blocks: list[_Block]) -> tuple[int, int] | None:
     if not helpers or "call_args" not in text[helpers[0].start : helpers[0].end]:
         return None
     starts = [block for block in blocks if block < helpers[0] and _HELPERS_START.match(text, block.start)]
-    if (
-        len(starts) > 1
-        and starts[-2].end == starts[-1].start
-        and "_mutmut" in text[starts[-2].start : starts[-2].end]
-    ):
+    are_adjacent = len(starts) > 1 and starts[-2].end == starts[-1].start
+    if are_adjacent and "_mutmut" in text[starts[-2].start : starts[-2].end]:
         starts.pop()
     return (starts[-1].start, helpers[-1].end) if starts else None
 

@@ -157,9 +157,8 @@ def _make_ids_unique(report: Report) -> None:
         if not all(ids):
             raise ValueError(f"a mutant of {path!r} has no id")
         if len(set(ids)) < len(ids):
-            raise ValueError(
-                f"two mutants of {path!r} have the id {Counter(ids).most_common(1)[0][0][:80]!r}"
-            )
+            repeated = Counter(ids).most_common(1)[0][0]
+            raise ValueError(f"two mutants of {path!r} have the id {repeated[:80]!r}")
         uses.update(ids)
     if uses.total() == len(uses):
         return

@@ -144,6 +144,5 @@ def _faults(name: str) -> Iterator[None]:
     except OSError as error:
         raise BadInput(f"Cannot read {name}: {error.strerror}.") from None
     except Exception as error:  # a form that no reader expected is still bad input
-        raise BadInput(
-            f"{name} is not a readable report: it has an unexpected form ({type(error).__name__})."
-        ) from error
+        cause = f"it has an unexpected form ({type(error).__name__})"
+        raise BadInput(f"{name} is not a readable report: {cause}.") from error

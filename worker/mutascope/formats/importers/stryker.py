@@ -21,9 +21,8 @@ class _BareScore(Struct, rename="camel"):
 
 
 def is_report(document: dict[str, Any]) -> bool:
-    return "mutascope" in document or (
-        "files" in document and ("schemaVersion" in document or "thresholds" in document)
-    )
+    has_schema_keys = "files" in document and ("schemaVersion" in document or "thresholds" in document)
+    return "mutascope" in document or has_schema_keys
 
 
 def read(document: dict[str, Any], roots: list[str]) -> Report:

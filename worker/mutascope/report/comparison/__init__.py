@@ -83,9 +83,8 @@ def compare(base: Report, head: Report, unread: Mapping[str, int] | None = None)
     To save time, the caller may pass unchanged files without their mutants. `unread` then maps each such path
     to its number of survivors.
     """
-    olds, news = (
-        {path: ComparedFile(file) for path, file in report.files.items()} for report in (base, head)
-    )
+    olds = {path: ComparedFile(file) for path, file in base.files.items()}
+    news = {path: ComparedFile(file) for path, file in head.files.items()}
     pairs = pair_files(olds, news, _left_out(base) | _left_out(head))
     files = [_both(base, head, old, new, olds[old], news[new]) for new, old in pairs.items()]
     gone = {path: olds[path] for path in olds.keys() - pairs.values()}
@@ -108,11 +107,9 @@ def compare(base: Report, head: Report, unread: Mapping[str, int] | None = None)
 
 def _rank(file: FileChanges) -> tuple[int, int, str]:
     counts = file.counts
-    return (
-        -counts[Change.NEW] - counts[Change.REGRESSED],
-        counts[Change.UNCHANGED] - len(file.entries) - file.unread,
-        file.path,
-    )
+    worse = counts[Change.NEW] + counts[Change.REGRESSED]
+    changed = len(file.entries) + file.unread - counts[Change.UNCHANGED]
+    return -worse, -changed, file.path
 
 
 def _lists_all(report: Report, file: FileReport | None, head: Report | None = None) -> bool:

@@ -44,9 +44,8 @@ def align(old: Outline, new: Outline) -> Alignment:
 
 def _pairs(olds: list[OutlineStatement], news: list[OutlineStatement]) -> dict[int, int]:
     """Matches statements by order and nesting first, and then those that were moved or re-indented."""
-    found = dict(
-        kept_in_order(*([hash((each.nesting, each.words)) for each in side] for side in (olds, news)))
-    )
+    hashes = ([hash((each.nesting, each.words)) for each in side] for side in (olds, news))
+    found = dict(kept_in_order(*hashes))
     if len(found) < min(len(olds), len(news)):
         for keys in zip(_keys(olds), _keys(news), strict=True):
             for one, other in _groups(found, *keys):

@@ -74,10 +74,8 @@ def pair_by_source(pairing: Pairing, old: ComparedFile, new: ComparedFile) -> No
     if not pairing.is_open:
         return
     moved, doubtful = align(old.outline, new.outline)
-    sides = (
-        _Side(old, moved, doubtful[0]),
-        _Side(new, {place: place for place in moved.values()}, doubtful[1]),
-    )
+    in_place = {place: place for place in moved.values()}
+    sides = _Side(old, moved, doubtful[0]), _Side(new, in_place, doubtful[1])
 
     def pair(key: Callable[[_Side, int], Hashable | None], only_if_even: bool = False) -> None:
         pairing.pair(partial(key, sides[0]), partial(key, sides[1]), only_if_even)

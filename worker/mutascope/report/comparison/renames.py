@@ -29,10 +29,8 @@ def pair_files(
             shared = len(features(olds[path]) & features(news[path]))
             if _similarity(olds[path], news[path], shared, features) >= _SIMILAR:
                 pairs[path] = path
-        free_olds, free_news = (
-            {path: code for path, code in side.items() if path not in pairs and path not in fixed}
-            for side in (olds, news)
-        )
+        free_olds = {path: code for path, code in olds.items() if path not in pairs and path not in fixed}
+        free_news = {path: code for path, code in news.items() if path not in pairs and path not in fixed}
         for depth in (3, 2, 1, 0):
             _pair_copies(free_olds, free_news, pairs, depth, features)
         candidates = _candidates(free_olds, free_news, features) if free_olds and free_news else ()

@@ -96,13 +96,11 @@ class Outline:
         name = "" if block_indent is None else self._defined_name(tokens)
         if name:
             scope, nesting, header = hash((scope, name)), 0, 0
-        statement = OutlineStatement(
-            len(self.tokens), (tokens[0].start, tokens[-1].end), words, scope, nesting, header
-        )
+        span = tokens[0].start, tokens[-1].end
+        statement = OutlineStatement(len(self.tokens), span, words, scope, nesting, header)
         if block_indent is not None:
-            self._blocks.append(
-                (block_indent, scope, *((0, 0) if name else (hash((nesting, words)), hash(words))))
-            )
+            hashes = (0, 0) if name else (hash((nesting, words)), hash(words))
+            self._blocks.append((block_indent, scope, *hashes))
         if kept:
             self._find_items(tokens)
             self.tokens += kept
@@ -114,9 +112,8 @@ class Outline:
         for at, (word, following) in enumerate(pairwise(texts)):
             if word in (("def", "class") if self.language == "python" else _DEFINERS) and following != "(":
                 # Functions named `_`, as with `singledispatch`, differ only in their signatures.
-                return (
-                    " ".join(text for text in texts if text not in LAYOUT) if following == "_" else following
-                )
+                whole_line = " ".join(text for text in texts if text not in LAYOUT)
+                return whole_line if following == "_" else following
             if self.language != "python" and following in ("(", "=") and word.isidentifier():
                 # A string after it names a test, as in it("...", () => {
                 title = "".join(text for text in texts[at + 2 : at + 3] if text[0] == '"')

@@ -116,14 +116,10 @@ def compare_cases(base: Sequence[GoldenCase], head: Sequence[GoldenCase]) -> lis
     """Returns the worst changes first. Skipped cases, and suites that the head did not run, are left out."""
     olds, news = ({case.key: case for case in cases} for cases in (base, head))
     suites = {suite for suite, _, _ in news}
-    found = [
-        CaseChange(_change(olds.get(key), new), olds.get(key), new)
-        for key, new in news.items()
-        if new.status != "skipped"
-    ]
-    found += [
-        CaseChange("removed", old, None) for key, old in olds.items() if key not in news and key[0] in suites
-    ]
+    ran = {key: new for key, new in news.items() if new.status != "skipped"}
+    found = [CaseChange(_change(olds.get(key), new), olds.get(key), new) for key, new in ran.items()]
+    removed = [old for key, old in olds.items() if key not in news and key[0] in suites]
+    found += [CaseChange("removed", old, None) for old in removed]
     return sorted(found, key=lambda each: CHANGES.index(each.change))
 
 

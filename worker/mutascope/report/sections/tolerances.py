@@ -27,9 +27,8 @@ class ToleranceEntry(TypedDict, total=False):
 def with_defaults(entry: ToleranceEntry) -> ToleranceEntry:
     """Also puts the fields in their declared order, since a report's digest depends on the order."""
     fields = {"code": "", "tolerance": "", "seeds": 1, **entry}
-    return cast(
-        ToleranceEntry, {name: fields[name] for name in ToleranceEntry.__annotations__ if name in fields}
-    )
+    known = {name: fields[name] for name in ToleranceEntry.__annotations__ if name in fields}
+    return cast(ToleranceEntry, known)
 
 
 def merge_tolerances(entries: Iterable[ToleranceEntry]) -> list[ToleranceEntry]:

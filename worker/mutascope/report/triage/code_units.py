@@ -99,9 +99,8 @@ class CodeUnits:
     def code(self, unit: CodeUnit) -> str:
         """Digests a unit. Duplicates also hash their rank and count, so one cannot take another's marks."""
         if unit not in self._codes:
-            shapes = {
-                each: shape(each.node, _BLOCKS if each.is_header else ()) for each in self._by_name[unit.name]
-            }
+            namesakes = self._by_name[unit.name]
+            shapes = {each: shape(each.node, _BLOCKS if each.is_header else ()) for each in namesakes}
             totals, ranks = Counter(shapes.values()), Counter[str]()
             for each, own in shapes.items():
                 ranks[own] += 1
@@ -115,9 +114,8 @@ class CodeUnits:
             node, scope = pending.pop()
             is_named = isinstance(node, DefinitionNode)
             name = digest(scope, node.name) if is_named else scope
-            blocks = (
-                [] if isinstance(node, FunctionNode) else [each for each in _BLOCKS if hasattr(node, each)]
-            )
+            is_function = isinstance(node, FunctionNode)
+            blocks = [] if is_function else [each for each in _BLOCKS if hasattr(node, each)]
             self._all.append(CodeUnit(*self._span(node), name, node, bool(blocks)))
             for field in reversed(blocks):
                 inner = name if is_named else digest(scope, shape(node, _BLOCKS), field)

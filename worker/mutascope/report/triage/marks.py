@@ -123,9 +123,8 @@ def without_doubtful(found: dict[str, dict[str, MarkMatch]]) -> dict[str, dict[s
     Such a mark must match in exactly one file. A line such as `EPS = 1e-8` occurs in many, so a mark outside
     functions also needs the same file name, or a function's mark that moved between the same two files.
     """
-    moved = [
-        (path, each.mark) for path, own in found.items() for each in own.values() if each.mark.path != path
-    ]
+    matched = ((path, each.mark) for path, own in found.items() for each in own.values())
+    moved = [(path, mark) for path, mark in matched if mark.path != path]
     file_counts = Counter(mark for _, mark in moved)
     renames = {(mark.path, path) for path, mark in moved if mark.function and file_counts[mark] == 1}
 

@@ -29,9 +29,8 @@ def decided(
     made = {}
     for id, blank in _blanks(report, ids):
         kept = found[id].mark.note if id in found and found[id].mark.state == state else ""
-        made[blank.path, blank.anchor] = blank._replace(
-            state=state, note=kept if note is None else note, by=by, at=at
-        )
+        new_note = kept if note is None else note
+        made[blank.path, blank.anchor] = blank._replace(state=state, note=new_note, by=by, at=at)
     rest = (mark for mark in cleared(marks, report, ids) if (mark.path, mark.anchor) not in made)
     return [*rest, *made.values()]
 
@@ -65,9 +64,8 @@ def conditions(
             return MarkCondition.NOT_TESTED
         if mark in lapsed:
             return MarkCondition.LAPSED
-        was_tried = (
-            is_whole(report) and mark.mutant not in unjudged and (used is None or mark.operator in used)
-        )
+        had_operator = used is None or mark.operator in used
+        was_tried = is_whole(report) and mark.mutant not in unjudged and had_operator
         return MarkCondition.NO_SURVIVOR if was_tried else MarkCondition.NOT_TESTED
 
     return {mark: condition(mark) for mark in marks}
