@@ -49,12 +49,8 @@ class LocalWorker:
 
     def _start(self) -> "subprocess.Popen[bytes]":
         place = os.environ.get("MUTASCOPE_NODE_FOLDER") or folder.prepare(self._project) / "nodes"
-        flags = [
-            *self._flags,
-            "--with-parent",
-            f"--python={locate_python(self._project, self._python)}",
-            f"--folder={place}",
-        ]
+        python = locate_python(self._project, self._python)
+        flags = [*self._flags, "--with-parent", f"--python={python}", f"--folder={place}"]
         variables = {name: value for name, value in os.environ.items() if name not in credentials.VARIABLES}
         return subprocess.Popen(
             [sys.executable, "-P", "-m", "mutascope", "worker", *flags],

@@ -128,9 +128,8 @@ def make_slots(gpus: Sequence[Gpu], slots: int | None, per_gpu: int, per_slot: i
     if len(gpus) < per_slot:
         raise BadInput(f"--gpus-per-slot is {per_slot}, but this node has {plural(len(gpus), 'GPU')}.")
     alike = sorted(gpus, key=lambda gpu: gpu.model)
-    groups = [
-        tuple(alike[start : start + per_slot]) for start in range(0, len(gpus) - per_slot + 1, per_slot)
-    ]
+    starts = range(0, len(gpus) - per_slot + 1, per_slot)
+    groups = [tuple(alike[start : start + per_slot]) for start in starts]
     # Go round the GPUs, so that none gets a second task before all have one.
     turns = list(enumerate(groups)) * per_gpu
     return [NodeSlot(number, members, group) for number, (group, members) in enumerate(turns, 1)]

@@ -71,9 +71,8 @@ class Mirror:
             "for-each-ref", "--format=%(refname:lstrip=2)", "--sort=-committerdate", _HEADS
         ).split()
         hint = suggestion(ref, branches) if branches else "It has no branch."
-        raise BadInput(
-            f"The repository has no branch, tag or commit {ref!r}. {hint if len(hint) < 200 else ''}".strip()
-        )
+        short_hint = hint if len(hint) < 200 else ""
+        raise BadInput(f"The repository has no branch, tag or commit {ref!r}. {short_hint}".strip())
 
     def obtain(self, commit: str, ref: str) -> None:
         if not self._commit(commit):
@@ -103,9 +102,8 @@ class Mirror:
         self.obtain(commit, ref)
         try:
             # With hard links, a task could change the mirror's own files.
-            self._git(
-                "clone", "--quiet", "--no-checkout", "--no-hardlinks", "--", str(self._repository), str(tree)
-            )
+            flags = "--quiet", "--no-checkout", "--no-hardlinks"
+            self._git("clone", *flags, "--", str(self._repository), str(tree))
             self._git("checkout", "--quiet", "--detach", commit, "--", within=tree)
         except GitFailed:
             remove(self._repository)  # The mirror may be damaged.
@@ -116,9 +114,8 @@ class Mirror:
         return self._git_or_none("merge-base", "--end-of-options", one, other)
 
     def _is_reached(self, commit: str) -> bool:
-        return not self._git(
-            "rev-list", "--max-count=1", commit, "--not", "--branches", "--tags", "--"
-        ).strip()
+        unreachable = self._git("rev-list", "--max-count=1", commit, "--not", "--branches", "--tags", "--")
+        return not unreachable.strip()
 
     def _update(self) -> str | None:
         """Fetch, or clone if need be. Return the remote's HEAD after a fetch, and None after a clone."""
@@ -175,12 +172,8 @@ class Mirror:
         # Name the repository, or git would look for one in the parent folders.
         place = [] if command == "clone" else [f"--git-dir={within / '.git' if within else self._repository}"]
         with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
-            options = {
-                "stdout": output,
-                "stderr": errors,
-                "env": self._variables,
-                "cwd": within or self._folder,
-            }
+            cwd = within or self._folder
+            options = {"stdout": output, "stderr": errors, "env": self._variables, "cwd": cwd}
             try:
                 with processes.started(["git", *place, command, *arguments], stdin=DEVNULL, **options) as git:
                     code = processes.wait(git, self._stop, STALL_SECONDS)

@@ -36,9 +36,8 @@ class ProjectFolders:
         self._node, self._lock, self._in_use = node, threading.Lock(), Counter[ScopeFolders]()
 
     def scope(self, project: str, name: str) -> ScopeFolders:
-        return ScopeFolders(
-            self._node / "homes" / project / name, self._node / "environments" / project / name
-        )
+        home, environments = self._node / "homes", self._node / "environments"
+        return ScopeFolders(home / project / name, environments / project / name)
 
     @contextlib.contextmanager
     def opened(self, project: str, name: str, user: User | None) -> Iterator[ScopeFolders]:

@@ -93,9 +93,8 @@ class Remote:
             (private / "key").touch(0o600)
             (private / "key").write_text(self.deploy_key)
             options = (*_SSH_OPTIONS, f'UserKnownHostsFile="{private / "known_hosts"}"')
-            found["GIT_SSH_COMMAND"] = shlex.join(
-                ["ssh", "-i", str(private / "key"), *(f"-o{each}" for each in options)]
-            )
+            ssh = ["ssh", "-i", str(private / "key"), *(f"-o{each}" for each in options)]
+            found["GIT_SSH_COMMAND"] = shlex.join(ssh)
         for number, (name, value) in enumerate(configuration.items()):
             found |= {f"GIT_CONFIG_KEY_{number}": name, f"GIT_CONFIG_VALUE_{number}": value}
         return found | {"GIT_CONFIG_COUNT": str(len(configuration))}

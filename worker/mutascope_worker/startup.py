@@ -46,9 +46,8 @@ def run_worker(flags: WorkerFlags) -> None:
         "python": config.python,
         "confinement": config.sandbox.mechanism,
     }
-    logs.event(
-        "node_started", node=config.name, pid=os.getpid(), **facts, broker="redis" if broker else "none"
-    )
+    broker_kind = "redis" if broker else "none"
+    logs.event("node_started", node=config.name, pid=os.getpid(), **facts, broker=broker_kind)
     while not node.stop.wait(0.5) and consumer.is_alive():
         pass
     has_crashed = not node.stop.is_set()
@@ -78,9 +77,8 @@ def _read_config(flags: WorkerFlags, broker: str | None) -> NodeConfig:
 def _database() -> Engine:
     url = database_url(Path.cwd())
     if url.get_backend_name() != "sqlite":
-        url = url.update_query_dict(
-            {name: value for name, value in _KEEPALIVES.items() if name not in url.query}
-        )
+        unset = {name: value for name, value in _KEEPALIVES.items() if name not in url.query}
+        url = url.update_query_dict(unset)
     return open_database(url)
 
 

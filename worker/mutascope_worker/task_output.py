@@ -110,10 +110,8 @@ class TaskOutput:
             while (line := pipe.readline(MAX_BYTES)).endswith(b"\n"):
                 try:
                     with self._lock:
-                        self._note(
-                            msgspec.convert(self._masker.event(json.loads(line)), messages.TaskEvent),
-                            self._batch,
-                        )
+                        masked = self._masker.event(json.loads(line))
+                        self._note(msgspec.convert(masked, messages.TaskEvent), self._batch)
                 except (ValueError, LookupError, TypeError, RecursionError) as error:
                     self.outcome.failure = f"The task's process said something unreadable: {error}."
                     self._has_ended = True
@@ -141,10 +139,8 @@ class TaskOutput:
             case messages.EndEvent(message=""):
                 self.outcome.failure, self._has_ended = "", True
             case messages.EndEvent():
-                self.outcome, self._has_ended = (
-                    TaskOutcome(event.message, event.is_final, event.lacks_gpu),
-                    True,
-                )
+                self.outcome = TaskOutcome(event.message, event.is_final, event.lacks_gpu)
+                self._has_ended = True
 
 
 def _close(pipe: IO[bytes]) -> None:

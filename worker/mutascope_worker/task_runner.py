@@ -121,12 +121,8 @@ class TaskRunner:
             raise BadInput("The project no longer has a repository.")
         token, key = credentials.load(job.project, "repo_token"), credentials.load(job.project, "deploy_key")
         session.refresh(task, ["flaky"])
-        return (
-            job,
-            task,
-            Remote(credentials.load_repo(job.project), token, key),
-            results.remaining(session, task),
-        )
+        remote = Remote(credentials.load_repo(job.project), token, key)
+        return job, task, remote, results.remaining(session, task)
 
     def _for_review(self, session: Session, job: Job, task_input: TaskInput) -> None:
         task_input.base_branch = (job.base_ref or "").removeprefix("refs/heads/")
@@ -213,9 +209,8 @@ class TaskRunner:
         elif not outcome.failure and outcome.fix:
             fix_step.store(session, job, task, outcome.fix)
         elif not (outcome.lacks_gpu and fix_step.move_to_gpu(session, job, task, outcome.failure)):
-            claims.fail(
-                session, job, task, outcome.failure or "The task's process sent no fix.", outcome.is_final
-            )
+            failure = outcome.failure or "The task's process sent no fix."
+            claims.fail(session, job, task, failure, outcome.is_final)
             return "failed"
         return "done"
 

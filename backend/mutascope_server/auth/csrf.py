@@ -32,16 +32,13 @@ def is_cross_site(request: Request) -> bool:
         return site not in ("same-origin", "none")
     if (origin := request.headers.get("origin")) is None:
         return False
-    own = {
-        request.headers.get("host", "").lower(),
-        urlsplit(request.app.state.public_url or "").netloc.lower(),
-    }
+    public_host = urlsplit(request.app.state.public_url or "").netloc
+    own = {request.headers.get("host", "").lower(), public_host.lower()}
     return origin.lower().partition("://")[2] not in own - {""}
 
 
 def set_cookie(request: Request, response: Response, key: str) -> None:
-    is_secure = request.scope["scheme"] == "https" or (request.app.state.public_url or "").startswith(
-        "https:"
-    )
+    public_url = request.app.state.public_url or ""
+    is_secure = request.scope["scheme"] == "https" or public_url.startswith("https:")
     seconds = int(LIFETIME.total_seconds())
     response.set_cookie(COOKIE, key, max_age=seconds, httponly=True, samesite="lax", secure=is_secure)

@@ -57,9 +57,8 @@ def log_out(engine: Engine, key: str) -> None:
 
 
 def logged_in(session: Session, key: str) -> Caller | None:
-    account = session.scalar(
-        select(Account).join(Login).where(Login.hash == hashed(key), Login.expires > now())
-    )
+    is_valid = Login.hash == hashed(key), Login.expires > now()
+    account = session.scalar(select(Account).join(Login).where(*is_valid))
     if account is None:
         return None
     memberships = session.scalars(select(Membership).filter_by(account_id=account.id))
@@ -69,11 +68,8 @@ def logged_in(session: Session, key: str) -> Caller | None:
 
 def _check_rate(session: Session, name_hash: str, address: str) -> None:
     by_name, by_address = LoginAttempt.name_hash == name_hash, LoginAttempt.address == address
-    for condition, limit in (
-        (by_name & by_address, MAX_BY_PAIR),
-        (by_address, MAX_BY_ADDRESS),
-        (by_name, MAX_BY_NAME),
-    ):
+    limits = (by_name & by_address, MAX_BY_PAIR), (by_address, MAX_BY_ADDRESS), (by_name, MAX_BY_NAME)
+    for condition, limit in limits:
         recent = select(LoginAttempt.at).where(condition, LoginAttempt.at > now() - WINDOW)
         if oldest := session.scalar(recent.order_by(LoginAttempt.at.desc()).offset(limit - 1).limit(1)):
             raise TooManyAttempts(int((oldest + WINDOW - now()).total_seconds()) + 1)

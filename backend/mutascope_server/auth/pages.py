@@ -32,9 +32,8 @@ def login_form(request: Request, caller: Who, next: str = "/") -> Response:
 def log_in(request: Request, form: Form, _: LoginTurn) -> Response:
     engine, name, target = request.app.state.engine, form.get("name", ""), form.get("next", "/")
     try:
-        key = logins.log_in(
-            engine, name, form.get("password", ""), request.client.host if request.client else ""
-        )
+        address = request.client.host if request.client else ""
+        key = logins.log_in(engine, name, form.get("password", ""), address)
     except logins.TooManyAttempts as limit:
         wait = plural(-(-limit.seconds // 60), "minute")
         response = _form(request, 429, target, name, f"Too many attempts have failed. Try again in {wait}.")

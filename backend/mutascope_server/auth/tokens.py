@@ -57,11 +57,8 @@ def revoke_token(session: Session, project: Project, id: str) -> None:
 
 
 def token_holder(session: Session, token: str) -> Caller | None:
-    query = (
-        select(TokenRow, Project.name)
-        .join(Project)
-        .where(TokenRow.hash == hashed(token), TokenRow.revoked.is_(None))
-    )
+    is_valid = TokenRow.hash == hashed(token), TokenRow.revoked.is_(None)
+    query = select(TokenRow, Project.name).join(Project).where(*is_valid)
     if not (found := session.execute(query).first()):
         return None
     rights = frozenset({Right.UPLOAD}) if found[0].upload_only else ROLES["member"]

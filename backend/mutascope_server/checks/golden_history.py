@@ -46,12 +46,10 @@ def history(session: Session, run: Run, key: Key) -> list[DriftPoint]:
     point, is_case = GoldenPoint, GoldenPoint.name == _name(key)
     is_related = Run.pull_request.is_(None) | (Run.pull_request == (run.pull_request or 0))
     has_case = select(point.run_id).where(point.run_id == Run.id, is_case).exists()
-    recent = select(Run.id).where(
-        Run.project_id == run.project_id, Run.started <= run.started, is_related, has_case
-    )
+    is_earlier = Run.project_id == run.project_id, Run.started <= run.started
+    recent = select(Run.id).where(*is_earlier, is_related, has_case)
     ids = session.scalars(recent.order_by(*NEWEST_FIRST).limit(RUNS)).all()
-    query = select(Run.id, Run.commit, point.number, point.device, point.status, point.used).join_from(
-        point, Run
-    )
+    columns = Run.id, Run.commit, point.number, point.device, point.status, point.used
+    query = select(*columns).join_from(point, Run)
     found = session.execute(query.where(Run.id.in_(ids), is_case).order_by(Run.started, Run.id, point.number))
     return [DriftPoint(*row[:-1], math.inf if row.used == _LARGEST else row.used) for row in found]

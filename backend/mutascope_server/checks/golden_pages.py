@@ -70,11 +70,8 @@ def values_of(case: GoldenCase) -> list[GoldenValueView]:
 def _value(value: GoldenValue) -> GoldenValueView:
     facts = [value.dtype, str(value.shape) if value.shape else ""]
     facts += [f"{name} {share:g}" for name, share in (("rtol", value.rtol), ("atol", value.atol)) if share]
-    heat = [
-        [bisect.bisect_left(SHADES, as_share(cell) or 0.0) for cell in row[:_MOST]]
-        for row in value.heat
-        if row
-    ]
+    heat_rows = [row[:_MOST] for row in value.heat if row]
+    heat = [[bisect.bisect_left(SHADES, as_share(cell) or 0.0) for cell in row] for row in heat_rows]
     elements = sorted(value.elements, key=lambda element: element.index)
     path, overall = value.path or "The value", _overall(value.overall)
     return GoldenValueView(

@@ -117,9 +117,8 @@ class OptimizerCheckView(NamedTuple):
 
 def _script(check: OptimizerCheck) -> list[ColouredText]:
     text = check.script
-    return (
-        list(Highlighted(text).pieces(0, len(text))) if check.is_flaw and len(text) <= LONGEST_SCRIPT else []
-    )
+    is_shown = check.is_flaw and len(text) <= LONGEST_SCRIPT
+    return list(Highlighted(text).pieces(0, len(text))) if is_shown else []
 
 
 @router.get("/runs/{run_id}/optimizers")

@@ -103,17 +103,10 @@ def show(client: JobClient, id: int, wait: bool) -> None:
 @_with_client
 def list_jobs(client: JobClient, project: str) -> None:
     """List a project's newest 100 jobs."""
-    rows = [
-        (
-            each["id"],
-            each["state"],
-            each["ref"],
-            (each["commit"] or "")[:8],
-            f"{each['judged']}/{each['total']}",
-            each["waiting"],
-        )
-        for each in client.jobs(project)
-    ]
+    rows = []
+    for each in client.jobs(project):
+        commit, progress = (each["commit"] or "")[:8], f"{each['judged']}/{each['total']}"
+        rows.append((each["id"], each["state"], each["ref"], commit, progress, each["waiting"]))
     print_table(rows, f"There are no jobs. `mutascope job start {project}` starts one.")
 
 

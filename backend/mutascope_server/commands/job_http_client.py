@@ -43,9 +43,8 @@ class HttpJobClient:
         timeout = httpx.Timeout(SILENT_SECONDS, connect=CONNECT_SECONDS)
         while True:
             try:
-                answer = self._http.request(
-                    method, f"{self._url}/api/v1{route}", headers=headers, timeout=timeout, **options
-                )
+                url = f"{self._url}/api/v1{route}"
+                answer = self._http.request(method, url, headers=headers, timeout=timeout, **options)
                 if answer.status_code < 500 or time.monotonic() > deadline:
                     return self._read(answer)
             except httpx.HTTPError as error:
@@ -61,8 +60,7 @@ class HttpJobClient:
             if not isinstance(body, list) and not body.keys() & {"state", "items"}:
                 raise ValueError
         except (ValueError, KeyError, TypeError, AttributeError):
-            raise BadInput(
-                f"{self._url} answered with {answer.status_code}, and not as Mutascope does."
-            ) from None
+            message = f"{self._url} answered with {answer.status_code}, and not as Mutascope does."
+            raise BadInput(message) from None
         self._has_answered = True
         return body

@@ -122,15 +122,11 @@ def list_projects() -> None:
         from mutascope_server.projects import store as project_store
         from mutascope_server.runs import queries
 
-        rows = [
-            (
-                each.name,
-                "public" if each.public else "private",
-                plural(count_rows(session, queries.runs(each)), "run"),
-                project_store.shown_repo(each) or "",
-            )
-            for each in queries.all_projects(session)
-        ]
+        rows = []
+        for each in queries.all_projects(session):
+            access = "public" if each.public else "private"
+            runs = plural(count_rows(session, queries.runs(each)), "run")
+            rows.append((each.name, access, runs, project_store.shown_repo(each) or ""))
     print_table(rows, "There are no projects. `mutascope project add NAME` makes one.")
 
 

@@ -56,9 +56,8 @@ def prune(older_than: int, keep: int, project: str | None, dry_run: bool) -> Non
         for name, ids in expired.items():
             if ids and not dry_run:
                 retention.delete_runs(engine, ids)
-            click.echo(
-                printable(f"{name}: {'would delete' if dry_run else 'deleted'} {plural(len(ids), 'run')}")
-            )
+            verb = "would delete" if dry_run else "deleted"
+            click.echo(printable(f"{name}: {verb} {plural(len(ids), 'run')}"))
         for each in () if dry_run else chosen:
             retention.delete_old_jobs(engine, each, before)
         if local_reports and local_reports.name in expired and not dry_run:

@@ -33,10 +33,8 @@ def list_tokens(project: str) -> None:
         from mutascope_server.auth.tokens import tokens
         from mutascope_server.projects.store import named
 
-        rows = [
-            (each.id, each.prefix, each.name, each.created.date(), each.state)
-            for each in tokens(session, named(session, project))
-        ]
+        found = tokens(session, named(session, project))
+        rows = [(each.id, each.prefix, each.name, each.created.date(), each.state) for each in found]
     print_table(rows, "It has no tokens. `mutascope token add` makes one.")
 
 

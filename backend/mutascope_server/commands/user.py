@@ -31,10 +31,8 @@ def add(name: str, admin: bool) -> None:
     password = _password()
     with transaction() as session:
         name = accounts.add_account(session, name, password, admin).name
-    say(
-        f"Made the user {name}."
-        + ("" if admin else f" Give a role: mutascope user role {name} PROJECT viewer")
-    )
+    hint = "" if admin else f" Give a role: mutascope user role {name} PROJECT viewer"
+    say(f"Made the user {name}.{hint}")
 
 
 @user.command("set")
@@ -67,12 +65,8 @@ def role(name: str, project: str, role: str) -> None:
         from mutascope_server.auth import accounts
         from mutascope_server.projects.store import named
 
-        accounts.set_role(
-            session,
-            named(session, project),
-            accounts.account(session, name),
-            None if role == "none" else role,
-        )
+        chosen_project, account = named(session, project), accounts.account(session, name)
+        accounts.set_role(session, chosen_project, account, None if role == "none" else role)
     say(f"The role of {name} in {project} is now {role}.")
 
 

@@ -124,9 +124,8 @@ def list_changed_mutants(
     (head, base), with_unchanged = runs, not change or Change.UNCHANGED in change
     comparison = request.app.state.comparisons.get(session, base, head, with_unchanged)
     files = (file for file in comparison.files if not path or file.path == path)
-    found = [
-        (file, entry) for file in files for entry in file.entries if not change or entry.change in change
-    ]
+    entries = ((file, entry) for file in files for entry in file.entries)
+    found = [(file, entry) for file, entry in entries if not change or entry.change in change]
     return paging.cut(found, lambda pair: _changed(*pair))
 
 

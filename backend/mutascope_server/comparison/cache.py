@@ -43,15 +43,10 @@ class ComparisonCache:
         """Return a comparison without unchanged survivors. If it was stored, its mutants have only ids."""
         if head.sketch.get("of") != _stamp(base, head):
             return self.get(session, base, head, with_unchanged=False)
-        files = [
-            FileChanges(
-                old,
-                new,
-                [SurvivorChange(Change(each), _stub(a), _stub(b)) for each, a, b in entries],
-                *numbers,
-            )
-            for old, new, entries, *numbers in head.sketch["files"]
-        ]
+        files = []
+        for old, new, entries, *numbers in head.sketch["files"]:
+            changes = [SurvivorChange(Change(each), _stub(a), _stub(b)) for each, a, b in entries]
+            files.append(FileChanges(old, new, changes, *numbers))
         checks = compare_checks(base.optimizers, head.optimizers)
         return Comparison(files, head.sketch["counts"], compare_cases(base.golden, head.golden), checks)
 
@@ -61,9 +56,8 @@ def keep_sketch(session: Session, head: Run) -> None:
     if not base:
         return
     same = _same_files(session, base, head)
-    files = session.execute(
-        select(FileRow.path, FileRow.counts).where(FileRow.run_id.in_((base.id, head.id)))
-    )
+    of_both = FileRow.run_id.in_((base.id, head.id))
+    files = session.execute(select(FileRow.path, FileRow.counts).where(of_both))
     if sum(sum(counts.values()) for path, counts in files if path not in same) <= MAX_SKETCHED:
         stamp, found = _stamp(base, head), _compared(session, base, head, same)
         head.sketch = {"of": stamp, "counts": found.counts, "files": list(map(_in_short, found.files))}

@@ -118,12 +118,10 @@ class ChangedFiles:
     def _read_in_full(self, shown: list[FileSection], olds: list[FileRow], news: list[FileRow]) -> None:
         """Replace the shown mutants by their full rows, since a comparison lacks tests or has only ids."""
         entries = [entry for each in shown for entry in each.entries]
-        bases = queries.with_ids(
-            self._session, self._base, olds, [each.base.id for each in entries if each.base]
-        )
-        heads = queries.with_ids(
-            self._session, self._head, news, [each.head.id for each in entries if each.head]
-        )
+        base_ids = [each.base.id for each in entries if each.base]
+        bases = queries.with_ids(self._session, self._base, olds, base_ids)
+        head_ids = [each.head.id for each in entries if each.head]
+        heads = queries.with_ids(self._session, self._head, news, head_ids)
         for section in shown:
             section.entries = [
                 SurvivorChange(change, base and bases.get(base.id, base), head and heads.get(head.id, head))

@@ -72,10 +72,8 @@ def _rows(old: ColouredSource, new: ColouredSource, is_split: bool) -> Iterator[
             if is_split:
                 yield from (DiffRow(*pair, True) for pair in zip_longest(olds, news, fillvalue=0))
             else:
-                yield from (
-                    *(DiffRow(each, 0, True) for each in olds),
-                    *(DiffRow(0, each, True) for each in news),
-                )
+                yield from (DiffRow(each, 0, True) for each in olds)
+                yield from (DiffRow(0, each, True) for each in news)
         if a < old.count:
             yield DiffRow(a + 1, b + 1, False)
         before = a + 1, b + 1

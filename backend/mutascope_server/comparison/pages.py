@@ -60,9 +60,8 @@ def compare(
     changes = ChangedFiles(session, base, head, files)
     shown, sections = changes.paged(_SHOWN[show], page, with_quiet=show == "changed")
     changes.fill(sections, is_split=view == "split")
-    touched = [
-        each for each in changes.all if each.is_edited or any(map(each.changes.counts.get, _SHOWN["changed"]))
-    ]
+    kinds = _SHOWN["changed"]
+    touched = [each for each in changes.all if each.is_edited or any(map(each.changes.counts.get, kinds))]
     state = {"show": "" if show == "changed" else show, "view": "" if view == "unified" else view}
     return MutantCards(request, session, head).render(
         "comparison/compare.html",
@@ -86,10 +85,8 @@ def compare(
 
 
 def _offers(session: Session, project: Project) -> dict[str, Any]:
-    return {
-        "branches": history.branches(session, project),
-        "recent": session.scalars(queries.runs(project).limit(RUNS_OFFERED)).all(),
-    }
+    recent = session.scalars(queries.runs(project).limit(RUNS_OFFERED)).all()
+    return {"branches": history.branches(session, project), "recent": recent}
 
 
 @router.get("/runs/{run_id}/compare")

@@ -160,9 +160,8 @@ def lock(session: Session, *key: object, shared: bool = False) -> None:
 def writing(engine: Engine) -> Iterator[Session]:
     """One transaction. On SQLite it takes the write lock first, so that writers queue instead of failing."""
     # On Postgres, a writer must see what was committed while it waited for a lock.
-    options: dict[str, Any] = (
-        {"writes": True} if engine.dialect.name == "sqlite" else {"isolation_level": "READ COMMITTED"}
-    )
+    is_sqlite = engine.dialect.name == "sqlite"
+    options: dict[str, Any] = {"writes": True} if is_sqlite else {"isolation_level": "READ COMMITTED"}
     with Session(engine.execution_options(**options), expire_on_commit=False) as session, session.begin():
         yield session
 
@@ -177,9 +176,8 @@ def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
 
 
 def _begin_sqlite(connection: Connection) -> None:
-    connection.exec_driver_sql(
-        "BEGIN IMMEDIATE" if connection.get_execution_options().get("writes") else "BEGIN"
-    )
+    writes = connection.get_execution_options().get("writes")
+    connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
 
 
 def _name(url: URL) -> str:

@@ -25,9 +25,8 @@ def store_from_report(session: Session, run: Run, report: Report) -> None:
     detected = (mutant for _, mutant in report.mutants() if mutant.status in DETECTED)
     run.killers = mutant_rows.clean(Counter(test for mutant in detected for test in mutant.killed_by))
     run.killed_how = mutant_rows.clean(Counter(mutant.killed_how for mutant in killed if mutant.killed_how))
-    run.kills = (
-        mutant_rows.clean(kills.per_test(mutant for _, mutant in report.mutants())) if run.has_matrix else []
-    )
+    mutants = (mutant for _, mutant in report.mutants())
+    run.kills = mutant_rows.clean(kills.per_test(mutants)) if run.has_matrix else []
 
 
 def store_from_rows(session: Session, run: Run) -> None:
@@ -80,11 +79,8 @@ def _mutants(
     """Yield the run's mutants that meet the condition, each with its file's path."""
     paths = dict(session.execute(select(FileRow.id, FileRow.path).filter_by(run_id=run.id)).all())
     tests = run.tests if with_tests else ()
-    query = (
-        mutant_rows.select_rows(with_tests)
-        .join_from(MutantRow, FileRow)
-        .where(FileRow.run_id == run.id, condition)
-    )
+    of_run = mutant_rows.select_rows(with_tests).join_from(MutantRow, FileRow)
+    query = of_run.where(FileRow.run_id == run.id, condition)
     found = session.connection().execute(query.execution_options(yield_per=2000))
     return ((paths[file_id], mutant) for file_id, mutant in mutant_rows.from_rows(found, tests))
 
@@ -93,9 +89,8 @@ def count_killers(session: Session, run: Run) -> Counter[str]:
     killers = cast(MutantRow.killed_by, Text)
     query = select(killers, func.count()).join_from(MutantRow, FileRow).group_by(killers)
     found, names = Counter[str](), run.tests
-    for numbers, count in session.execute(
-        query.where(FileRow.run_id == run.id, MutantRow.status.in_(DETECTED))
-    ):
+    of_kills = query.where(FileRow.run_id == run.id, MutantRow.status.in_(DETECTED))
+    for numbers, count in session.execute(of_kills):
         for number in json.loads(numbers):
             found[names[number]] += count
     return found

@@ -24,9 +24,8 @@ def overview(
 ) -> HTMLResponse:
     fix = card_data.remedies.fix
     ids = {"candidates": fix.candidates, "left": list(fix.left)}.get(show)
-    rows: Sequence[object] = (
-        list(fix.skipped.items()) if show == "skipped" else list(enumerate(fix.remedies, 1))
-    )
+    shows_skipped = show == "skipped"
+    rows: Sequence[object] = list(fix.skipped.items()) if shows_skipped else list(enumerate(fix.remedies, 1))
     listing = card_data.listing(ids, SURVIVORS, page) if ids else None
     return card_data.render("fixes/fix.html", show=show, page=page_of(rows, page, PER_PAGE), listing=listing)
 

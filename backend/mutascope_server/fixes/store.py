@@ -33,12 +33,8 @@ def attach(session: Session, run: Run, fix: Fix | None, part: RunPart | None = N
             return False
         part.fix = own
         session.flush()
-        query = (
-            select(RunPart.fix)
-            .filter_by(run_id=run.id)
-            .where(RunPart.fix.is_not(None))
-            .order_by(RunPart.name)
-        )
+        has_fix = RunPart.fix.is_not(None)
+        query = select(RunPart.fix).filter_by(run_id=run.id).where(has_fix).order_by(RunPart.name)
         fix = remedies.merge_fixes(list(map(Fix.of, session.scalars(query))))
     digest = fix and digest_of(fix.to_json())
     if digest == session.scalar(select(FixRow.digest).filter_by(run_id=run.id)):
@@ -95,9 +91,8 @@ def load(session: Session, run: Run) -> Fix | None:
     if not (row := of(session, run.id)):
         return None
     fix = Fix.of(row.body)
-    found = session.execute(
-        select(PatchRow.path, PatchRow.content).filter_by(fix_id=row.id).order_by(PatchRow.path)
-    )
+    query = select(PatchRow.path, PatchRow.content).filter_by(fix_id=row.id)
+    found = session.execute(query.order_by(PatchRow.path))
     fix.patches = {path: content.decode(errors=_EXACT) for path, content in found}
     fix.patch = fix.patches.pop(WHOLE, "")
     return fix
@@ -105,14 +100,12 @@ def load(session: Session, run: Run) -> Fix | None:
 
 def patched_paths(session: Session, row: FixRow) -> list[str]:
     """Return the mutated files that have a patch of their own."""
-    return sorted(
-        session.scalars(select(PatchRow.path).filter_by(fix_id=row.id).where(PatchRow.path != WHOLE))
-    )
+    query = select(PatchRow.path).filter_by(fix_id=row.id).where(PatchRow.path != WHOLE)
+    return sorted(session.scalars(query))
 
 
 def patch(session: Session, run_id: int, path: str = WHOLE) -> bytes | None:
-    query = (
-        select(PatchRow.content).join(FixRow).where(FixRow.run_id == run_id, PatchRow.path == storable(path))
-    )
+    is_wanted = FixRow.run_id == run_id, PatchRow.path == storable(path)
+    query = select(PatchRow.content).join(FixRow).where(*is_wanted)
     content = session.scalar(query)
     return content and remedies.patch_bytes(content.decode(errors=_EXACT))

@@ -82,9 +82,8 @@ class ForgeClient:
 
     def read(self, answer: Answer) -> Document:
         def fault(clause: str) -> ForgeError:
-            return ForgeError(
-                f"Cannot read {TITLES[self.forge]}'s answer for {_shown(answer.url)}: {clause}."
-            )
+            title = TITLES[self.forge]
+            return ForgeError(f"Cannot read {title}'s answer for {_shown(answer.url)}: {clause}.")
 
         try:
             return Document(json.loads(answer.body), fault)

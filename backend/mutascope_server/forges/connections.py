@@ -51,9 +51,8 @@ class Forges:
         token = token or self.settings[forge].token
         if not token:
             return None
-        api = ForgeClient(
-            forge, url, self._transport, StaticToken(token, self._limiter(forge, digest_of(token)))
-        )
+        credential = StaticToken(token, self._limiter(forge, digest_of(token)))
+        api = ForgeClient(forge, url, self._transport, credential)
         return GitHub(api, path, None) if forge == GITHUB else GitLab(api, path)
 
     def close(self) -> None:

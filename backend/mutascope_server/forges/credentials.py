@@ -77,9 +77,8 @@ def _api_url(forge: str, text: str) -> str:
     example = "https://github.example.org/api/v3" if forge == GITHUB else "https://gitlab.example.org/api/v4"
     try:
         url = httpx.URL(text)
-        is_right = (
-            url.scheme in ("http", "https") and _HOST.fullmatch(url.raw_host) and 0 < (url.port or 1) < 2**16
-        )
+        has_valid_port = 0 < (url.port or 1) < 2**16
+        is_right = url.scheme in ("http", "https") and _HOST.fullmatch(url.raw_host) and has_valid_port
     except (httpx.InvalidURL, ValueError):
         is_right = False
     if not is_right or url.userinfo or re.search(r"[\s?#]", text):

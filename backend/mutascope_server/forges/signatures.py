@@ -34,9 +34,8 @@ def verify(forge: str, headers: Mapping[str, str], body: bytes, secret: str | No
 
 def _check(forge: str, headers: Mapping[str, str], body: bytes | None, secret: str | None) -> None:
     if not secret:
-        raise Unsigned(
-            f"This server takes no such webhooks until {variable(forge, 'WEBHOOK_SECRET')} is set."
-        )
+        secret_variable = variable(forge, "WEBHOOK_SECRET")
+        raise Unsigned(f"This server takes no such webhooks until {secret_variable} is set.")
     if forge == GITHUB:
         _check_github(headers, body, secret)
     elif secret.startswith(_SIGNING) and header(headers, "webhook-signature"):

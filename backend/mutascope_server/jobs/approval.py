@@ -63,12 +63,8 @@ def checked_commit(session: Session, project_id: int, ref: str, commit: str | No
 
 def _check_bare_commit(session: Session, project_id: int, start: str) -> None:
     # A fork's head may also be on a branch of this repository. If a run shows that, the worker decides.
-    seen_on_branch = exists().where(
-        Run.project_id == project_id,
-        Run.commit == Push.commit,
-        Run.branch.is_not(None),
-        Run.pull_request.is_(None),
-    )
+    is_branch_run = Run.branch.is_not(None), Run.pull_request.is_(None)
+    seen_on_branch = exists().where(Run.project_id == project_id, Run.commit == Push.commit, *is_branch_run)
     query = (
         select(Push.commit, func.max(PullRequest.number))
         .join(PullRequest)

@@ -126,9 +126,8 @@ def fail(session: Session, job: Job, task: Task, why: str, is_final: bool = Fals
     task.failures = 1 if task.judged > task.furthest else task.failures + 1
     task.furthest, task.failed_on = max(task.furthest, task.judged), f"{task.failed_on}{task.node_id},"
     if is_final and task.step == Step.SHARD and task.failures == 1:
-        is_final = not session.scalar(
-            select(Task.id).where(Task.id == task.id, priority.has_fresh_node(clock(session)))
-        )
+        has_other_node = priority.has_fresh_node(clock(session))
+        is_final = not session.scalar(select(Task.id).where(Task.id == task.id, has_other_node))
     if is_final or task.failures >= MAX_FAILURES or task.tries >= MAX_TRIES:
         close_task(session, task, State.FAILED)
         times = f" {task.failures} times, last" if task.failures > 1 else ""

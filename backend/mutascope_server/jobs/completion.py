@@ -127,9 +127,8 @@ def tests_without_gpu(shards: Iterable[Task]) -> int:
 
 def why_without_gpu(job: Job, shards: list[Task]) -> str:
     failure = next((shard.summary[GPU_FAILURE] for shard in shards if GPU_FAILURE in shard.summary), None)
-    return failure or (
-        "The project's GPU policy is `never`." if job.gpu == "never" else "No GPU node was there."
-    )
+    why_no_gpu = "The project's GPU policy is `never`." if job.gpu == "never" else "No GPU node was there."
+    return failure or why_no_gpu
 
 
 def _sum_up(run: Run, job: Job, shards: list[Task], is_done: bool) -> None:
@@ -156,9 +155,8 @@ def _test_results(run: Run, shards: list[Task]) -> list[TestResult]:
     """Merge the test results. Keep a failure only if the test is still set aside, e.g. after a GPU rerun."""
     aside = {finding.test for finding in run.findings if finding.is_set_aside}
     results = (TestResult(*row) for shard in shards for row in shard.summary.get("test_results", ()))
-    return merge_test_results(
-        each for each in results if each.outcome in ("passed", "skipped") or each.name in aside
-    )
+    trusted = (each for each in results if each.outcome in ("passed", "skipped") or each.name in aside)
+    return merge_test_results(trusted)
 
 
 def _on_lack_of_gpu(run: Run, count: int, why: str) -> list[str]:

@@ -27,9 +27,8 @@ def register(session: Session, node: Node, lease: float) -> None:
     node.started = clock(session)
     node.expires = node.started + timedelta(seconds=lease)
     is_gone = Node.expires < node.started
-    session.execute(
-        delete(Node).where((is_gone & (Node.name == node.name)) | (Node.expires < node.started - _REMEMBERED))
-    )
+    is_forgotten = Node.expires < node.started - _REMEMBERED
+    session.execute(delete(Node).where((is_gone & (Node.name == node.name)) | is_forgotten))
     session.add(node)
     session.flush()
 

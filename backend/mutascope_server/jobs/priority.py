@@ -69,6 +69,5 @@ def next_job(session: Session, node: Node, now: datetime) -> int | None:
 def next_task(session: Session, job: Job, node: Node, now: datetime) -> int | None:
     """Choose the job's next task: GPU tasks first, then the closest in `lanes` to the node, then longest."""
     order = (Task.queue == GPU).desc(), func.abs(Task.lanes - node.lanes), Task.expected.desc(), Task.id
-    return session.scalar(
-        select(Task.id).where(Task.job_id == job.id, is_open_to(node, now)).order_by(*order).limit(1)
-    )
+    query = select(Task.id).where(Task.job_id == job.id, is_open_to(node, now))
+    return session.scalar(query.order_by(*order).limit(1))

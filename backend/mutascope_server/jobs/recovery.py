@@ -58,9 +58,8 @@ class JobRecovery:
             if job.is_open and has_expired and self._is_sure(job, (task.id, task.lease_ends)):
                 logs.event("lease_expired", job=job.id, task=task.name, node=task.node)
                 claims.fail(session, job, task, f"The node {task.node} stopped answering.")
-        wants_gpu = job.gpu == "prefer" and GPU in {
-            task.queue for task in tasks if task.state == State.QUEUED
-        }
+        waits_for_gpu = any(task.queue == GPU and task.state == State.QUEUED for task in tasks)
+        wants_gpu = job.gpu == "prefer" and waits_for_gpu
         if job.is_open and wants_gpu and _has_no_gpu(session, now) and self._is_sure(job, GPU):
             claims.give_up_gpus(session, job, "No GPU node is left.")
 

@@ -65,12 +65,10 @@ def trend(runs: Sequence[Run]) -> Trend | None:
         return round(BOTTOM - (BOTTOM - TOP) * (value - low) / (high - low), 1)
 
     step, every = 100 / len(scored), math.ceil(len(scored) / _MOST_LABELS)
-    spots = [
-        TrendPoint(
-            run, round(step * (place + 0.5), 2), y(value), y(covered), (len(scored) - 1 - place) % every == 0
-        )
-        for place, (run, value, covered) in enumerate(scored)
-    ]
+    spots = []
+    for place, (run, value, covered) in enumerate(scored):
+        has_label = (len(scored) - 1 - place) % every == 0
+        spots.append(TrendPoint(run, round(step * (place + 0.5), 2), y(value), y(covered), has_label))
     return Trend(spots, [(level, y(level)) for level in range(low, high + 1, gap)], round(step, 2))
 
 

@@ -120,9 +120,8 @@ def revoke_token(request: Request, form: Form, project: ManagedProject) -> Respo
 @router.post("/projects/{name}/members")
 def set_role(request: Request, form: Form, project: ManagedProject) -> Response:
     def work(session: Session, row: Project) -> None:
-        accounts.set_role(
-            session, row, accounts.account(session, form.get("user", "")), form.get("role") or None
-        )
+        account = accounts.account(session, form.get("user", ""))
+        accounts.set_role(session, row, account, form.get("role") or None)
 
     return _change(request, project.name, work)
 

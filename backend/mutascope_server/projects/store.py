@@ -126,9 +126,8 @@ def _check_path(path: str, depth: int) -> None:
 def _private_key(text: str) -> str:
     """Return a deploy key as ssh needs it, with a Unix line ending after every line."""
     lines = "\n".join(filter(None, map(str.strip, text.splitlines())))
-    found = re.search(
-        r"-----BEGIN ([A-Z ]*)PRIVATE KEY-----\n([ -~\n]+?)\n-----END \1PRIVATE KEY-----", lines
-    )
+    pattern = r"-----BEGIN ([A-Z ]*)PRIVATE KEY-----\n([ -~\n]+?)\n-----END \1PRIVATE KEY-----"
+    found = re.search(pattern, lines)
     if not found:
         raise BadInput("A deploy key is the private one of the pair, which begins with -----BEGIN.")
     if "ENCRYPTED" in found[0] or (found[1] == "OPENSSH " and not found[2].startswith(_OPEN_KEY)):

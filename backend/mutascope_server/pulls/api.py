@@ -152,9 +152,8 @@ def approve_pull(
 ) -> WholePullSchema:
     """Lets the workers run that commit of a fork. It takes a login, and 409 means that the head has moved."""
     with changing(request.app.state.engine) as session:
-        return _whole(
-            request, session, caller, pushes.approve(session, pull.id, approval.commit, caller.name)
-        )
+        approved = pushes.approve(session, pull.id, approval.commit, caller.name)
+        return _whole(request, session, caller, approved)
 
 
 @router.post(f"{_PULL}/run-again", status_code=202, dependencies=PROVEN)

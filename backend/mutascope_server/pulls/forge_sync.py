@@ -26,12 +26,8 @@ def apply_event(
     elif _is_stale(pull, event, pushes.all_of(session, pull)):
         return "A later event has come before it."
     is_later = bool(remote.updated and pull.updated and remote.updated > pull.updated)
-    if (
-        not is_later
-        and not pull.is_open
-        and event.action != Action.REOPENED
-        and remote.state == PullState.OPEN
-    ):
+    looks_reopened = not pull.is_open and remote.state == PullState.OPEN
+    if looks_reopened and not is_later and event.action != Action.REOPENED:
         return "The pull request has been closed."
     pull.forge, pull.repository, pull.site = forge, place.path, site
     pull.installation = place.installation or pull.installation
@@ -80,9 +76,8 @@ def _is_stale(pull: PullRequest, event: PullEvent, known: list[Push]) -> bool:
 
 def _take(session: Session, pull: PullRequest, remote: ForgePull) -> bool:
     """Copy the forge's fields. Return True if the head or base branch changed, or if `pull` was closed."""
-    is_moved = (
-        remote.head != pull.head or pull.base_branch not in ("", remote.base_branch) or not pull.is_open
-    )
+    has_other_base = pull.base_branch not in ("", remote.base_branch)
+    is_moved = remote.head != pull.head or has_other_base or not pull.is_open
     # Never clear `is_fork`: a later payload must not remove the need for approval.
     pull.is_fork = pull.is_fork or remote.is_fork
     for name in ("head", "branch", "base_branch", "state", "is_draft", "title", "author", "url"):

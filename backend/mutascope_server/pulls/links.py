@@ -53,9 +53,8 @@ def place_of(session: Session, project: Project, forges: Forges) -> ForgeLocatio
     query = select(PullRequest.forge, PullRequest.repository).filter_by(project_id=project.id)
     heard = session.execute(query.where(PullRequest.forge != "").order_by(PullRequest.touched.desc())).first()
     host, path = host_and_path(project.repo or "")
-    by_host = next(
-        (each for each in FORGES if host_and_path(f"x://{forges.host(each)}/")[0] == host.lower()), None
-    )
+    same_host = (each for each in FORGES if host_and_path(f"x://{forges.host(each)}/")[0] == host.lower())
+    by_host = next(same_host, None)
     forge = project.forge or (heard and heard.forge) or by_host
     known = heard.repository if heard and heard.forge == forge else ""
     path = project.forge_repo or known or (path if host else "")

@@ -67,9 +67,8 @@ def launch_base(session: Session, push: Push, head: Run, commit: str) -> None:
     """Start a job on the merge base. It runs none of the pull request's code. Raises BadInput."""
     kinds = [submit.MUTANTS, *(["golden"] if head.golden else []), *(["optim"] if head.optimizers else [])]
     kinds += head.changes.suite_kinds  # The change may have removed every suite of a kind.
-    job = submit.submit(
-        session, head.project, f"job {push.job_id}", commit, kinds, commit=commit, base_of=push.job_id
-    )
+    asked_by = f"job {push.job_id}"
+    job = submit.submit(session, head.project, asked_by, commit, kinds, commit=commit, base_of=push.job_id)
     # Use the head job's settings, or a tolerance tightened on the base branch would look like a regression.
     job.base_tip = session.get_one(Job, push.job_id).base_tip
     job_log.write(session, job, None, f"The merge base of pull request {push.pull.number} has no run.")
@@ -79,17 +78,12 @@ def launch_base(session: Session, push: Push, head: Run, commit: str) -> None:
 def adopt_retries(engine: Engine) -> None:
     """Give a new push to each pull request whose job a user has retried, so that it gets a new review."""
     is_for_head = (PullRequest.project_id == Job.project_id) & (PullRequest.number == Job.pull_request)
-    is_for_head &= (PullRequest.head == Job.commit) & (
-        Job.base_ref == "refs/heads/" + PullRequest.base_branch
-    )
-    is_outdone = exists().where(
-        Push.pull_id == PullRequest.id, (Push.job_id >= Job.id) | (Push.created > Job.created)
-    )
-    query = (
-        select(Job, PullRequest.id)
-        .join(PullRequest, is_for_head)
-        .where(PullRequest.state == "open", ~is_outdone)
-    )
+    has_same_base = Job.base_ref == "refs/heads/" + PullRequest.base_branch
+    is_for_head &= (PullRequest.head == Job.commit) & has_same_base
+    is_newer = (Push.job_id >= Job.id) | (Push.created > Job.created)
+    is_outdone = exists().where(Push.pull_id == PullRequest.id, is_newer)
+    with_pull = select(Job, PullRequest.id).join(PullRequest, is_for_head)
+    query = with_pull.where(PullRequest.state == "open", ~is_outdone)
     with Session(engine) as session:
         found = [(job.id, pull_id) for job, pull_id in session.execute(query.order_by(Job.id))]
     for job_id, pull_id in found:

@@ -62,9 +62,8 @@ def known(session: Session, rows: Iterable[Run | Job]) -> set[tuple[int, int]]:
     if not named:
         return set()
     projects, numbers = zip(*named, strict=True)
-    query = select(PullRequest.project_id, PullRequest.number).where(
-        PullRequest.project_id.in_(projects), PullRequest.number.in_(numbers)
-    )
+    is_wanted = PullRequest.project_id.in_(projects), PullRequest.number.in_(numbers)
+    query = select(PullRequest.project_id, PullRequest.number).where(*is_wanted)
     return {(project, number) for project, number in session.execute(query)}
 
 

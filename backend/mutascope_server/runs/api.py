@@ -114,9 +114,8 @@ def list_mutants(
     files = [_file(session, run, path)] if path else queries.files(session, run)
     files.sort(key=lambda file: file.path)
     filters = (MutantRow.cause, cause), (MutantRow.group_key, group)
-    chosen = queries.choose(
-        session, files, statuses, *(column == value for column, value in filters if value)
-    )
+    conditions = [column == value for column, value in filters if value]
+    chosen = queries.choose(session, files, statuses, *conditions)
     found = chosen.read(session, run, paging.offset, paging.limit)
     items = [MutantWithTestsSchema.of(file.path, each) for file, own in found.items() for each in own]
     return paging.page(items, chosen.total)

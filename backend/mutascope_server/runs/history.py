@@ -41,11 +41,8 @@ def note_survivors(session: Session, run: Run, survivors: Iterable[tuple[str, Mu
             (each.id, *each.start, *each.end, *_DIGESTED(each), *map(str, each.lacks)) for _, each in own
         )
     values = []
-    for file in session.execute(
-        select(FileRow.id, FileRow.path, FileRow.source_hash, FileRow.language, FileRow.partial).filter_by(
-            run_id=run.id
-        )
-    ):
+    columns = FileRow.id, FileRow.path, FileRow.source_hash, FileRow.language, FileRow.partial
+    for file in session.execute(select(*columns).filter_by(run_id=run.id)):
         found = sorted(edits.get(file.path, ()))
         ids = storable("\n".join(edit[0] for edit in found))
         values.append({"id": file.id, "survivors": ids, "digest": digest_of(*file[2:], found)[:32]})
@@ -60,9 +57,8 @@ def since(session: Session, run: Run, path: str, ids: Collection[str]) -> dict[s
     earlier = _lineage(session, run, path)
     # Files with the same digest have the same survivors, so only one of them is read.
     files = {row.digest or row.file_id: row.file_id for row in earlier if row.file_id}
-    texts = dict(
-        session.execute(select(FileRow.id, FileRow.survivors).where(FileRow.id.in_(files.values()))).all()
-    )
+    of_files = select(FileRow.id, FileRow.survivors).where(FileRow.id.in_(files.values()))
+    texts = dict(session.execute(of_files).all())
     found: dict[str, SurvivorHistory] = {}
     living, first, passed = set(ids), SurvivorHistory(run.id, run.commit, run.started, None), set()
     for row in earlier:

@@ -45,9 +45,8 @@ def projects(session: Session, *conditions: Condition) -> list[ProjectOverview]:
         .subquery()
     )
     query = select(Run, ranked.c.runs).join(ranked, ranked.c.id == Run.id).where(ranked.c.place == 1)
-    return sorted(
-        (ProjectOverview(*row) for row in session.execute(query)), key=lambda each: each.run.project.name
-    )
+    found = [ProjectOverview(*row) for row in session.execute(query)]
+    return sorted(found, key=lambda each: each.run.project.name)
 
 
 def all_projects(session: Session, *conditions: Condition) -> list[Project]:
@@ -82,9 +81,8 @@ def likely_base(session: Session, run: Run) -> Run | None:
     if "only" in run.scope:  # the run has checks but no mutants, so its base needs only checks
         if run.optimizers and not run.golden:
             return optimizers_base(session, run)
-        peers = select(Run).where(
-            Run.project_id == run.project_id, exists().where(GoldenPoint.run_id == Run.id)
-        )
+        has_cases = exists().where(GoldenPoint.run_id == Run.id)
+        peers = select(Run).where(Run.project_id == run.project_id, has_cases)
     found: Run | None = session.scalar(_before(run, peers).limit(1))
     return found
 
@@ -210,9 +208,8 @@ def groups(run: Run, cause: str | None = None) -> Select[SurvivorGroup]:
 def mutant(session: Session, run: Run, id: str, path: str | None = None) -> tuple[FileRow, Mutant] | None:
     query = mutant_rows.select_rows().where(MutantRow.id == id).limit(1)
     # Mutant ids have no index. A file lists its survivors' ids, so try those files before all the others.
-    for where in (
-        [FileRow.path == path] if path else [FileRow.survivors.contains(id, autoescape=True), true()]
-    ):
+    searches = [FileRow.path == path] if path else [FileRow.survivors.contains(id, autoescape=True), true()]
+    for where in searches:
         ids = session.scalars(select(FileRow.id).where(FileRow.run_id == run.id, where)).all()
         found = session.execute(query.where(among(session, MutantRow.file_id, ids))).all()
         for file_id, each in mutant_rows.from_rows(found, run.tests):

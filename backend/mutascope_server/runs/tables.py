@@ -35,9 +35,8 @@ class _TypedJson(TypeDecorator[Any]):
 
 
 def _extra(empty: str, group: str, read: Callable[[Any], Any] | None = None) -> Any:
-    return mapped_column(
-        _TypedJson(read) if read else JSON, server_default=empty, deferred=True, deferred_group=group
-    )
+    kind = _TypedJson(read) if read else JSON
+    return mapped_column(kind, server_default=empty, deferred=True, deferred_group=group)
 
 
 class SourceRow(Base):

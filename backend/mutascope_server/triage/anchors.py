@@ -38,14 +38,12 @@ def survivors(session: Session, files: Sequence[FileRow], known: MarksByPath) ->
     ids = [file.id for file in files if file.path in known.by_path]
     if others := [file.id for file in files if known.without_file and file.path not in known.by_path]:
         is_named = among(session, MutantRow.function, list({mark.function for mark in known.without_file}))
-        query = select(MutantRow.file_id).where(
-            among(session, MutantRow.file_id, others), is_survivor, is_named
-        )
+        in_others = among(session, MutantRow.file_id, others)
+        query = select(MutantRow.file_id).where(in_others, is_survivor, is_named)
         ids += session.scalars(query.distinct())
     mutants: dict[int, list[Mutant]] = defaultdict(list)
-    found = mutant_rows.select_rows(with_tests=False).where(
-        among(session, MutantRow.file_id, ids), is_survivor
-    )
+    in_files = among(session, MutantRow.file_id, ids)
+    found = mutant_rows.select_rows(with_tests=False).where(in_files, is_survivor)
     for file_id, mutant in mutant_rows.from_rows(session.connection().execute(found), ()):
         mutants[file_id].append(mutant)
     texts = queries.sources(session, [file for file in files if file.id in mutants])
@@ -60,13 +58,10 @@ def missing(session: Session, run: Run, more: Iterable[Mark] = ()) -> list[dict[
         return []
     files = queries.files(session, run)
     digests = [file.digest for file in files if file.digest]
-    known = {
-        None,
-        *session.scalars(select(AnchorRow.digest).where(among(session, AnchorRow.digest, digests))),
-    }
-    lacking = survivors(
-        session, [file for file in files if file.digest not in known], bearing_on(run, files, held)
-    )
+    stored = select(AnchorRow.digest).where(among(session, AnchorRow.digest, digests))
+    known = {None, *session.scalars(stored)}
+    without_anchors = [file for file in files if file.digest not in known]
+    lacking = survivors(session, without_anchors, bearing_on(run, files, held))
     found: list[dict[str, object]] = []
     with collector_paused():
         for file, own in lacking.items():

@@ -115,6 +115,5 @@ def triage_survivors(
         raise BadInput(f"Run {run.id} has no survivor {wrong[0][:100]!r}.")
     triaged, which = request.app.state.run_marks.of(session, run), among(session, MutantRow.id, ids)
     chosen = decisions.decided(session, run, triaged, asked.state, asked.note, caller.name, which)
-    return ChangedSchema.of(
-        decisions.record(request.app.state.engine, run.project, asked.state, caller.name, chosen, run)
-    )
+    engine = request.app.state.engine
+    return ChangedSchema.of(decisions.record(engine, run.project, asked.state, caller.name, chosen, run))

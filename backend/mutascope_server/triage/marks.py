@@ -120,13 +120,8 @@ def merge(session: Session, project_id: int, by: str, marks: Sequence[Mark]) -> 
     """Import a file's marks, except where the database has a later decision."""
     lock(session, "triage", project_id)
     known = _standing(session, project_id, [mark.anchor for mark in marks])
-    return change(
-        session,
-        project_id,
-        IMPORT,
-        by,
-        [each for each in marks if _is_news(each, known.get((each.path, each.anchor)))],
-    )
+    news = [each for each in marks if _is_news(each, known.get((each.path, each.anchor)))]
+    return change(session, project_id, IMPORT, by, news)
 
 
 def sync(session: Session, project_id: int, name: str, marks: Sequence[Mark]) -> None:
@@ -135,22 +130,16 @@ def sync(session: Session, project_id: int, name: str, marks: Sequence[Mark]) ->
     known, held = _standing(session, project_id, None), {(mark.path, mark.anchor): mark for mark in marks}
     filed = {place: row for place, row in known.items() if row.is_filed}
     taken = [mark for place, mark in held.items() if place in filed or _is_news(mark, known.get(place))]
-    gone = [
-        cleared(Mark._make(row[: len(_FIELDS)]), name) for place, row in filed.items() if place not in held
-    ]
+    dropped = [row for place, row in filed.items() if place not in held]
+    gone = [cleared(Mark._make(row[: len(_FIELDS)]), name) for row in dropped]
     change(session, project_id, SYNC, name, taken + gone)
-    alike = [
-        row.id
-        for place, row in _standing(session, project_id, None).items()
-        if not row.is_filed
-        and (
-            row.kind == SYNC
-            or (place in held and (held[place].state, held[place].note) == (row.state, row.note))
-        )
-    ]
-    session.connection().execute(
-        update(MarkRow).where(among(session, MarkRow.id, alike)).values(is_filed=True)
-    )
+    alike = []
+    for place, row in _standing(session, project_id, None).items():
+        is_as_in_file = place in held and (held[place].state, held[place].note) == (row.state, row.note)
+        if not row.is_filed and (row.kind == SYNC or is_as_in_file):
+            alike.append(row.id)
+    mark_as_filed = update(MarkRow).where(among(session, MarkRow.id, alike)).values(is_filed=True)
+    session.connection().execute(mark_as_filed)
 
 
 def _is_news(mark: Mark, old: Any) -> bool:
@@ -169,9 +158,8 @@ def cleared(mark: Mark, by: str) -> Mark:
 
 def _standing(session: Session, project_id: int, anchors: list[str] | None) -> dict[tuple[str, str], Any]:
     """Return the latest row for each path and anchor, including rows that clear a mark."""
-    query = select(
-        *_FIELDS, MarkRow.id, MarkRow.is_filed, TriageAction.kind, TriageAction.at.label("done")
-    ).join(TriageAction)
+    of_action = TriageAction.kind, TriageAction.at.label("done")
+    query = select(*_FIELDS, MarkRow.id, MarkRow.is_filed, *of_action).join(TriageAction)
     query = query.where(MarkRow.project_id == project_id, MarkRow.is_current)
     if anchors is not None:
         query = query.where(among(session, MarkRow.anchor, anchors))

@@ -55,10 +55,8 @@ def listed(
     latest = queries.latest_whole_run(session, project) or session.scalar(queries.runs(project).limit(1))
     standings = request.app.state.run_marks.of(session, latest).by_id if latest else {}
     places = {each.mark[:2]: (id, each.state) for id, each in standings.items()}
-    held = [
-        (mark, *places.get(mark[:2], ("", IDLE)))
-        for mark in request.app.state.run_marks.marks(session, project.id)
-    ]
+    all_marks = request.app.state.run_marks.marks(session, project.id)
+    held = [(mark, *places.get(mark[:2], ("", IDLE))) for mark in all_marks]
     counts = Counter(state for *_, state in held)
     chosen = [each for each in reversed(held) if show in ("all", each[2])]
     actions = marks.action_count(session, project.id)
@@ -126,9 +124,8 @@ def clear(
 @router.post("/projects/{name}/triage/import", dependencies=FROM_OUR_PAGE)
 async def import_file(request: Request, caller: Who, project: TriageableProject) -> dict[str, str]:
     data = await read_body(request, triage_file.MAX_BYTES)
-    made = await run_in_threadpool(
-        decisions.import_file, request.app.state.engine, project, data, caller.name
-    )
+    engine = request.app.state.engine
+    made = await run_in_threadpool(decisions.import_file, engine, project, data, caller.name)
     if not made:
         return {"message": "Nothing has changed: the project has these marks already, or later ones."}
     return {"url": _back("", f"{project_path(project.name)}/triage", made)}

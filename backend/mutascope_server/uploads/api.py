@@ -72,9 +72,8 @@ async def upload_report(
     Test results and coverage attach to `run`, or else to the newest run of `commit`.
     """
     number, run_id = (int(text) if text else None for text in (pull_request, run))
-    stored, is_repeat = await take_body(
-        request,
-        Upload(project.id, project.name, commit, branch, number, shard, run=run_id, site=site_url(request)),
-    )
+    site = site_url(request)
+    upload = Upload(project.id, project.name, commit, branch, number, shard, run=run_id, site=site)
+    stored, is_repeat = await take_body(request, upload)
     response.status_code = 200 if is_repeat else 201
     return stored

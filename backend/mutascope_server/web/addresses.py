@@ -42,10 +42,8 @@ def public_url() -> str | None:
 
 
 def site_url(request: Request) -> str:
-    return (
-        request.app.state.public_url
-        or f"{request.scope['scheme']}://{request.headers.get('host', 'localhost')}"
-    )
+    host = request.headers.get("host", "localhost")
+    return request.app.state.public_url or f"{request.scope['scheme']}://{host}"
 
 
 def project_path(name: str) -> str:

@@ -86,9 +86,8 @@ def json_body(shape: type[BaseModel], example: str) -> Any:
             return shape.model_validate(parse_json(text) if text else {})
         except ValidationError as error:
             fault = error.errors()[0]
-            raise HTTPException(
-                422, f"{'.'.join(map(str, fault['loc'])) or 'The body'}: {fault['msg']}."
-            ) from None
+            place = ".".join(map(str, fault["loc"])) or "The body"
+            raise HTTPException(422, f"{place}: {fault['msg']}.") from None
         except ValueError as error:
             raise HTTPException(400, f"The body is not JSON such as {example}: {error}.") from None
 

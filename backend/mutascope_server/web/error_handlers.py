@@ -31,11 +31,8 @@ def error_response(
 ) -> Response:
     message = storable(message[:_MAX_MESSAGE])
     if _is_api(request):
-        fault = {
-            "status": status,
-            "code": _CODES.get(status) or HTTPStatus(status).name.lower(),
-            "message": message,
-        }
+        code = _CODES.get(status) or HTTPStatus(status).name.lower()
+        fault = {"status": status, "code": code, "message": message}
         return JSONResponse({"error": fault}, status, headers)
     caller = getattr(request.state, "caller", None)
     if status == 401 and caller and request.method == "GET":

@@ -92,13 +92,11 @@ def require(caller: Caller, project: Project | None, right: Right, what: str) ->
     if caller.is_anonymous:
         raise unauthorized("Log in, or send a project's token as `Authorization: Bearer TOKEN`.")
     if project and rights:
-        raise HTTPException(
-            403, f"{caller.user or 'This token'} may not {right.value} the project {project.name}."
-        )
+        who = caller.user or "This token"
+        raise HTTPException(403, f"{who} may not {right.value} the project {project.name}.")
     hint = f" The token belongs to the project {caller.token_of}." if caller.token_of else ""
-    raise HTTPException(
-        404, f"There is no {what}{'' if caller.has_all_rights else ' that you may see'}.{hint}"
-    )
+    qualifier = "" if caller.has_all_rights else " that you may see"
+    raise HTTPException(404, f"There is no {what}{qualifier}.{hint}")
 
 
 def require_proof(request: Request, caller: Caller, what: str) -> None:

@@ -54,9 +54,8 @@ class Highlighted:
         text = self._text
         if start >= end:
             return
-        for low, high, style in (
-            self._python(start, end) if self._language == "python" else self._other(start)
-        ):
+        styled = self._python(start, end) if self._language == "python" else self._other(start)
+        for low, high, style in styled:
             if low >= end:
                 break
             if high > start:

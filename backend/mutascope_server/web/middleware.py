@@ -43,9 +43,8 @@ class SecurityMiddleware:
     def _refusal(self, request: Request) -> Response | None:
         host = request.headers.get("host", "localhost")
         if self._host_names is not None and not addresses.is_allowed(host, self._host_names):
-            return error_response(
-                request, 400, f"This server does not answer to {host}. Start it with --allow-host NAME."
-            )
+            message = f"This server does not answer to {host}. Start it with --allow-host NAME."
+            return error_response(request, 400, message)
         if "\0" in request.scope["path"] or b"%00" in request.scope["query_string"]:
             return error_response(request, 400, "The URL holds a NUL character.")
         if request.method not in ("GET", "HEAD", "OPTIONS") and csrf.is_cross_site(request):

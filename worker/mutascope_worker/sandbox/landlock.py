@@ -67,9 +67,8 @@ def main() -> None:
     end = sys.argv.index("--")
     rules = [(kind, value) for kind, _, value in (rule.partition("=") for rule in sys.argv[1:end])]
     _checked(_LIBC.prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
-    _restrict(
-        [rule for rule in rules if rule[0] != CLOSE], {int(port) for kind, port in rules if kind == CLOSE}
-    )
+    closed_ports = {int(port) for kind, port in rules if kind == CLOSE}
+    _restrict([rule for rule in rules if rule[0] != CLOSE], closed_ports)
     header = ctypes.create_string_buffer(struct.pack("Ii", _CAPABILITY_VERSION, 0))
     _checked(_LIBC.capset(header, bytes(24)))  # Drop all capabilities, even as root.
     os.execv(sys.argv[end + 1], sys.argv[end + 1 :])

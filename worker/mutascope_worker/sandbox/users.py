@@ -40,9 +40,8 @@ class User:
         first, _, count = map(int, Path("/proc/self/uid_map").read_text().split()[-3:])
         # A rootless container may have only 65,536 ids, of which the last two are reserved.
         gid = min(first + count - 4, _HIGHEST_FREE_ID) - 2 * project_id
-        return dataclasses.replace(
-            self, uid=gid if is_default_branch else gid - 1, gid=gid, is_of_project=True
-        )
+        uid = gid if is_default_branch else gid - 1
+        return dataclasses.replace(self, uid=uid, gid=gid, is_of_project=True)
 
     @property
     def for_popen(self) -> dict[str, Any]:

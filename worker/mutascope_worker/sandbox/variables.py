@@ -34,9 +34,8 @@ def passed_variables(more: Collection[str], shares_home: bool) -> dict[str, str]
         if name in more or _passes_unasked(name, value, shares_home)
     }
     if search := found.get("PYTHONPATH"):  # Tasks start in another folder.
-        found["PYTHONPATH"] = os.pathsep.join(
-            os.path.abspath(part) for part in search.split(os.pathsep) if part
-        )
+        entries = [os.path.abspath(part) for part in search.split(os.pathsep) if part]
+        found["PYTHONPATH"] = os.pathsep.join(entries)
     return found
 
 

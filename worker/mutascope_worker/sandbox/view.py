@@ -95,11 +95,8 @@ def of_variables(variables: Mapping[str, str]) -> View:
     """Return a view of the programs, libraries and settings that variables such as PATH name."""
     named = (Path(part) for value in variables.values() for part in value.split(os.pathsep))
     general = (Path.home(), Path.cwd(), Path("/tmp"), Path("/run"), Path("/dev"), Path("/proc"))
-    specific = (
-        path
-        for path in named
-        if path.is_absolute() and not any(each.is_relative_to(path) for each in general)
-    )
+    absolute = (path for path in named if path.is_absolute())
+    specific = (path for path in absolute if not any(each.is_relative_to(path) for each in general))
     found = [each for path in specific for each in _with_manager(path)]
     folders = map(Path, variables.get("PATH", "").split(os.pathsep))
     programs = (program for folder in folders if folder in found for program in _children(folder))

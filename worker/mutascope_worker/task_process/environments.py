@@ -69,9 +69,8 @@ def environment(
     if not settings.setup:
         yield Environment(python)
         return
-    pins = [
-        entry for entry in git.paths(settings.project, "ls-files", "--stage") if entry.startswith(_SUBMODULE)
-    ]
+    staged = git.paths(settings.project, "ls-files", "--stage")
+    pins = [entry for entry in staged if entry.startswith(_SUBMODULE)]
     key = digest(settings.setup, settings.project.name, _hashes(settings), pins, python, signature(python))
     progress.stage("Looking for the project's environment")
     while True:
@@ -144,20 +143,15 @@ def _copy_home(source: Path, target: Path) -> None:
 def editable_checkout(interpreter: Interpreter, project: Path) -> Path | None:
     """Return the folder from which the node's interpreter has this project installed in editable mode."""
     sample = list(itertools.islice(python_files(project), 50))
-    for record in (
-        found for folder in interpreter.path for found in Path(folder).glob("*.dist-info/direct_url.json")
-    ):
+    pattern = "*.dist-info/direct_url.json"
+    for record in (found for folder in interpreter.path for found in Path(folder).glob(pattern)):
         with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
             origin = json.loads(record.read_text())
             folder = Path(unquote(urlsplit(origin["url"]).path)).resolve()
-            shared = [
-                path for path in sample if "/" in path and not is_test(path) and (folder / path).exists()
-            ]
-            if (
-                origin["dir_info"]["editable"]
-                and shared
-                and 2 * sum((folder / path).exists() for path in sample) > len(sample)
-            ):
+            modules = [path for path in sample if "/" in path and not is_test(path)]
+            shared = [path for path in modules if (folder / path).exists()]
+            present = sum((folder / path).exists() for path in sample)
+            if origin["dir_info"]["editable"] and shared and 2 * present > len(sample):
                 return folder
     return None
 
@@ -202,10 +196,8 @@ def _build(settings: Settings, python: str, folder: Path, twin: Path, progress: 
 
 def activation(python: str) -> dict[str, str]:
     scripts = Path(python).parent
-    return {
-        "PATH": f"{scripts}{os.pathsep}{os.environ.get('PATH', os.defpath)}",
-        "VIRTUAL_ENV": str(scripts.parent),
-    }
+    search_path = os.environ.get("PATH", os.defpath)
+    return {"PATH": f"{scripts}{os.pathsep}{search_path}", "VIRTUAL_ENV": str(scripts.parent)}
 
 
 def _entries(tree: Path) -> Iterator[str]:
@@ -213,9 +205,8 @@ def _entries(tree: Path) -> Iterator[str]:
     for folder, folders, names in os.walk(tree):
         here = Path(folder)
         folders[:] = [name for name in folders if name not in _LEFT_OUT and not is_environment(here / name)]
-        yield from (
-            (here / name).relative_to(tree).as_posix() for name in (*folders, *names) if name not in _LEFT_OUT
-        )
+        kept = [name for name in (*folders, *names) if name not in _LEFT_OUT]
+        yield from ((here / name).relative_to(tree).as_posix() for name in kept)
 
 
 def _state(path: Path) -> str:

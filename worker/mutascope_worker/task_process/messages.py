@@ -155,9 +155,8 @@ class TaskReporter(Progress):
             self.began = None
 
     def settled(self, mutant: Mutant) -> None:
-        texts = {
-            name: self._all_relative(getattr(mutant, name)) for name in ("reason", "evidence", "next_step")
-        }
+        with_paths = "reason", "evidence", "next_step"
+        texts = {name: self._all_relative(getattr(mutant, name)) for name in with_paths}
         self.send(VerdictEvent(mutant_to_json(replace(mutant, **texts))))
 
     def described(self, report: Report, flaky: Mapping[str, dict[str, str]]) -> None:

@@ -63,10 +63,8 @@ def put_status(api: ForgeClient, root: str, check: ForgeCheck) -> None:
 
 def put_run(api: ForgeClient, root: str, app: int, check: ForgeCheck, known_id: str | None) -> str:
     annotations = [_annotation(annotation) for annotation in check.annotations[:ANNOTATION_LIMIT]]
-    output = {
-        "title": cut(check.title or check.name, NAME_LIMIT),
-        "summary": cut_bytes(check.summary, SUMMARY_LIMIT),
-    }
+    headline = cut(check.title or check.name, NAME_LIMIT)
+    output = {"title": headline, "summary": cut_bytes(check.summary, SUMMARY_LIMIT)}
     common = {"name": cut(check.name, NAME_LIMIT), "external_id": check.key}
     if check.url and is_page(check.url):
         common["details_url"] = check.url
@@ -131,9 +129,8 @@ def _count(run: Document) -> int:
 
 def _counted(annotations: Iterable[Document | dict[str, Any]]) -> Counter[str]:
     names = ("path", "start_line", "annotation_level", "title", "message")
-    return Counter(
-        " ".join(word for name in names for word in str(one.get(name) or "").split()) for one in annotations
-    )
+    words = ([word for name in names for word in str(one.get(name) or "").split()] for one in annotations)
+    return Counter(map(" ".join, words))
 
 
 def _annotation(annotation: Annotation) -> dict[str, Any]:

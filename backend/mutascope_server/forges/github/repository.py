@@ -82,9 +82,8 @@ class GitHub:
             steps = _check_app(api, root, self._installation)
             return run_checks(api, steps, advice, "Install the App on this repository, and check its name.")
         advice = "Give the token access to this repository, and check its name."
-        return run_checks(
-            api, _check_token(api, root), "Make a new token: this one is wrong or has expired.", advice
-        )
+        if_refused = "Make a new token: this one is wrong or has expired."
+        return run_checks(api, _check_token(api, root), if_refused, advice)
 
     @property
     def _root(self) -> str:
@@ -101,9 +100,8 @@ class GitHub:
 
 def _check_app(api: ForgeClient, root: str, installation: Installation) -> Iterator[ConnectionResult]:
     app = installation.app
-    yield ConnectionResult(
-        "Credentials", True, f"They are those of the App {app.api.call('GET', '/app').name('slug')}."
-    )
+    slug = app.api.call("GET", "/app").name("slug")
+    yield ConnectionResult("Credentials", True, f"They are those of the App {slug}.")
     app.forget(root)  # A cached token may predate a change of the App's permissions.
     yield check_visible(api.call("GET", root), "full_name")
     granted = app.grant(root, installation.number).permissions
@@ -134,6 +132,5 @@ def _check_token(api: ForgeClient, root: str) -> Iterator[ConnectionResult]:
     elif enough & {scope.strip() for scope in scopes.split(",")}:
         yield ConnectionResult("Permissions", True, "The token may write comments and statuses.")
     else:
-        yield ConnectionResult(
-            "Permissions", False, f"Give the token the scope {' or '.join(sorted(enough))}."
-        )
+        scopes_needed = " or ".join(sorted(enough))
+        yield ConnectionResult("Permissions", False, f"Give the token the scope {scopes_needed}.")

@@ -54,9 +54,8 @@ def _pull_event(payload: Document) -> Event:
     if not action:
         return Unused(f"The action {word!r} on a merge request changes no code here.")
     # `user` is whoever caused the event, who need not be the author.
-    author = (
-        payload.text("user.username") if payload.same_id("user.id", "object_attributes.author_id") else ""
-    )
+    is_by_author = payload.same_id("user.id", "object_attributes.author_id")
+    author = payload.text("user.username") if is_by_author else ""
     pull = read_pull(request, request.commit("last_commit.id"), author, request.page("url"))
     return model.PullEvent(_repository(payload), action, pull, before)
 

@@ -46,9 +46,8 @@ class GitLab:
         return None
 
     def merge_base(self, branch: str, commit: str) -> str | None:
-        found = self._api.find(
-            f"{self._root}/repository/merge_base", {"refs[]": [branch, commit]}, (400, 404)
-        )
+        refs = {"refs[]": [branch, commit]}
+        found = self._api.find(f"{self._root}/repository/merge_base", refs, (400, 404))
         return found.commit("id") if found else None
 
     def ancestors(self, commit: str, limit: int) -> list[str]:
@@ -113,9 +112,8 @@ class GitLab:
     def _statuses(self, commit: str, name: str) -> list[Document]:
         """Return the commit's statuses with this name, oldest first."""
         listed = self._api.each(f"{self._root}/repository/commits/{commit}/statuses", {"name": name})
-        return sorted(
-            (entry for entry in listed if entry.get("name") == name), key=lambda entry: entry.id("id")
-        )
+        named = [entry for entry in listed if entry.get("name") == name]
+        return sorted(named, key=lambda entry: entry.id("id"))
 
     def _settle(self, commit: str, present: list[Document], status: dict[str, str]) -> list[Document]:
         """Give the pending statuses their final state, and return them."""
@@ -158,9 +156,8 @@ def _says(present: Document, status: dict[str, str]) -> bool:
     if present.get("status") not in (status["state"], stand_in):
         return False
     names = ("description", "target_url")
-    return status["state"] == "pending" or all(
-        (present.get(name) or "") == status.get(name, "") for name in names
-    )
+    is_same = all((present.get(name) or "") == status.get(name, "") for name in names)
+    return status["state"] == "pending" or is_same
 
 
 def _check_token(api: ForgeClient, root: str) -> Iterator[ConnectionResult]:

@@ -53,23 +53,20 @@ def _retry_flaky_kills(session: Session, job: Job, run: Run, shards: list[Task],
     numbers = {number for number, name in enumerate(run.tests) if name in names}
     row = MutantRow
     query = select(row.file_id, row.rank, row.killed_by).join_from(row, FileRow)
-    kills = session.execute(
-        query.where(FileRow.run_id == run.id, row.part.in_(unaware), row.status.in_(DETECTED))
-    )
+    is_unaware_kill = row.part.in_(unaware), row.status.in_(DETECTED)
+    kills = session.execute(query.where(FileRow.run_id == run.id, *is_unaware_kill))
     doubtful = [(each.file_id, each.rank) for each in kills if numbers.intersection(each.killed_by)]
     if not doubtful:
         return False
     results.change_rows(session, run, dict.fromkeys(doubtful, _BLANK))
     job_log.write(session, job, None, f"A flaky test had killed {plural(len(doubtful), 'mutant')}.")
-    return bool(
-        add_shards(session, job, queue, (row.status == Status.PENDING) & row.part.in_(unaware), flaky)
-    )
+    is_reopened = (row.status == Status.PENDING) & row.part.in_(unaware)
+    return bool(add_shards(session, job, queue, is_reopened, flaky))
 
 
 def _send_to_gpu(session: Session, job: Job, shards: list[Task]) -> bool:
-    kinds = dict.fromkeys(
-        each.kind for each in shards if completion.tests_without_gpu([each]) or NEEDS_GPU in each.summary
-    )
+    lacking = (each for each in shards if completion.tests_without_gpu([each]) or NEEDS_GPU in each.summary)
+    kinds = dict.fromkeys(each.kind for each in lacking)
     is_wanted = job.gpu == "prefer" and kinds and not any(shard.queue == GPU for shard in shards)
     if not is_wanted or not nodes.live(session, GPU, clock(session)):
         return False

@@ -120,9 +120,8 @@ def _recorded(session: Session, job: Job) -> dict[str, float]:
 
 def _overhead(session: Session, job: Job, queue: str) -> float:
     query = select(Task.overhead).join(Job).where(Job.project_id == job.project_id, Task.queue == queue)
-    recent: Any = session.scalars(
-        query.where(Task.overhead.is_not(None)).order_by(Task.id.desc()).limit(_RECENT_SHARDS)
-    )
+    newest_first = query.where(Task.overhead.is_not(None)).order_by(Task.id.desc())
+    recent: Any = session.scalars(newest_first.limit(_RECENT_SHARDS))
     return float(statistics.median(recent.all() or [balance.GUESSED_OVERHEAD]))
 
 

@@ -46,9 +46,8 @@ class PendingMutant(NamedTuple):
 def remaining(session: Session, task: Task) -> dict[str, PendingMutant]:
     """Return the mutants that the shard has yet to judge, and survivors that still lack a cause."""
     places = [(file_id, rank) for file_id, rank in task.mutants]
-    found = _rows(
-        session, places, MutantRow.id, MutantRow.part, MutantRow.status, MutantRow.cause, FileRow.path
-    )
+    columns = MutantRow.id, MutantRow.part, MutantRow.status, MutantRow.cause, FileRow.path
+    found = _rows(session, places, *columns)
     return {
         each.id: PendingMutant((each.file_id, each.rank), each.path)
         for each in found

@@ -37,10 +37,8 @@ def save(session: Session, job: Job, node_kind: str, entries: Entries) -> None:
     place = {"project_id": job.project_id, "shelf": _namespaces(job, node_kind)[-1]}
     lock(session, "known", *place.values())
     insert = insert_into(session, CacheRow)
-    replacing = insert.on_conflict_do_update(
-        index_elements=[*place, "mutant", "seed"],
-        set_={"body": insert.excluded.body, "saved": insert.excluded.saved},
-    )
+    newest = {"body": insert.excluded.body, "saved": insert.excluded.saved}
+    replacing = insert.on_conflict_do_update(index_elements=[*place, "mutant", "seed"], set_=newest)
     saved = clock(session)
     rows = [
         place | {"mutant": mutant, "seed": seed, "body": body, "saved": saved}

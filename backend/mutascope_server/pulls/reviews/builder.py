@@ -58,11 +58,8 @@ def due(session: Session, *conditions: ColumnElement[bool]) -> list[int]:
         .where(Push.state.in_((PushState.TESTING, PushState.COMPARING)), *conditions)
         .where(Push.not_before.is_(None) | (Push.not_before <= now))
     )
-    return [
-        id
-        for id, job in session.execute(query.order_by(Push.id)).all()
-        if not job or not job.is_open or push_jobs.why_stuck(session, job, now)
-    ]
+    found = session.execute(query.order_by(Push.id)).all()
+    return [id for id, job in found if not job or not job.is_open or push_jobs.why_stuck(session, job, now)]
 
 
 def build(engine: Engine, forges: Forges, triages: RunMarksCache, push_id: int) -> float | None:
@@ -99,13 +96,9 @@ def _review(engine: Engine, forges: Forges, triages: RunMarksCache, push_id: int
             return  # A run was deleted, which the next try will handle.
         notes = [base.note] if base.note else []
         edition, dismissed = marks.edition(session, head.project_id), triages.of(session, head).dismissed
-        made = review(
-            with_checks(session, head),
-            with_checks(session, earlier) if earlier else None,
-            Gates.parse(gates),
-            notes,
-            dismissed,
-        )
+        head_report = with_checks(session, head)
+        base_report = with_checks(session, earlier) if earlier else None
+        made = review(head_report, base_report, Gates.parse(gates), notes, dismissed)
     with changing(engine) as session:
         push = pushes.locked_push(session, push_id, PushState.COMPARING)
         if push and push.pull.project.gates == gates:  # Changed gates need another build.
@@ -220,9 +213,8 @@ def _nearest_base(session: Session, head: Run, line: Sequence[str], why: str = "
         return ReviewBase(None, "There is no earlier run to compare with.")
     run = whole_run(session, head.project_id, line, head.tool)
     if run is None or run.commit is None:
-        return ReviewBase(
-            None, f"The merge base {line[0][:7]} {why}, and no ancestor has a run to compare with."
-        )
+        note = f"The merge base {line[0][:7]} {why}, and no ancestor has a run to compare with."
+        return ReviewBase(None, note)
     if steps := line.index(run.commit):
         ancestor = f"its ancestor {run.commit[:7]}, {plural(steps, 'commit')} earlier"
         return ReviewBase(run, f"The merge base {line[0][:7]} {why}, so this is compared with {ancestor}.")

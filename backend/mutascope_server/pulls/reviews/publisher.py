@@ -145,10 +145,8 @@ class Publication:
     def _check(self, forge: Forge, push_id: int, site: str) -> None:
         with self._locked() as (session, pull):
             push = session.get_one(Push, push_id)
-            check, is_current = (
-                messages.worst_check(session, push, site),
-                push is pushes.current(session, pull),
-            )
+            check = messages.worst_check(session, push, site)
+            is_current = push is pushes.current(session, pull)
         key, _, known = (push.check_id or "").rpartition(" ")
         try:
             id = forge.put_check(check, known if key == check.key else None)

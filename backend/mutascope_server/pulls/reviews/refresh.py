@@ -45,10 +45,8 @@ def follow_triage(engine: Engine, triages: RunMarksCache, push_id: int) -> None:
         run = session.scalar(select(Run).join(Push, Push.run_id == Run.id).where(Push.id == push_id))
         if run is None:
             return
-        edition, dismissed = (
-            marks.edition(session, run.project_id),
-            digest(triages.of(session, run).dismissed),
-        )
+        edition = marks.edition(session, run.project_id)
+        dismissed = digest(triages.of(session, run).dismissed)
     with changing(engine) as session:
         push = pushes.locked_push(session, push_id, PushState.DONE)
         if push and push.triage < edition:

@@ -62,9 +62,8 @@ async def _receive(forge: str, request: Request, response: Response) -> ReceiptS
             status, message = "accepted", "It is stored, and will be acted on."
         else:
             response.status_code = 200
-            status, message = (
-                ("repeat", "It has come before.") if is_repeat else ("ignored", delivery.outcome)
-            )
+            status = "repeat" if is_repeat else "ignored"
+            message = "It has come before." if is_repeat else delivery.outcome
         return ReceiptSchema(delivery=delivery.id, status=status, message=message)
 
     try:

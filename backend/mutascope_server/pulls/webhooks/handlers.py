@@ -58,9 +58,8 @@ def _refresh_baseline(session: Session, project: Project, event: PushEvent, forg
 def _join_pipeline(session: Session, project: Project, event: PipelineEvent) -> str:
     """Post our status again, since only a status in the newest pipeline can block a merge request."""
     is_meant = PullRequest.number == event.number if event.number else PullRequest.head == event.commit
-    query = (
-        select(PullRequest.id).filter_by(project_id=project.id, state=model.PullState.OPEN).where(is_meant)
-    )
+    open_pulls = select(PullRequest.id).filter_by(project_id=project.id, state=model.PullState.OPEN)
+    query = open_pulls.where(is_meant)
     said = []
     for pull_id in session.scalars(query.order_by(PullRequest.id)).all():
         pull = pushes.locked_by_id(session, pull_id)
@@ -76,9 +75,8 @@ def _run_again(session: Session, project: Project, event: RerunEvent) -> str:
         return "The check is not this project's."
     query = select(PullRequest.id).join(Push).where(PullRequest.project_id == project.id)
     said = []
-    for pull_id in session.scalars(
-        query.where(Push.commit == event.commit).distinct().order_by(PullRequest.id)
-    ).all():
+    with_commit = query.where(Push.commit == event.commit).distinct()
+    for pull_id in session.scalars(with_commit.order_by(PullRequest.id)).all():
         pull = pushes.locked_by_id(session, pull_id)
         assert pull
         try:

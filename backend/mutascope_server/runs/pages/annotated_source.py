@@ -95,9 +95,8 @@ def annotate(
         shown = set(range(first, last + 1))
     elif by_line:
         reach = max(3, most // (2 * len(by_line)))
-        shown = {
-            each for line in by_line for each in range(max(first, line - reach), min(last, line + reach) + 1)
-        }
+        contexts = (range(max(first, line - reach), min(last, line + reach) + 1) for line in by_line)
+        shown = {each for context in contexts for each in context}
     else:
         shown = set(range(first, first + most))
     starts = sorted(line for line in shown if line - 1 not in shown or line - 1 in by_line)
@@ -139,9 +138,8 @@ def sides(rows: str, language: str = "python") -> DiffSides:
 
     def lines(text: str, low: int = 0, size: int = 0) -> list[list[ColouredText]]:
         colours, high = Highlighted(text, language), low + size
-        return into_lines(
-            [*colours.pieces(0, low), *colours.pieces(low, high, True), *colours.pieces(high, len(text))]
-        )
+        changed = colours.pieces(low, high, True)
+        return into_lines([*colours.pieces(0, low), *changed, *colours.pieces(high, len(text))])
 
     above, below = ([line for row in part for line in lines(f"{row[1:]}\n")] for part in (top, bottom))
     marked = lines(old, start, len("".join(removed))), lines(new, start, len("".join(added)))
@@ -164,12 +162,8 @@ def _diff(source: Lines, colours: Highlighted, mutant: Mutant, language: str) ->
     if len(change.after.rstrip("\r\n")) > MAX_CONTEXT:
         after.append(ColouredText("…", "comment"))
     removed = _shortened(colours, low, high)
-    return MutantDiff(
-        mutant,
-        change.first_line,
-        into_lines([*before, *removed, *after]),
-        [] if Lack.REPLACEMENT in mutant.lacks else into_lines([*before, *inserted, *after]),
-    )
+    new_lines = [] if Lack.REPLACEMENT in mutant.lacks else into_lines([*before, *inserted, *after])
+    return MutantDiff(mutant, change.first_line, into_lines([*before, *removed, *after]), new_lines)
 
 
 def _shortened(colours: Highlighted, low: int, high: int) -> list[ColouredText]:

@@ -56,9 +56,8 @@ def file(
     shown = nearest_page(_place_of(session, own, at, found) // size + 1 if at else page, size, found.total)
     mutants = found.read(session, run, shown.offset, size + 1).get(own, [])
     mutants, later = mutants[:size], mutants[size:]
-    card_data.since = history.since(
-        session, run, path, [each.id for each in mutants if each.status in SURVIVORS]
-    )
+    survivor_ids = [each.id for each in mutants if each.status in SURVIVORS]
+    card_data.since = history.since(session, run, path, survivor_ids)
     if own.partial or view == "compact":
         blocks = [SourceBlock([], diffs(own.source.text, mutants, own.language, own.partial, CONTEXT))]
     else:
@@ -94,9 +93,8 @@ def _place_of(session: Session, file: FileRow, id: str, chosen: ChosenMutants) -
 def _gutter(session: Session, file: FileRow, lines: list[int]) -> dict[int, tuple[str, str]]:
     """Returns, for each line with mutants, their worst verdict and a summary of all their verdicts."""
     line, status = MutantRow.start_line, MutantRow.status
-    query = select(line, status, func.count()).where(
-        MutantRow.file_id == file.id, among(session, line, lines)
-    )
+    is_shown = MutantRow.file_id == file.id, among(session, line, lines)
+    query = select(line, status, func.count()).where(*is_shown)
     by_line: dict[int, list[tuple[str, int]]] = defaultdict(list)
     for number, name, count in session.connection().execute(query.group_by(line, status)):
         by_line[number].append((name, count))

@@ -124,9 +124,8 @@ def _fill(folder: TreeEntry, box: TreemapBox) -> Iterator[TreemapTile]:
             yield from _fill(node, part)
         elif area >= _ROOM / 20:
             shares = (100 * value / whole for value, whole in zip(part, (WIDTH, HEIGHT) * 2, strict=True))
-            yield TreemapTile(
-                node, TreemapBox(*(round(share, 2) for share in shares)), part.width > 64 and part.height > 38
-            )
+            has_label = part.width > 64 and part.height > 38
+            yield TreemapTile(node, TreemapBox(*(round(share, 2) for share in shares)), has_label)
 
 
 def squarified(sizes: Sequence[int], box: TreemapBox) -> Iterator[TreemapBox]:

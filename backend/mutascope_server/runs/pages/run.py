@@ -41,9 +41,8 @@ def overview(
     require_known("order", order, file_tree.ORDERS)
     files = queries.files(session, run)
     found = selection.find(session, files, card_data.triaged)
-    root = file_tree.build_tree(
-        found.counts if is_filtered else {file: 0 for file in files if file.counts}, folder
-    )
+    counts = found.counts if is_filtered else {file: 0 for file in files if file.counts}
+    root = file_tree.build_tree(counts, folder)
     rows = file_tree.rows(root, order, sort.startswith("-"))
     return card_data.render(
         "runs/run.html",
@@ -75,14 +74,13 @@ def _checks(card_data: RunCards) -> dict[str, Any]:
     aside = [finding for finding in run.findings if finding.is_set_aside]
     # Findings are listed only if the run has nothing else.
     first = [] if run.counts or run.has_checks else in_order(run.findings)
+    cases = [case for case in worst_first(run.golden) if case.status != "passed" or not run.counts]
     return {
         "findings": first[:FINDINGS_SHOWN],
         "rules": by_rule(run.findings),
         "set_aside": aside[:FINDINGS_SHOWN],
         "set_aside_count": len(aside),
-        "cases": [case for case in worst_first(run.golden) if case.status != "passed" or not run.counts][
-            :most
-        ],
+        "cases": cases[:most],
         "flaws": flaws(targets)[:most],
         "tallies": {
             "Tests": Counter(TestResult(*row).outcome for row in run.test_results),

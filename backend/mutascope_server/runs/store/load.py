@@ -27,14 +27,12 @@ def load_report(session: Session, run: Run, with_tests: bool = True, unread: Col
     files: dict[int, FileReport] = {}
     wanted: list[int] = []
     texts = case((among(session, FileRow.path, list(unread)), ""), else_=SourceRow.text)
-    for file, text in session.execute(
-        select(FileRow, texts).join(SourceRow).where(FileRow.run_id == run.id).order_by(FileRow.id)
-    ):
+    with_texts = select(FileRow, texts).join(SourceRow).where(FileRow.run_id == run.id)
+    for file, text in session.execute(with_texts.order_by(FileRow.id)):
         if file.path not in unread:
             wanted.append(file.id)
-        files[file.id] = report.files[file.path] = FileReport(
-            text, [], file.language, file.partial, file.unlisted
-        )
+        files[file.id] = FileReport(text, [], file.language, file.partial, file.unlisted)
+        report.files[file.path] = files[file.id]
     query = mutant_rows.select_rows(with_tests).where(among(session, MutantRow.file_id, wanted))
     query = query.order_by(MutantRow.file_id, MutantRow.rank).execution_options(yield_per=10_000)
     for file_id, mutant in mutant_rows.from_rows(session.connection().execute(query), report.tests):

@@ -15,9 +15,8 @@ from mutascope_server.triage.tables import AnchorRow
 
 def expired(session: Session, project: Project, before: datetime, keep: int) -> list[int]:
     """Returns runs older than `before`, except the newest `keep`, the badge's run and unfinished jobs."""
-    found = session.execute(
-        select(Run.id, Run.started).filter_by(project_id=project.id).order_by(*queries.NEWEST_FIRST)
-    )
+    query = select(Run.id, Run.started).filter_by(project_id=project.id)
+    found = session.execute(query.order_by(*queries.NEWEST_FIRST))
     old = [id for id, started in found.all()[keep:] if started < before]
     baseline = queries.latest_whole_run(session, project)
     filling = session.scalars(select(Job.run_id).where(Job.state.in_(OPEN)))
@@ -28,9 +27,8 @@ def expired(session: Session, project: Project, before: datetime, keep: int) -> 
 def delete_old_jobs(engine: Engine, project: Project, before: datetime) -> None:
     """Deletes old jobs that have no run, with their logs, and cached verdicts that no job has renewed."""
     with writing(engine) as session:
-        session.execute(
-            delete(Job).where(Job.project_id == project.id, Job.ended < before, Job.run_id.is_(None))
-        )
+        is_old = Job.project_id == project.id, Job.ended < before
+        session.execute(delete(Job).where(*is_old, Job.run_id.is_(None)))
         session.execute(delete(CacheRow).where(CacheRow.project_id == project.id, CacheRow.saved < before))
 
 
@@ -39,9 +37,8 @@ def delete_runs(engine: Engine, ids: list[int]) -> None:
     for id in ids:
         with writing(engine) as session:
             if run := session.get(Run, id):
-                session.execute(
-                    update(Job).filter_by(run_id=id).values(run_id=None)
-                )  # always lock a job before its run, to avoid a deadlock
+                # Always lock a job before its run, to avoid a deadlock.
+                session.execute(update(Job).filter_by(run_id=id).values(run_id=None))
                 lock(session, "run", run.project_id, run.digest)
                 session.execute(delete(Run).where(Run.id == id))
     _delete_unused_sources(engine)
@@ -50,9 +47,8 @@ def delete_runs(engine: Engine, ids: list[int]) -> None:
 def _delete_unused_sources(engine: Engine) -> None:
     with writing(engine) as session:
         lock(session, "sources")  # an upload in progress may be about to refer to a source
-        session.connection().execute(
-            delete(SourceRow).where(~exists().where(FileRow.source_hash == SourceRow.hash))
-        )
+        is_used = exists().where(FileRow.source_hash == SourceRow.hash)
+        session.connection().execute(delete(SourceRow).where(~is_used))
         unused = select(AnchorRow.digest).except_(select(FileRow.digest))
         session.connection().execute(delete(AnchorRow).where(AnchorRow.digest.in_(unused)))
 

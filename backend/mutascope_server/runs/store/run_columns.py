@@ -48,9 +48,8 @@ def summarise(report: Report, hashes: dict[str, str]) -> Summary:
     fields["changes"] = report.changes.to_json()
     fields["baseline"] = report.test_results if report.engine else []
     started = _utc(report.started).isoformat()
-    summary: Summary = mutant_rows.clean(
-        fields | {"started": started, "counts": dict(report.counts), "files": files}
-    )
+    computed = {"started": started, "counts": dict(report.counts), "files": files}
+    summary: Summary = mutant_rows.clean(fields | computed)
     return summary
 
 
@@ -128,9 +127,8 @@ def as_shard(report: Report) -> PartKey | None:
         raise BadInput(f"A shard is K/N, with K from 1 to N and N at most {MAX_SHARDS:,}, such as 2/4.")
     # Outside git, shards belong together if they hold the same code.
     code = report.commit or sorted((path, digest_of(file.source)) for path, file in report.files.items())
-    key = digest_of(
-        code, report.branch, report.pull_request, report.scope.get("since"), report.tool, int(match[2])
-    )
+    since = report.scope.get("since")
+    key = digest_of(code, report.branch, report.pull_request, since, report.tool, int(match[2]))
     return PartKey(f"shards:{key}", str(int(match[1])), int(match[2]))
 
 
@@ -170,7 +168,6 @@ def _files(parts: Mapping[str, Summary]) -> dict[str, Summary]:
                     "If the earlier one is wrong, delete its run and upload all again."
                 )
             known["partial"] |= file["partial"]
-            known |= {
-                field: shards.sum_counts([known[field], file[field]]) for field in ("counts", "unlisted")
-            }
+            for field in ("counts", "unlisted"):
+                known[field] = shards.sum_counts([known[field], file[field]])
     return files

@@ -78,9 +78,8 @@ def store(
     lock(session, "sources", shared=True)  # keeps `prune` from deleting a source that we refer to
     lock(session, "run", project.id, key)
     run = session.scalar(select(Run).where(Run.project_id == project.id, Run.digest == key))
-    parts = (
-        {part.name: part for part in session.scalars(select(RunPart).filter_by(run_id=run.id))} if run else {}
-    )
+    stored_parts = session.scalars(select(RunPart).filter_by(run_id=run.id)) if run else ()
+    parts = {part.name: part for part in stored_parts}
     part = parts.get(part_key.name) if part_key else None
     if run and (not part_key or (part and part.digest == digest)):
         return StoredRun(run, True, bool(report.fix) and fix_store.attach(session, run, report.fix, part))
@@ -120,9 +119,8 @@ def _same_run(session: Session, project: Project, summary: Summary) -> Run | Non
     query = select(Run).filter_by(project_id=project.id, started=started, **same).order_by(Run.id.desc())
     wanted = {path: (file["source_hash"], file["counts"]) for path, file in summary["files"].items()}
     for run in session.scalars(query.with_for_update(of=Run, read=True, key_share=True)).all():
-        files = session.execute(
-            select(FileRow.path, FileRow.source_hash, FileRow.counts).filter_by(run_id=run.id)
-        )
+        columns = FileRow.path, FileRow.source_hash, FileRow.counts
+        files = session.execute(select(*columns).filter_by(run_id=run.id))
         if run.scope == summary["scope"] and {path: tuple(rest) for path, *rest in files} == wanted:
             return run
     return None
@@ -155,9 +153,8 @@ def _store_sources(session: Session, report: Report) -> dict[str, str]:
 def _replace_part(session: Session, part: RunPart, digest: str, summary: Summary) -> RunPart:
     if part.id:
         files = select(FileRow.id).filter_by(run_id=part.run_id)
-        session.connection().execute(
-            delete(MutantRow).where(MutantRow.file_id.in_(files), MutantRow.part == part.id)
-        )
+        is_of_part = MutantRow.file_id.in_(files), MutantRow.part == part.id
+        session.connection().execute(delete(MutantRow).where(*is_of_part))
     part.digest, part.summary = digest, summary
     session.add(part)
     session.flush()
@@ -194,9 +191,8 @@ def _store_mutants(
 ) -> None:
     tests = number_tests(run, report.tests, (mutant for _, mutant in report.mutants()))
     last_rank = select(func.max(MutantRow.rank)).where(MutantRow.file_id == FileRow.id).scalar_subquery()
-    first = (
-        (session.scalar(select(func.max(last_rank)).where(FileRow.run_id == run.id)) or 0) + 1 if part else 0
-    )
+    highest = select(func.max(last_rank)).where(FileRow.run_id == run.id)
+    first = (session.scalar(highest) or 0) + 1 if part else 0
     part_id = part.id if part else None
     found = (
         mutant_rows.to_row(file_id, mutant, tests, rank, part_id)
