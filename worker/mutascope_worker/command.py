@@ -1,4 +1,4 @@
-"""`mutascope worker`."""
+"""The command `mutascope worker`, which runs a node that takes tasks from the database."""
 
 from pathlib import Path
 from typing import Any

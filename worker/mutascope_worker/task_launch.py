@@ -30,7 +30,7 @@ class CodeOrigin:
     remotes: tuple[Remote, ...]
 
     def may_read(self, tree: Path) -> bool:
-        """Whether the task may read this editable install: not if it is another project's checkout."""
+        """A task may read the folder of an editable install, unless that is another project's checkout."""
         origins = origins_of(tree)
         owners = [each for each in (self.remote, *self.remotes) if each.has_checkout(tree, origins)]
         return self.remote in owners or not owners

@@ -100,7 +100,7 @@ def _title(target: OptimizerTarget) -> str:
 
 
 def _columns(targets: Sequence[OptimizerTarget]) -> dict[str, str]:
-    """Return the grid's columns, in the order of the target that has the most checks."""
+    """Return a column for each check, ordered as for the optimizer that has the most of them."""
     found: dict[str, str] = {}
     for target in sorted(targets, key=lambda each: -len(each.checks)):
         for check in target.checks:

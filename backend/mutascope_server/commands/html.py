@@ -1,4 +1,4 @@
-"""`mutascope html`."""
+"""The command `mutascope html`, which writes the pages of a report as static files."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""`mutascope job`."""
+"""The command `mutascope job`, which starts and follows jobs on the server's workers."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`mutascope key`."""
+"""The command `mutascope key`, which replaces the key that encrypts stored credentials."""
 
 import os
 

@@ -1,4 +1,4 @@
-"""`mutascope project`."""
+"""The command `mutascope project`, which adds, changes and removes projects."""
 
 import os
 from collections.abc import Callable

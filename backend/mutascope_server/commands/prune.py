@@ -1,4 +1,4 @@
-"""`mutascope prune`."""
+"""The command `mutascope prune`, which deletes old runs."""
 
 import os
 from datetime import timedelta

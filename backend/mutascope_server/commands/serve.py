@@ -1,4 +1,4 @@
-"""`mutascope serve`."""
+"""The command `mutascope serve`, which runs the dashboard."""
 
 from pathlib import Path
 

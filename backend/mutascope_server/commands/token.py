@@ -1,4 +1,4 @@
-"""`mutascope token`."""
+"""The command `mutascope token`, which manages a project's API tokens."""
 
 import click
 

@@ -1,4 +1,4 @@
-"""`mutascope user`."""
+"""The command `mutascope user`, which manages accounts and their roles."""
 
 import sys
 

@@ -66,7 +66,7 @@ class OverallError(NamedTuple):
     dtype: str
     #: The error of the overall scale: 0.05 if the tensor is 5% too large.
     scale: float
-    #: The norm of the difference.
+    #: The Euclidean norm of the difference, divided by the reference's.
     error: float
     scale_limit: float
     error_limit: float

@@ -95,7 +95,7 @@ class Sandbox:
 
 
 def _file_rules(view: View, user: User | None) -> list[tuple[str, object]]:
-    """Return Landlock's rules. It has no private /tmp, /dev or /proc, so only safe parts are shared."""
+    """Landlock cannot give a task its own /tmp, /dev or /proc, so allow only harmless parts of ours."""
     shared = [*view.devices, *map(Path, _COMMON_DEVICES)]
     if user:  # File modes protect other users' files in these places.
         hidden = [Path(os.path.realpath(path)) for path in view.hidden]

@@ -176,7 +176,10 @@ def _merged(all_marks: Iterable[Marks]) -> Marks:
 def touched_tests(
     tests: Collection[Test], at_import: TestTrace, read: Callable[[str], bytes], others: Mapping[str, bytes]
 ) -> list[Test]:
-    """The tests whose code, fixtures, helpers or data have changed. `others` has the files' other version."""
+    """The tests whose code, fixtures, helpers or data have changed.
+
+    `read` gives the files on one side of the change, the base or the head, and `others` has the other side.
+    """
     # A file with nothing but doctests is part of the product.
     test_files = {path for path in {test.path for test in tests} if outline.holds_tests(read(path))}
     found: set[Test] = set()

@@ -69,7 +69,7 @@ class MutantFocus:
         return not self._users or not self._users.isdisjoint(trial.lines[mutant.source.path])
 
     def is_explored_by(self, trials: Iterable[ReplayTrial]) -> bool:
-        """Whether some trial entered the `if` whose condition is mutated. True for any other mutant."""
+        """For a mutant in the condition of an `if`: whether some replay ran its body. Otherwise True."""
         path = self._mutant.source.path
         return not self._guarded or any(not each.lines[path].isdisjoint(self._guarded) for each in trials)
 

@@ -1,4 +1,4 @@
-"""Finds the sets of cases in the content of a data file."""
+"""Finds the golden cases in a data file. A file may hold several named lists of them, called sets."""
 
 from __future__ import annotations
 

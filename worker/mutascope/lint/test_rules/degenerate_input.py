@@ -22,7 +22,7 @@ _DELIBERATE = re.compile(
     r"|silen\w+|no|none|limits?|large|sizes?|init\w*|homogeneous"
 )
 #: Attributes and functions that read a tensor's metadata, and not its values.
-_OUTLINE = vocabulary("shape size dtype device ndim dim numel len type requires_grad isinstance")
+_METADATA = vocabulary("shape size dtype device ndim dim numel len type requires_grad isinstance")
 _MAKERS = frozenset({"ones", "zeros"})
 
 
@@ -107,7 +107,7 @@ class UniformInputs:
         for _ in range(MAX_DEPTH):
             node = self._values.follow(node)
             # A value that is looked up by a string key has usually been stored, not computed.
-            if last_name(node) in _OUTLINE or (isinstance(node, ast.Subscript) and strings(node.slice)):
+            if last_name(node) in _METADATA or (isinstance(node, ast.Subscript) and strings(node.slice)):
                 break
             if isinstance(node, ast.Call) and any(each in self.uniform for each in _inputs(node)):
                 return node

@@ -52,7 +52,7 @@ class Outline:
         decorators: list[OutlineStatement] = []
         for token in (*scanned, CodeToken("\n", 0, 0)):
             if not pending and line_start >= 0:
-                # doubled, so that a body on its header's line can count as deeper
+                # Even numbers leave an odd level for the body in `if x: y`, which has no indent of its own.
                 indent = 2 * (token.start - line_start)
             depth = max(0, depth + (token.text in "([{") - (token.text in ")]}"))
             is_header = token.text == ":" and not depth and self._opens_block(pending, token)

@@ -37,7 +37,8 @@ class Delta(Struct, rename="camel"):
     pragmas: list[Pragma] = []
     #: The names of settings that the change alters, and for which the base branch's values were used.
     overruled: list[str] = []
-    #: False for a full run of a pull request's trial merge commit, which knows its base but no changed lines.
+    #: False if CI tested all of the commit that a forge makes by merging a pull request into its base. The
+    #: report then names the base, but has no changed lines.
     has_lines: bool = True
     #: The changed files that the settings or the project's layout leave out, each with the reason.
     left_out: dict[str, str] = {}
