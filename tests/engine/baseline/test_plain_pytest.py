@@ -192,3 +192,5 @@ def test_coverage_check_that_cannot_collect_is_not_blamed_on_a_process(project, 
     (note,) = (note for note in report.notes if "the whole suite" in note)
     assert "could not collect" in note and "process" not in note
     assert by_line(report) == {2: {"Killed"}, 6: {"Survived"}, 10: {"Survived"}}
+    again = project.run(f"--mode={mode}", "--operator=arithmetic")
+    assert again.notes == report.notes and "mode" not in again.engine, "it should need no test"

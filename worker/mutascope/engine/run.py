@@ -23,7 +23,7 @@ from mutascope.engine.progress import Progress
 from mutascope.engine.project import catalogue
 from mutascope.engine.project.interpreter import find_interpreter
 from mutascope.engine.results.diagnosis import Explainer, Sources
-from mutascope.engine.results.report_builder import ReportBuilder, describe, note_lack_of_gpu
+from mutascope.engine.results.report_builder import ReportBuilder, describe, note_lack_of_gpu, notes_on
 from mutascope.engine.results.trials import tolerances_of
 from mutascope.engine.scope.scope import RunScope
 from mutascope.engine.scope.since import ChangeSelector
@@ -210,13 +210,7 @@ class _Run:
                     for candidate in self._unjudged(seed):
                         self._builder.add(seed, candidate, Verdict(Status.RUNTIME_ERROR, reason))
             first = suites[0]
-            has_notes = first.diagnosis_fault or first.coverage_check_failed
-            has_findings = any(test.fails_alone for test in first.tests.values())
-            if has_notes or has_findings or any(suite.transient_failures for suite in suites):
-                self._learn(pool, suites)
-            elif first.trials:
-                self._list_tolerances(suites)
-                self._reuse.learn_tolerances(self._report.tolerances)
+            self._learn_from_judging(pool, suites)
             time = pool.timesheet.summary(monotonic() - self._began, pool.jobs, first.collection_seconds)
             if time:
                 self._report.engine[TIME] = time
@@ -264,6 +258,20 @@ class _Run:
         self._list_tolerances(suites)
         self._reuse.learn(suites, self._report)
         self._progress.described(self._report, suites[0].known_flaky)
+
+    def _learn_from_judging(self, pool: SlotPool, suites: list[Suite]) -> None:
+        """`_learn` can change the digests under which the verdicts were saved, so avoid repeating it."""
+        first, report = suites[0], self._report
+        has_findings = first.diagnosis_fault or any(test.fails_alone for test in first.tests.values())
+        if has_findings or any(suite.transient_failures for suite in suites):
+            self._learn(pool, suites)
+            return
+        if first.trials:
+            self._list_tolerances(suites)
+        if first.coverage_check_failed:
+            report.notes = list(notes_on(pool, first))
+            self._progress.described(report, first.known_flaky)
+        self._reuse.amend_baseline(report)
 
     def _list_tolerances(self, suites: list[Suite]) -> None:
         # An earlier part of this run, or another shard, may have tried more seeds.

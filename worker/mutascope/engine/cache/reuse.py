@@ -20,7 +20,6 @@ from mutascope.engine.results.report_builder import WITHOUT_GPU
 from mutascope.mutate.generate import Candidate
 from mutascope.report.model import Report, Status
 from mutascope.report.sections.findings import Finding
-from mutascope.report.sections.tolerances import ToleranceEntry
 from mutascope.report.triage import file as triage_file
 from mutascope.settings import Settings, without_upload_keys
 from mutascope.settings_file import FILE_NAMES
@@ -82,10 +81,11 @@ class Reuse:
         self._baseline = CachedBaseline(whole if is_steady else "", uses, sorted(reads), *learnt, *lists)
         self._cache.put_baseline(self._baseline)
 
-    def learn_tolerances(self, tolerances: list[ToleranceEntry]) -> None:
-        """Update the saved baseline, since tolerances are tried under other seeds after it was saved."""
-        if self._baseline and self._baseline.tolerances != tolerances:
-            self._baseline = dataclasses.replace(self._baseline, tolerances=tolerances)
+    def amend_baseline(self, report: Report) -> None:
+        """Update the saved baseline with the notes and tolerances that were found after it was saved."""
+        saved = self._baseline
+        if saved and (saved.notes, saved.tolerances) != (report.notes, report.tolerances):
+            self._baseline = dataclasses.replace(saved, notes=report.notes, tolerances=report.tolerances)
             self._cache.put_baseline(self._baseline)
 
     def recall(self, candidate: Candidate, seed: int, plan: Plan) -> tuple[Verdict | None, str]:

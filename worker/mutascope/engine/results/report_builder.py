@@ -100,10 +100,10 @@ def describe(report: Report, pool: SlotPool, suite: Suite) -> None:
     has_none = os.environ.get("CUDA_VISIBLE_DEVICES") == ""
     red = [each.test for each in suite.findings if gpu_needs.is_failure_for_lack(each.message, has_none)]
     note_lack_of_gpu(report, len({*suite.without_gpu, *red}))
-    report.notes = list(_notes(pool, suite))
+    report.notes = list(notes_on(pool, suite))
 
 
-def _notes(pool: SlotPool, suite: Suite) -> Iterator[str]:
+def notes_on(pool: SlotPool, suite: Suite) -> Iterator[str]:
     if lacking := suite.out_of_gpu_memory:
         yield (
             f"{plural(len(lacking), 'test')}, such as {lacking[0]}, ran out of GPU memory without a mutant. "
