@@ -66,6 +66,8 @@ def test_links_are_not_followed(read, tmp_path):
 
 CASES = {
     "is empty": b" \n",
+    "'mutascope' should be an object": b'{"mutascope": [], "files": {}}',
+    "'a.x_f__mutmut_1' should be a number": b'{"exit_code_by_key": {"a.x_f__mutmut_1": ""}}',
     "format is not known": b"Hello",
     "JSON of an unknown format": b'{"a": 1}',
     "XML of an unknown format": b"<a/>",

@@ -23,7 +23,7 @@ from mutascope.formats.importers.common.partial import (
     status_of,
 )
 from mutascope.formats.importers.mutmut3_source import MutatedFunction, recover
-from mutascope.json_input import Count, Number, as_object, convert, parse_json
+from mutascope.json_input import Count, as_object, convert, parse_json
 from mutascope.report.lines import Lines
 from mutascope.report.model import Lack, Mutant, Report, Status
 
@@ -123,8 +123,8 @@ class _TestStats(Struct):
 
 class _MetaFile(Struct):
     #: The code is None for a mutant that has not run.
-    exit_code_by_key: dict[str, Number | None]
-    durations_by_key: dict[str, Number | None] | None = None
+    exit_code_by_key: dict[str, Any]
+    durations_by_key: dict[str, Any] | None = None
 
 
 def is_stats(document: dict[str, Any]) -> bool:
@@ -217,6 +217,9 @@ def _add_file(
     """Returns the file's path, or nothing if it has no mutants."""
     given = convert(meta, _MetaFile)
     codes, seconds = given.exit_code_by_key, given.durations_by_key or {}
+    for key, value in (*codes.items(), *seconds.items()):  # msgspec's error would not name the mutant
+        if value is not None and type(value) not in (int, float):
+            raise ValueError(f"{key[:200]!r} should be a number")
     names = {key: parse_name(key) for key in codes}
     if not names:
         return ""

@@ -29,6 +29,8 @@ def read(document: dict[str, Any], roots: list[str]) -> Report:
     version = str(document.get("schemaVersion", "2"))
     if version.partition(".")[0] not in ("1", "2"):
         raise ValueError(f"its schemaVersion is {version[:20]!r}, and this release reads 1 and 2")
+    if not isinstance(document.get("mutascope"), dict | None):  # `convert` would take `[]` for absent
+        raise ValueError("'mutascope' should be an object")
     top = convert(document, DocumentJson)
     if top.project_root:
         roots.insert(0, top.project_root)
