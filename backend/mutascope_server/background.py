@@ -7,6 +7,7 @@ tested code.
 import functools
 import logging
 import threading
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from time import monotonic
@@ -81,7 +82,10 @@ class ControlConsumer(QueueConsumer):
         """Replace a Celery worker that has died, with back-off. The server's pages must go on meanwhile."""
         pause = 1
         while True:
+            began = time.monotonic()
             worker.start()
+            if time.monotonic() - began > _LONGEST_PAUSE:
+                pause = 1
             logs.event("celery_worker_ended", logging.ERROR, restart_seconds=pause)
             if self.stop.wait(pause):
                 return
