@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.reports import new_file
-from mutascope.fix.patch.draft import patch
+from mutascope.fix.patch.draft import git_patch
 from mutascope.project_layout import is_test
 from mutascope.report.sections.remedies import Fix, Remedy, only_tests
 
@@ -54,7 +54,9 @@ TEXTS = st.lists(
 
 @given(st.none() | TEXTS, TEXTS, st.sampled_from(["tests/a.py", 'é "b"/test_a.py', "a b/conftest.py"]))
 def test_what_fix_writes_is_offered(before, after, path):
-    written = patch({} if before is None else {path: before}, {path: f"{after}z"}, "sub/", "2 tests kill 3.")
+    written = git_patch(
+        {} if before is None else {path: before}, {path: f"{after}z"}, "sub/", "2 tests kill 3."
+    )
     assert is_offered(written + written)
 
 
