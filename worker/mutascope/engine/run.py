@@ -209,13 +209,12 @@ class _Run:
                 for seed in self._seeds:
                     for candidate in self._unjudged(seed):
                         self._builder.add(seed, candidate, Verdict(Status.RUNTIME_ERROR, reason))
-            first = suites[0]
             self._learn_from_judging(pool, suites)
-            time = pool.timesheet.summary(monotonic() - self._began, pool.jobs, first.collection_seconds)
+            time = pool.timesheet.summary(monotonic() - self._began, pool.jobs, suites[0].collection_seconds)
             if time:
                 self._report.engine[TIME] = time
             if settings.id:
-                self._show_retest(pool, first, self._scope.pool[0])
+                self._show_retest(pool, suites[0], self._scope.pool[0])
 
     def _show_retest(self, pool: SlotPool, suite: Suite, candidate: Candidate) -> None:
         """Run the mutant that `--id` names in a new interpreter, to show pytest's own output."""
@@ -260,10 +259,11 @@ class _Run:
         self._progress.described(self._report, suites[0].known_flaky)
 
     def _learn_from_judging(self, pool: SlotPool, suites: list[Suite]) -> None:
-        """`_learn` can change the digests under which the verdicts were saved, so avoid repeating it."""
+        """Add what judging has shown about the tests to the report and to the saved baseline."""
         first, report = suites[0], self._report
-        has_findings = first.diagnosis_fault or any(test.fails_alone for test in first.tests.values())
-        if has_findings or any(suite.transient_failures for suite in suites):
+        # Repeat `_learn` only if needed, since it can change the digests of the verdicts just saved.
+        has_news = first.diagnosis_fault or any(test.fails_alone for test in first.tests.values())
+        if has_news or any(suite.transient_failures for suite in suites):
             self._learn(pool, suites)
             return
         if first.trials:
