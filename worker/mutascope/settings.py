@@ -142,6 +142,7 @@ class Settings:
     report: str | None = _setting(_text)
     since: str | None = _setting(_text)
     shard: tuple[int, int] | None = _setting(_shard)
+    sample: int | None = _setting(_between(1, 10**9, int))
     id: str | None = _setting(_text)
     no_cache: bool = _setting(_switch, False)
     fail_under: float | None = _setting(_between(0, 100))

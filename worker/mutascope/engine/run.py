@@ -125,6 +125,7 @@ class _Run:
             report.test_results, report.tolerances = cached.test_results, cached.tolerances
             note_lack_of_gpu(report, cached.without_gpu)
             self._progress.described(report, {})
+        self._progress.planned([each for each in self._scope.in_order() if not each.mutant.ignored_by])
         self._recall()
         since = self._scope.since
         self._awaits_scope = bool(since and since.may_involve_tests)

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple, TypedDict
 
 from mutascope.json_input import Number, convert
 
+#: A key of `report.engine`, set by `--sample`: how many mutants were drawn. The others stay `Pending`.
+SAMPLE = "sample"
 #: The probability in each tail outside a 95% interval.
 _TAIL = 0.025
 
