@@ -52,7 +52,8 @@ def selecting(command: F) -> F:
             "--mutate",
             metavar="GLOB",
             multiple=True,
-            help="Files to mutate, relative to PATH. [default: the package]",
+            help="Files to mutate, relative to PATH, or FILE:10-20, or FILE::Class.function. "
+            "[default: the package]",
         ),
     ):
         command = option(command)

@@ -8,7 +8,9 @@ from pathlib import Path, PurePosixPath
 
 from mutascope import git
 from mutascope.errors import BadInput
+from mutascope.mutate.regions import Region, glob_of, read_region, split_entry
 from mutascope.project_layout import is_test
+from mutascope.report.model import Mutant
 from mutascope.syntax.source import THROUGH_LINK
 from mutascope.text import vocabulary
 
@@ -38,7 +40,7 @@ def find_targets(
 ) -> list[str]:
     """Returns the sorted relative paths to mutate. Pass `python_files` as `files` to save a second walk."""
     files = list(python_files(project)) if files is None else files
-    named = [path for glob in mutate for path in _matching(project, files, glob)]
+    named = [path for entry in mutate for path in _matching(project, files, glob_of(project, entry))]
     found = sorted(chosen_among(project, mutate, exclude, named or files))
     if not found and exclude:
         raise BadInput("--exclude leaves no file to mutate.")
@@ -49,13 +51,37 @@ def find_targets(
 
 def chosen_among(project: Path, mutate: Sequence[str], exclude: Sequence[str], files: list[str]) -> set[str]:
     """Returns the paths that would be mutated if `files` were the project's files."""
-    globs, excluded = ([_normalised(project, glob) for glob in each] for each in (mutate, exclude))
+    globs = [_normalised(project, glob_of(project, entry)) for entry in mutate]
+    excluded = [_normalised(project, glob) for glob in exclude]
 
     def is_named(path: str) -> bool:
         return path in globs or (not is_test(path) and any(matches(path, glob) for glob in globs))
 
     wanted = filter(is_named, files) if globs else _product(project, files)
     return {path for path in wanted if not any(matches(path, glob) for glob in excluded)}
+
+
+class PartialFiles:
+    """The files of which `mutate` names only some lines or functions. Raises BadInput for a bad region."""
+
+    def __init__(self, project: Path, mutate: Sequence[str]) -> None:
+        whole = [entry for entry in mutate if not split_entry(project, entry)[1]]
+        self._regions: dict[str, list[Region]] = {}
+        entries = []
+        for entry in dict.fromkeys(mutate):
+            glob, text = split_entry(project, entry)
+            if not text:
+                continue
+            path, region = _normalised(project, glob), read_region(project, entry)
+            # Entries add up, so one that names the whole file wins.
+            if not (whole and chosen_among(project, whole, (), [path])):
+                self._regions.setdefault(path, []).append(region)
+                entries.append(path + text)
+        #: The entries that narrow a file, for the report's scope. Empty if all files are whole.
+        self.description = ", ".join(entries)
+
+    def keeps(self, path: str, mutant: Mutant) -> bool:
+        return path not in self._regions or any(region.holds(mutant) for region in self._regions[path])
 
 
 def is_excluded(project: Path, path: str, exclude: Sequence[str]) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 from mutascope import git, settings_file
 from mutascope.engine.project.changes import GitChanges
 from mutascope.errors import BadInput
+from mutascope.mutate.regions import glob_of, widened_if_gone
 from mutascope.mutate.targets import matches, python_files
 from mutascope.project_layout import is_test
 from mutascope.settings import Settings, project_folder, settings_of
@@ -80,8 +81,10 @@ def _suites(project: Path, trusted: Any, own: Mapping[str, Any]) -> Any:
 def _matching_globs(project: Path, ref: str, globs: tuple[str, ...], own: tuple[str, ...]) -> tuple[str, ...]:
     """Adjust the `mutate` globs if the change has deleted or moved all files that one of them matched."""
     files = list(python_files(project)) if globs else []
+    globs, own = (tuple(widened_if_gone(project, entry) for entry in each) for each in (globs, own))
 
-    def has_files(glob: str) -> bool:
+    def has_files(entry: str) -> bool:
+        glob = glob_of(project, entry)
         return os.path.isfile(project / glob) or any(matches(path, os.path.normpath(glob)) for path in files)
 
     dead = [os.path.normpath(glob) for glob in globs if not has_files(glob)]

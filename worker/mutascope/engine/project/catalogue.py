@@ -15,8 +15,17 @@ from mutascope.engine.project.inventory import FileSnapshot, Inventory, take_inv
 from mutascope.errors import BadInput
 from mutascope.mutate.generate import Candidate, SyntaxCheck, generate
 from mutascope.mutate.operators.selection import available, select
-from mutascope.mutate.targets import chosen_among, find_targets, passed_over, python_files, real_path
+from mutascope.mutate.regions import SCOPE_KEY
+from mutascope.mutate.targets import (
+    PartialFiles,
+    chosen_among,
+    find_targets,
+    passed_over,
+    python_files,
+    real_path,
+)
 from mutascope.report.model import FileReport, Report
+from mutascope.report.working_tree import has_uncommitted_changes
 from mutascope.settings import Settings
 from mutascope.syntax.source import SourceFile, Unreadable
 from mutascope.text import storable
@@ -34,6 +43,8 @@ class Catalogue:
     operators: list[str] = field(default_factory=list)
     #: Describes the chosen operators, as in "all except X". Empty if all are used.
     narrowing: str = ""
+    #: The entries of `mutate` that name only a part of a file.
+    regions: str = ""
 
     def inventory(self, settings: Settings, twin: Path | None) -> Inventory:
         """Take the inventory, with the sources as they were when the mutants were made."""
@@ -60,6 +71,9 @@ def find_mutants(
     if len(catalogue.operators) < len(available()):
         wanted, skipped = ", ".join(settings.operator) or "all", ", ".join(settings.skip_operator)
         catalogue.narrowing = f"{wanted} except {skipped}" if skipped else wanted
+    # `--id` and `--for` choose their own mutants, which may lie on other lines in this version of the code.
+    partial = PartialFiles(settings.project, () if settings.id or settings.for_report else settings.mutate)
+    catalogue.regions = partial.description
     data = settings.golden_data
     code = [path for path in catalogue.paths if path not in data]
     targets = find_targets(settings.project, settings.mutate, settings.exclude, code)
@@ -84,7 +98,7 @@ def find_mutants(
                 catalogue.skipped[path] = found
             else:
                 catalogue.sources[path] = found[0]
-                catalogue.candidates += found[1]
+                catalogue.candidates += (each for each in found[1] if partial.keeps(path, each.mutant))
     if not catalogue.sources and catalogue.is_complete:
         path, why = next(iter(catalogue.skipped.items()))
         raise BadInput(f"No file can be mutated. {path}: {why}.")
@@ -118,10 +132,12 @@ def with_id(candidates: Iterable[Candidate], prefix: str) -> Candidate:
 
 def new_report(settings: Settings) -> Report:
     project = settings.project
+    commit = git.line(project, "rev-parse", "--verify", "--quiet", "HEAD")
     return Report(
         project=project.name or "root",
         started=datetime.now(UTC).isoformat(timespec="microseconds"),
-        commit=git.line(project, "rev-parse", "--verify", "--quiet", "HEAD"),
+        commit=commit,
+        uncommitted=commit is not None and has_uncommitted_changes(project, settings.report),
         branch=git.line(project, "symbolic-ref", "--short", "--quiet", "HEAD"),
     )
 
@@ -135,6 +151,8 @@ def fill(
     """Put the chosen mutants into the report. `keep_empty` says which files without any are listed."""
     report.skipped_files = catalogue.skipped
     report.engine["operators"] = catalogue.operators
+    if catalogue.regions:
+        report.scope = report.scope | {SCOPE_KEY: catalogue.regions}
     if catalogue.narrowing:
         report.engine["operatorChoice"] = catalogue.narrowing
         report.notes = [*report.notes, f"Only some operators were used: {catalogue.narrowing}."]

@@ -108,7 +108,7 @@ class RunScope:
         catalogue.fill(report, found, self.in_order(), keep_empty=kept)
         shard = settings.shard and "{}/{}".format(*settings.shard)
         scope = {"id": self.pool[0].mutant.id} if settings.id else {"since": settings.since, "shard": shard}
-        report.scope = {name: value for name, value in scope.items() if value}
+        report.scope |= {name: value for name, value in scope.items() if value}
         report.scope |= counterparts.scope if counterparts else {}
         if settings.shard and all(each.mutant.ignored_by for each in self.chosen):
             wanted = (
