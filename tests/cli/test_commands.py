@@ -17,7 +17,7 @@ def ids_by_line(report):
 def test_piped_run_prints_plain_lines_and_a_table(project):
     project.write(ADD).commit()
     project.run()
-    assert "\x1b" not in project.output and "4/4 mutants, 2 survived" in project.output
+    assert "\x1b" not in project.output and "6/6 mutants, 2 survived, 2 not covered" in project.output
     assert re.search(r"pkg/core.py +2 +2 +2 +33.3%", project.output)
     assert project.git("status", "--porcelain") == ""
 

@@ -23,6 +23,8 @@ from mutascope.text import suggestion
 
 MODES = ("auto", "cold", "fresh", "plain")
 GPU_POLICIES = ("never", "prefer", "require")
+#: As the value of `events`, this stands for standard output.
+STDOUT = "-"
 TOKEN_VARIABLE = "MUTASCOPE_TOKEN"
 #: These settings only say where a report is uploaded, so they cannot change a verdict.
 _UPLOAD_KEYS = ("upload", "url", "project")
@@ -140,6 +142,7 @@ class Settings:
     python: str | None = _setting(_text)
     jobs: int | None = _setting(_between(1, 1024, int))
     report: str | None = _setting(_text)
+    events: str | None = _setting(_text)
     since: str | None = _setting(_text)
     shard: tuple[int, int] | None = _setting(_shard)
     sample: int | None = _setting(_between(1, 10**9, int))
@@ -250,6 +253,8 @@ def settings_of(project: Path, file: object, table: Mapping[str, Any], flags: Ma
     # Relative paths in the file start at the project, not at the current folder.
     for name in values.keys() & {"report", "for_report"}:
         values[name] = str(project / os.path.expanduser(values[name]))
+    if values.get("events", STDOUT) != STDOUT:
+        values["events"] = str(project / os.path.expanduser(values["events"]))
     if "/" in values.get("python", ""):
         values["python"] = str(project / os.path.expanduser(values["python"]))
     for name, value in flags.items():

@@ -3,6 +3,7 @@
 from mutascope.engine.scope.scope import IN_OTHER_SHARDS
 from mutascope.report.model import Report, estimate_text, percent
 from mutascope.review.changed_lines import changed_lines_of
+from mutascope.review.samples import is_finished_sample
 from mutascope.text import plural
 
 
@@ -18,8 +19,9 @@ def shortfall(report: Report, bar: float) -> str:
     name, least = "adjusted score" if report.dismissed else "score", bar - 1e-9
     estimate, value = report.adjusted_estimate, report.adjusted_score
     if estimate and estimate.low < least:
+        why = "tested a sample" if is_finished_sample(report) else "stopped early"
         return (
-            f"The run stopped early, and its {name} is {estimate_text(estimate)}. "
+            f"The run {why}, and its {name} is {estimate_text(estimate)}. "
             f"The low end is under the required {bar:g}%."
         )
     if not estimate and value is not None and value < least:
@@ -29,6 +31,8 @@ def shortfall(report: Report, bar: float) -> str:
 
 def _why_nothing_was_judged(report: Report) -> str:
     """Return why no mutant was judged, or an empty string if there was nothing to judge."""
+    if is_finished_sample(report):
+        return "every mutant of the sample ended in an error"
     if not report.complete:
         return "the run stopped before the first verdict"
     if "for" in report.scope or report.engine.get(IN_OTHER_SHARDS):

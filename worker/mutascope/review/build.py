@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
 from mutascope.formats.exports.entries import SENTENCE_WIDTH, one_line, unlisted_survivors
+from mutascope.mutate.regions import SCOPE_KEY
 from mutascope.report.comparison import Change, compare
 from mutascope.report.model import DETECTED, SURVIVORS, Report, Status, total
 from mutascope.report.sections.delta import GOLDEN, OPTIM, Pragma
@@ -12,6 +13,7 @@ from mutascope.review.changed_lines import ChangedLines, changed_lines_of, omiss
 from mutascope.review.findings import new_findings
 from mutascope.review.gates import CHANGED_SCORE, Gates, Unknowns, headline, judge
 from mutascope.review.model import Review, ReviewCounts
+from mutascope.review.samples import is_finished_sample
 from mutascope.review.survivors import classify, shown, shown_path
 from mutascope.text import plural
 
@@ -90,7 +92,7 @@ def review(
             Pragma(shown_path(each.path), each.line, one_line(each.code)) for each in delta.pragmas[:MOST]
         ],
         overruled=[one_line(name, 60) for name in delta.overruled[:MOST]],
-        gaps=[*_gaps(counts, unknowns), *omission_gaps(head, changed_lines)],
+        gaps=[*_gaps(head, counts, unknowns), *omission_gaps(head, changed_lines)],
         notes=[
             *remarks,
             *_remarks(counts, statuses[Status.COMPILE_ERROR]),
@@ -107,7 +109,9 @@ def is_merge_base(base: Report, merge_base: str) -> bool:
 
 def _unknowns(head: Report, base: Report | None, changed_lines: ChangedLines) -> Unknowns:
     both = ""
-    if not head.complete:
+    if is_finished_sample(head):
+        both = "the run tested only a sample of the mutants"
+    elif not head.complete:
         both = "the run is incomplete"
     elif head.scope.get("shard", "1/1") != "1/1" or "id" in head.scope:
         both = "the run tested only a part of the mutants"
@@ -128,11 +132,13 @@ def _unknowns(head: Report, base: Report | None, changed_lines: ChangedLines) ->
     return Unknowns()
 
 
-def _gaps(counts: ReviewCounts, unknowns: Unknowns) -> Iterator[str]:
+def _gaps(head: Report, counts: ReviewCounts, unknowns: Unknowns) -> Iterator[str]:
     if unknowns.survivors:
         yield f"There may be new survivors that are not shown, since {unknowns.survivors}."
     if counts.unjudged:
         yield f"{plural(counts.unjudged, 'mutant')} on changed lines got no verdict."
+    if SCOPE_KEY in head.scope:
+        yield "Some files were mutated only in part, since `mutate` names lines or functions."
 
 
 def _remarks(counts: ReviewCounts, uncompiled: int) -> Iterator[str]:

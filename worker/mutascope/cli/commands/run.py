@@ -20,10 +20,13 @@ from mutascope.report.model import UNJUDGED, Report, total
 from mutascope.text import printable
 
 if TYPE_CHECKING:
+    from mutascope.cli.output.events import EventWriter
     from mutascope.settings import Settings
 
 #: The smaller of these is kept back from `--max-time`, for starting up and for writing the report.
 _RESERVE_SECONDS, _RESERVE_SHARE = 1.0, 0.2
+#: A key of `report.engine`: which of `python` and `pytest-args` came from the settings file, if any did.
+FROM_SETTINGS_FILE = "fromSettingsFile"
 
 
 @click.command(cls=options.WithPytestArguments)
@@ -35,7 +38,9 @@ _RESERVE_SECONDS, _RESERVE_SHARE = 1.0, 0.2
 @click.option("--settings-from", metavar="REF", help="Read the settings there, not in the working tree.")
 @click.option("--for", "for_report", metavar="REPORT", help="Only what a comparison with REPORT needs.")
 @click.option("--shard", metavar="K/N", help="Only part K of N.")
+@click.option("--sample", metavar="N", type=int, help="Only N random mutants, to estimate the score.")
 @click.option("--id", metavar="ID", help="Retest one mutant, and show pytest's output.")
+@click.option("--events", metavar="FILE", help="Write verdicts as JSON lines as they come. - is stdout.")
 @click.option("--no-cache", is_flag=True, help="Reuse no earlier verdict.")
 @click.option(
     "--fail-under", metavar="PERCENT", type=float, help="Exit with 1 unless the adjusted score reaches this."
@@ -67,24 +72,42 @@ _RESERVE_SECONDS, _RESERVE_SHARE = 1.0, 0.2
 def run(path: Path, **flags: Any) -> None:
     """Test a project's mutants and show the survivors per file."""
     # Imported late, so that `--help` is quick.
+    from mutascope.cli.output.events import open_events
+
+    settings = _settings(path, flags)
+    with open_events(settings.events, settings.report) as events:
+        _run(path, settings, flags, events)
+
+
+def _run(path: Path, settings: "Settings", flags: dict[str, Any], events: "EventWriter | None") -> None:
     from mutascope.cli.output import display, summary
+    from mutascope.cli.output.survivors import SurvivorPrinter
     from mutascope.engine.run import run as run_engine
     from mutascope.report.triage import file as triage_file
     from mutascope.report.triage.marks import apply, match_report
     from mutascope.settings import remembered
 
-    settings = _settings(path, flags)
     extra = options.report_paths(settings.report)
     # A base run needs no marks, and a broken triage file there must not block the change that repairs it.
     marks = [] if flags["for_report"] else triage_file.read(settings.project)
     send = _sender(settings, flags)
     with halting(settings.max_time) as halt:
         with display.progress() as progress, hiding_destination():
+            survivors = SurvivorPrinter(progress.print_result, settings.project, marks)
+            # A retest prints its mutant in full, and a base's survivors are not the user's to fix.
+            shows_survivors = not (settings.id or settings.for_report)
+            progress.listeners += [events] if events else []
+            progress.listeners += [survivors] if shows_survivors else []
             report = run_engine(settings, progress, halt)
-        report.engine |= remembered(settings)
+        report.engine |= remembered(settings) | _origins(settings, flags)
         apply(report, match_report(report, marks))
         stored, errors = _store(report, settings.project, extra)
-    summary.print_run(report, path, was_interrupted=halt.is_requested)
+    if events:
+        events.finish(report, stored)
+        errors += [events.error] if events.error else []
+    if shows_survivors:
+        survivors.finish(report)
+    summary.print_run(report, path, halt.is_requested, progress.unconfirmed)
     try:
         if send and not halt.is_requested:
             send(report, stored)
@@ -99,6 +122,13 @@ def run(path: Path, **flags: Any) -> None:
         raise click.exceptions.Exit(1)
     if errors:
         raise click.exceptions.Exit(errors[0].exit_code)
+
+
+def _origins(settings: "Settings", flags: dict[str, Any]) -> dict[str, list[str]]:
+    """Record what the settings file chose, since a review must not inherit that from the change itself."""
+    names = ["python"] if settings.python and not flags["python"] else []
+    names += ["pytest-args"] if settings.pytest_args and flags["pytest_args"] is None else []
+    return {FROM_SETTINGS_FILE: names} if names else {}
 
 
 def _store(report: Report, project: Path, extra: Iterable[Path]) -> tuple[Path | None, list[MutascopeError]]:

@@ -1,11 +1,14 @@
 """Prints one mutant: its diff, its verdict and its tests."""
 
+import ast
+
 import click
 
 from mutascope.report import diff
 from mutascope.report.kills import CRASH
 from mutascope.report.lines import Lines, split_lines
-from mutascope.report.model import Mutant, Report, Status, Triage
+from mutascope.report.model import Mutant, Position, Report, Status, Triage
+from mutascope.syntax.parser import try_parse
 from mutascope.text import headline, plural, printable
 
 _COLOURS = {"-": "red", "+": "green", "@": "cyan"}
@@ -20,7 +23,7 @@ def print_mutant(report: Report, file: str, mutant: Mutant) -> None:
     for number, line in enumerate(split_lines(patch)):
         click.secho(printable(line.rstrip("\r\n")), fg=_COLOURS.get(line[0]) if number > 1 else None)
     click.echo()
-    for line in _evidence(mutant):
+    for line in _evidence(mutant, source):
         click.echo(printable(line))
 
 
@@ -30,21 +33,45 @@ def _triage(triage: Triage) -> list[str]:
     return [*lines, "The mark has lapsed, since its code has changed."] if triage.is_lapsed else lines
 
 
-def _evidence(mutant: Mutant) -> list[str]:
+def _evidence(mutant: Mutant, source: Lines) -> list[str]:
     how = {test: CRASH if test in mutant.crashed_in else mutant.killed_how for test in mutant.killed_by}
     lines = [f"Killed by {test} ({way})" if way else f"Killed by {test}" for test, way in how.items()]
     lines += _triage(mutant.triage) if mutant.triage else []
     lines += _diagnosis(mutant)
     lines += [mutant.reason] if mutant.reason else []
     lines += [f"With seed {seed}: {status}" for seed, status in mutant.by_seed.items()]
-    if mutant.static:
+    if mutant.static and _runs_at_import(mutant, source):
         lines.append("This code runs at import, so it is tested against the whole suite.")
+    elif mutant.static:
+        lines.append(
+            "This code may be called outside any test, as during import, "
+            "so it is tested against the whole suite."
+        )
     elif mutant.status is Status.NO_COVERAGE:
         lines.append("No test runs this code.")
     elif mutant.covered_by:
         lines.append(f"Covered by {plural(len(mutant.covered_by), 'test')}:")
         lines += [f"  {test}" for test in mutant.covered_by]
     return [*lines, "The verdict was reused from an earlier run."] if mutant.reused else lines
+
+
+def _runs_at_import(mutant: Mutant, source: Lines) -> bool:
+    """Whether the mutant is known to lie outside the body of every function and lambda."""
+    tree = try_parse(source.text)
+    if tree is None:
+        return False
+    line = mutant.start.line
+    before = source.between(Position(line, 1), mutant.start)
+    start = line, len(before.encode(errors="replace"))  # `ast` counts columns in bytes
+    for node in ast.walk(tree):
+        if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)):
+            first = node.body if isinstance(node, ast.Lambda) else node.body[0]
+            # A nested definition begins at its first decorator's `@`, before the place that `ast` gives.
+            decorators = getattr(first, "decorator_list", ())
+            begin = (decorators[0].lineno, 0) if decorators else (first.lineno, first.col_offset)
+            if begin <= start < (node.end_lineno or 0, node.end_col_offset or 0):
+                return False
+    return True
 
 
 def _diagnosis(mutant: Mutant) -> list[str]:

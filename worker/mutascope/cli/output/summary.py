@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import click
@@ -15,6 +15,7 @@ from mutascope.cli.options import path_argument
 from mutascope.cli.output import checks, diagnosis
 from mutascope.cli.output.diagnosis import listing
 from mutascope.cli.output.mutant import print_mutant
+from mutascope.mutate.regions import SCOPE_KEY
 from mutascope.report.model import (
     UNJUDGED,
     Report,
@@ -26,6 +27,7 @@ from mutascope.report.model import (
     whole_score_text,
 )
 from mutascope.report.sections.estimate import Estimate
+from mutascope.review.samples import is_finished_sample, sample_size, tried
 from mutascope.text import duration, headline, plural, printable
 
 _COLUMNS = {
@@ -36,9 +38,11 @@ _COLUMNS = {
     "Ignored": (Status.IGNORED,),
     "Not judged": UNJUDGED,
 }
+_MOST_FILES = 25
 
 
-def print_run(report: Report, path: Path, was_interrupted: bool) -> None:
+def print_run(report: Report, path: Path, was_interrupted: bool, provisional: Collection[str] = ()) -> None:
+    """`provisional` has the ids of the mutants that had only passed their likeliest tests at the end."""
     print_skipped(report)
     if "id" in report.scope:
         print_mutant(report, *next(report.mutants()))
@@ -53,7 +57,7 @@ def print_run(report: Report, path: Path, was_interrupted: bool) -> None:
     if report.optimizers:
         checks.print_targets(report, checks.FAILURES)
         click.echo(f"{checks.count_checks(report)}.")
-    for line in _remarks(report, was_interrupted):
+    for line in _remarks(report, was_interrupted, provisional):
         click.echo(printable(line))
     survivors = (mutant for _, mutant in report.mutants() if mutant.status is Status.SURVIVED)
     if first := next((mutant for mutant in survivors if not mutant.is_dismissed), None):
@@ -84,8 +88,17 @@ def _print_table(report: Report) -> None:
         table.add_row(Text(printable(name)), *numbers, score_text(counts, stated), style=style)
 
     files = {name: file.counts for name, file in report.files.items() if file.mutants}
-    for name in sorted(files, key=lambda name: (survivor_rank(files[name]), name)):
+    names = sorted(files, key=lambda name: (survivor_rank(files[name]), name))
+    untried = set()
+    if len(files) > _MOST_FILES or (sample_size(report) and len(files) > 1):
+        untried = {name for name in files if set(+files[name]) <= {Status.PENDING, Status.IGNORED}}
+    names = [name for name in names if name not in untried]
+    for name in names[:_MOST_FILES]:
         add(name, files[name], None if len(files) > 1 else report.estimate)
+    if len(names) > _MOST_FILES:
+        table.add_row(f"and {plural(len(names) - _MOST_FILES, 'more file')}", style="dim")
+    if untried:
+        table.add_row(f"and {plural(len(untried), 'file')} without a verdict", style="dim")
     if len(files) > 1:
         add("Total", report.counts, report.estimate, "bold")
     click.echo()
@@ -93,7 +106,7 @@ def _print_table(report: Report) -> None:
     click.echo()
 
 
-def _remarks(report: Report, was_interrupted: bool) -> list[str]:
+def _remarks(report: Report, was_interrupted: bool, provisional: Collection[str]) -> list[str]:
     mutants = list(report.mutants())
     aside = [finding for finding in report.findings if finding.is_set_aside]
     rows = [f"{found.rule:5}  {found.test}: {headline(found.message, 100)}" for found in aside]
@@ -110,11 +123,10 @@ def _remarks(report: Report, was_interrupted: bool) -> list[str]:
     errors = [f"{m.id}  {headline(m.reason, 100)}" for _, m in mutants if m.status is Status.RUNTIME_ERROR]
     lines += listing(f"{plural(len(errors), 'mutant')} could not be judged:", errors)
     lines += report.notes + _triage(report)
+    if regions := report.scope.get(SCOPE_KEY):
+        lines.append(f"Some files were mutated only in part: {regions}.")
     if not report.complete:
-        why = "Interrupted" if was_interrupted else "Out of time"
-        pending = report.counts[Status.PENDING]
-        left = f", with {plural(pending, 'mutant')} pending" if pending else ""
-        lines.append(f"{why}{left}. Run again to resume.")
+        lines += _why_incomplete(report, was_interrupted, provisional)
     if not mutants and report.complete:
         since = report.scope.get("since")
         nothing = f"No mutant lies in what has changed since {since}." if since else "There are no mutants."
@@ -124,6 +136,31 @@ def _remarks(report: Report, was_interrupted: bool) -> list[str]:
     closing = f"Score {whole_score_text(report)}{adjusted}: {plural(len(mutants), 'mutant')}"
     closing += f" in {duration(report.seconds)}"
     return [*lines, closing + (f", {plural(reused, 'verdict')} reused." if reused else ".")]
+
+
+def _why_incomplete(report: Report, was_interrupted: bool, provisional: Collection[str]) -> list[str]:
+    pending, drawn = report.counts[Status.PENDING], sample_size(report)
+    unconfirmed = sum(
+        each.status is Status.PENDING and each.id in provisional for _, each in report.mutants()
+    )
+    if is_finished_sample(report) and not (was_interrupted or unconfirmed):
+        population = plural(tried(report) + pending, "mutant")
+        return [f"This is a random sample of {drawn:,} of {population}. Run without --sample to judge all."]
+    why = "Interrupted" if was_interrupted else "Out of time"
+    left = f", with {plural(pending, 'mutant')} pending" if pending else ""
+    if drawn:
+        left = f", with {plural(tried(report), 'verdict')} for a sample of {drawn:,}"
+    lines = []
+    if unconfirmed:
+        passed = (
+            "passed its likeliest tests and is"
+            if unconfirmed == 1
+            else "passed their likeliest tests and are"
+        )
+        lines.append(
+            f"{plural(unconfirmed, 'mutant')} {passed} stored as Pending, since other tests have not run."
+        )
+    return [*lines, f"{why}{left}. Run again to resume."]
 
 
 def _triage(report: Report) -> list[str]:
