@@ -69,12 +69,15 @@ def review(
     else:
         try:
             runs = review_inputs.Runs(path, since, run_args or [])
+            # pytest's arguments could deselect the cases and checks that these gates are about.
+            notes += runs.inherit(with_pytest_args=not (chosen.golden or chosen.optimizer))
             head = runs.head()
         except MutascopeError as error:
             _write(notice(f"There is no review. {error}", _commit(None, path)), output)
             raise
         if not (base or no_base_run) and review_inputs.needs_base(head):
-            old, notes = runs.base(head)
+            old, base_notes = runs.base(head)
+            notes += base_notes
     if old and not build.is_merge_base(old, head.changes.base):
         notes.append(f"The base is `{(old.commit or '')[:7]}`, which is not the merge base.")
     dismissed, triage_notes = review_inputs.set_aside(path, marks, head, old)

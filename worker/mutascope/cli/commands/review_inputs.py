@@ -2,6 +2,8 @@
 
 import contextlib
 import os
+import shlex
+import shutil
 import sys
 import tempfile
 from collections.abc import Collection, Iterator, Sequence
@@ -10,8 +12,9 @@ from pathlib import Path
 import click
 
 from mutascope import git
-from mutascope.cli.commands.run import run
+from mutascope.cli.commands.run import FROM_SETTINGS_FILE, run
 from mutascope.cli.main import INTERRUPTED
+from mutascope.engine.project.base_settings import table_at
 from mutascope.engine.project.interpreter import find_interpreter
 from mutascope.errors import BadInput, MutascopeError
 from mutascope.report import folder
@@ -68,6 +71,27 @@ class Runs:
             )
         self._commit = commit
 
+    def inherit(self, with_pytest_args: bool) -> list[str]:
+        """Use the last run's interpreter and pytest arguments, so that its verdicts can be reused.
+
+        Flags and the base's settings come first. What the last run took from a settings file is never
+        inherited, because the change may have edited that file. Returns notes for the review.
+        """
+        last = _last_own_run(self._project)
+        if last is None:
+            return []
+        decided = {*table_at(self._project, self._commit)[1], *last.engine.get(FROM_SETTINGS_FILE, ())}
+        python, arguments = last.engine["python"], last.engine["pytestArgs"]
+        if "python" not in decided and shutil.which(python):
+            self._flags = [f"--python={python}", *self._flags]  # first, so that the user's flag wins
+        is_same_change = last.changes.base == git.line(self._project, "merge-base", self._commit, "HEAD")
+        is_open = with_pytest_args and not self._for_pytest and "pytest-args" not in decided
+        if not (arguments and is_open and is_same_change):
+            return []
+        self._for_pytest = ["--", *arguments]
+        click.echo(printable(f"Using the last run's pytest arguments: {shlex.join(arguments)}"), err=True)
+        return [f"pytest got the arguments of the last run: `{shlex.join(arguments)}`."]
+
     def head(self) -> Report:
         return self._run(self._project, f"--since={self._ref}")
 
@@ -86,7 +110,8 @@ class Runs:
                     click.echo("Testing the merge base, to tell what is new.", err=True)
                     with _first_on_path([*_moved(paths, top, tree), project]):
                         flags = f"--for={wanted}", f"--python={python}", f"--report={scratch / 'base.json'}"
-                        return self._run(project, *flags), []
+                        # The events of the head's run must not be overwritten.
+                        return self._run(project, *flags, f"--events={os.devnull}"), []
         except MutascopeError as error:
             click.echo(printable(f"The merge base could not be tested: {error}"), err=True)
             return None, [f"The merge base could not be tested: {headline(str(error))}"]
@@ -106,6 +131,14 @@ class Runs:
         if code == INTERRUPTED or not made:  # --help makes no report
             raise click.exceptions.Exit(code or 0)
         return read_report(made[-1])
+
+
+def _last_own_run(project: Path) -> Report | None:
+    """Return the newest run of mutants, unless git tracks the folder, since then a change can add runs."""
+    if git.paths(project, "ls-files", "--", folder.NAME):
+        return None
+    runs = filter(folder.is_main_run, folder.readable_runs(project))
+    return next((each for each in runs if {"python", "pytestArgs"} <= each.engine.keys()), None)
 
 
 @contextlib.contextmanager
