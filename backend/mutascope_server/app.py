@@ -42,8 +42,8 @@ from mutascope_server.triage import api as triage_api
 from mutascope_server.triage import pages as triage_pages
 from mutascope_server.triage.matches import RunMarksCache
 from mutascope_server.uploads import api as upload_api
+from mutascope_server.uploads import map_api, stryker_api
 from mutascope_server.uploads import pages as upload_pages
-from mutascope_server.uploads import stryker_api
 from mutascope_server.uploads.receiver import UploadReceiver
 from mutascope_server.web import api as web_api
 from mutascope_server.web.addresses import public_url
@@ -53,7 +53,7 @@ from mutascope_server.web.middleware import SecurityMiddleware
 from mutascope_ui import STATIC
 
 #: Every module with routes must be listed here. API modules come first, in the OpenAPI document's order.
-_API = upload_api, project_api, run_api, fix_api, comparison_api, triage_api, job_api, pull_api
+_API = upload_api, project_api, run_api, fix_api, comparison_api, triage_api, job_api, pull_api, map_api
 _INTEGRATIONS = stryker_api, webhook_api, web_api, metrics
 _RUN_PAGES = run, file, diagnosis_pages, fix_pages, comparison_pages
 _CHECK_PAGES = golden_pages, optimizer_pages

@@ -1,8 +1,12 @@
 """Tests merging the reports of a run's shards."""
 
+import pytest
+
 from harness.reports import make_report, shard
+from harness.reviews import file_of
+from harness.reviews import whole as report_of
 from mutascope.report import model
-from mutascope.report.shards import whole_run
+from mutascope.report.shards import merge_shards, whole_run
 
 
 def tolerance(line, used):
@@ -34,3 +38,29 @@ def test_what_a_later_shard_does_not_list_still_counts():
     whole = whole_run([first, second])
     assert whole.counts == first.counts + second.counts
     assert whole.survivors_only and "matrix" not in whole.engine
+
+
+def test_one_shard_with_uncommitted_changes_marks_the_run():
+    first, second = two_shards()
+    assert not whole_run([first, second]).uncommitted
+    second.uncommitted = True
+    assert whole_run([first, second]).uncommitted
+
+
+@pytest.mark.parametrize(
+    ("mutants", "engine", "drawn", "sample"),
+    [
+        ("a:KPP", {"sample": 1}, 3, 3),
+        ("a:KPP", {"sample": 2}, 4, None),  # stopped within its sample
+        ("a:KSI", {}, 4, 4),  # small enough to be tested whole
+        ("a:KSP", {}, 5, None),  # stopped, and no sample
+        ("a:KSP", {"sample": "2"}, 5, None),
+    ],
+)
+def test_shards_add_their_samples(mutants, engine, drawn, sample):
+    first = report_of("a:KSP b:PI", complete=False, engine={"sample": 2})
+    second = report_of(complete="P" not in mutants, engine=engine)
+    second.files = {"b.py": file_of(mutants, "b")}
+    for parts in [first, second], [second, first]:
+        whole = merge_shards(parts)
+        assert (whole.engine["sample"], whole.sample) == (drawn, sample)

@@ -97,7 +97,8 @@ class TaskRunner:
         task_input.kind, task_input.flaky = task.kind, task.flaky
         task_input.no_cache, task_input.may_be_repeated = job.no_cache, not task.failures
         task_input.mutants = {id: each.path for id, each in wanted.items()}
-        entries = self._write(verdict_cache.load, job, self._node_kind, wanted) if wanted else {}
+        uses_cache = wanted or task.step == Step.PLAN  # A plan has no mutants yet, and gets the test map.
+        entries = self._write(verdict_cache.load, job, self._node_kind, wanted) if uses_cache else {}
         task_input.known = [(mutant, seed, body) for (mutant, seed), body in entries.items()]
         if job.base_ref or job.base_of or job.base_tip:
             self._write(self._for_review, job, task_input)

@@ -112,6 +112,8 @@ def why_no_fix(run: Run) -> str:
     """Return why no job can make a fix for the run, or "" if one can."""
     if run.tool:
         return f"Run {run.id} was made by another tool, whose mutants Mutascope cannot make anew."
+    if run.sample:
+        return f"Run {run.id} tested only a sample of its mutants."
     if not run.complete:
         return f"Run {run.id} is not complete."
     return "" if _COMMIT.fullmatch(run.commit or "") else f"Run {run.id} names no commit to check out."

@@ -187,7 +187,7 @@ class CacheRow(Base):
 
     project_id: Mapped[int] = mapped_column(ForeignKey("project.id", ondelete="CASCADE"), primary_key=True)
     shelf: Mapped[str] = mapped_column(primary_key=True)
-    #: The mutant's id, or empty for the entry that holds the last baseline.
+    #: The mutant's id, or empty for the entries that hold the last baseline and the test map.
     mutant: Mapped[str] = mapped_column(primary_key=True)
     seed: Mapped[int] = mapped_column(BIG, primary_key=True)
     body: Mapped[dict[str, Any]] = mapped_column(JSON)

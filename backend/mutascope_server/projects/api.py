@@ -10,6 +10,7 @@ from mutascope_server.projects.store import shown_repo
 from mutascope_server.projects.tables import Project
 from mutascope_server.runs import queries
 from mutascope_server.runs.schemas import RunSchema
+from mutascope_server.runs.store.run_columns import estimate_of
 from mutascope_server.runs.tables import Run
 from mutascope_server.web.addresses import site_url
 from mutascope_server.web.api import Paging, new_router
@@ -63,6 +64,7 @@ def list_runs(
     "/projects/{name}/badge.svg", response_class=Response, responses={200: {"content": {"image/svg+xml": {}}}}
 )
 def get_badge(session: Database, project: ReadableProject, branch: str | None = None) -> Response:
-    """The score of the newest whole run of the branch, or of the default branch."""
-    run = queries.latest_whole_run(session, project, branch)
-    return Response(badge(run.score if run else None), media_type=FORMATS["badge"].media_type)
+    """The score of the newest whole run of the branch, or of the default branch. Without one, a sample's."""
+    run = queries.badge_run(session, project, branch)
+    image = badge(run.score, estimate_of(run)) if run else badge(None)
+    return Response(image, media_type=FORMATS["badge"].media_type)

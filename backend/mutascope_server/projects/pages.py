@@ -10,6 +10,7 @@ from fastapi.responses import HTMLResponse
 from sqlalchemy import Select
 
 from mutascope.report.model import covered_score
+from mutascope.report.sections.estimate import Estimate
 from mutascope.report.sections.optimizers import count_results
 from mutascope_server.db.database import count_rows
 from mutascope_server.jobs import queries as job_queries
@@ -18,6 +19,7 @@ from mutascope_server.projects.tables import Project
 from mutascope_server.pulls import queries as pull_queries
 from mutascope_server.runs import history, queries
 from mutascope_server.runs.pages.mutant_cards import MutantCards, first_steps
+from mutascope_server.runs.store.run_columns import estimate_of
 from mutascope_server.runs.tables import Run
 from mutascope_server.web.guards import Database, Problems, ReadableProject, ReadableProjects, Who
 from mutascope_server.web.paging import page_of_rows
@@ -35,10 +37,12 @@ router = APIRouter(include_in_schema=False)
 class TrendPoint(NamedTuple):
     run: Run
     x: float
-    #: The vertical positions of the score and of the score on covered code.
+    #: The vertical positions of the score and of the score on covered code, which a sample lacks.
     y: float
-    covered_y: float
+    covered_y: float | None
     has_label: bool
+    #: For a sample, the vertical positions of the low and the high end of its interval.
+    error_bar: tuple[float, float] | None
 
 
 class Trend(NamedTuple):
@@ -51,12 +55,11 @@ class Trend(NamedTuple):
 
 def trend(runs: Sequence[Run]) -> Trend | None:
     """Lay out the chart, or return None if fewer than two runs have a score."""
-    scored = [
-        (run, run.score, covered_score(run.counts) or run.score) for run in runs if run.score is not None
-    ]
+    scored = [(run, *_plotted(run, run.score)) for run in runs if run.score is not None]
     if len(scored) < 2:
         return None
-    least, most = min(each[1] for each in scored), max(each[2] for each in scored)
+    least = min(score.low for _, score, _ in scored)
+    most = max(covered or score.high for _, score, covered in scored)
     gap = next(gap for gap in (1, 2, 5, 10, 25) if most - least <= 4 * gap)
     high = min(100, max(gap * math.floor(most / gap + 1), 2 * gap))
     low = min(gap * math.floor(least / gap), high - 2 * gap)
@@ -66,10 +69,20 @@ def trend(runs: Sequence[Run]) -> Trend | None:
 
     step, every = 100 / len(scored), math.ceil(len(scored) / _MOST_LABELS)
     spots = []
-    for place, (run, value, covered) in enumerate(scored):
+    for place, (run, score, covered) in enumerate(scored):
         has_label = (len(scored) - 1 - place) % every == 0
-        spots.append(TrendPoint(run, round(step * (place + 0.5), 2), y(value), y(covered), has_label))
+        x, covered_y = round(step * (place + 0.5), 2), None if covered is None else y(covered)
+        error_bar = (y(score.low), y(score.high)) if covered is None else None
+        spots.append(TrendPoint(run, x, y(score.score), covered_y, has_label, error_bar))
     return Trend(spots, [(level, y(level)) for level in range(low, high + 1, gap)], round(step, 2))
+
+
+def _plotted(run: Run, score: float) -> tuple[Estimate, float | None]:
+    """Return a sample's estimate, or a whole run's exact score and its score on covered code."""
+    estimate = estimate_of(run) if run.sample else None
+    if estimate:
+        return estimate, None
+    return Estimate(score, score, score), covered_score(run.counts) or score
 
 
 @router.get("/")
@@ -102,7 +115,7 @@ def home(
     recent = session.scalars(_runs(project, branch).limit(RUNS_SHOWN)).all()
     if branch and not recent:
         raise HTTPException(404, f"The project {project.name} has no run of the branch {branch}.")
-    latest = queries.latest_whole_run(session, project, branch) or next(iter(recent), None)
+    latest = queries.latest_scored_run(session, project, branch) or next(iter(recent), None)
     open_jobs = job_queries.jobs(Job.project_id == project.id, Job.state.in_(OPEN))
     jobs = session.scalars(open_jobs.limit(JOBS_SHOWN)).all()
     open_pulls = page_of_rows(session, pull_queries.pulls(project, "open"), 1, PULLS_SHOWN)
@@ -127,10 +140,11 @@ def _summary(cards: MutantCards) -> dict[str, Any]:
     session, run = cards.session, cards.run
     # CI may upload golden and optimizer results in runs of their own.
     golden, checked = (queries.latest_with(session, run, each) for each in (Run.golden, Run.optimizers))
-    line = history.trend(session, run, RUNS_IN_TREND) if run.complete and not run.narrowed else []
+    scores_project = (run.complete or run.sample) and not run.narrowed
+    line = history.trend(session, run, RUNS_IN_TREND) if scores_project else []
     return {
         "trend": trend(line),
-        "before": line[-2] if line[1:] else None,
+        "before": next((each for each in reversed(line[:-1]) if each.complete), None),
         "triaged": cards.triaged,
         "steps": first_steps(cards, STEPS_SHOWN),
         "group_count": count_rows(session, queries.groups(run)),

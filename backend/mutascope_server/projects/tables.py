@@ -1,6 +1,6 @@
-"""The table of projects."""
+"""The tables of projects, and of the test maps that their CI uploads."""
 
-from sqlalchemy import false, true
+from sqlalchemy import ForeignKey, false, true
 from sqlalchemy.orm import Mapped, mapped_column
 
 from mutascope_server.db.base import Base
@@ -32,3 +32,12 @@ class Project(Base):
     pull_jobs: Mapped[bool] = mapped_column(default=True, server_default=true())
     #: Whether a review with survivors is followed by a job that makes their fix.
     pull_fix: Mapped[bool] = mapped_column(default=False, server_default=false())
+
+
+class UploadedMap(Base):
+    """The test map that was uploaded last. Jobs never read it, so a token cannot change their verdicts."""
+
+    __tablename__ = "uploaded_map"
+
+    project_id: Mapped[int] = mapped_column(ForeignKey("project.id", ondelete="CASCADE"), primary_key=True)
+    content: Mapped[bytes]

@@ -94,8 +94,8 @@ def _is_of_branch(run: Run) -> queries.Condition:
 
 
 def trend(session: Session, latest: Run, count: int) -> list[Run]:
-    """Returns the whole runs of the same branch and tool up to `latest`, oldest first."""
-    query = select(Run).where(*queries.is_whole(latest.project_id), queries.is_before(latest))
+    """Returns the whole runs and samples of the same branch and tool up to `latest`, oldest first."""
+    query = select(Run).where(*queries.scores_project(latest.project_id), queries.is_before(latest))
     query = query.where(_is_of_branch(latest), Run.tool == latest.tool).order_by(*queries.NEWEST_FIRST)
     return [*reversed(session.scalars(query.limit(count - 1)).all()), latest]
 
@@ -114,9 +114,10 @@ def named_run(session: Session, project: Project, name: str) -> Run:
     tries = [Run.branch == name]
     if number:
         tries.append((Run.pull_request if number[1] in ("#", "!") else Run.id) == int(number[2]))
-    runs = select(Run).where(Run.project_id == project.id).order_by(*queries.WHOLE_FIRST)
+    runs = select(Run).where(Run.project_id == project.id).limit(1)
+    order = *queries.WHOLE_FIRST, *queries.NEWEST_FIRST
     for condition in tries:
-        if run := session.scalar(runs.where(condition).order_by(*queries.NEWEST_FIRST).limit(1)):
+        if run := session.scalar(runs.where(condition).order_by(*order)):
             return run
     starts_so = Run.commit.startswith(name.lower(), autoescape=True) | (Run.commit == name)
     commits = select(Run.commit).where(Run.project_id == project.id, starts_so).distinct().limit(2)
@@ -125,4 +126,4 @@ def named_run(session: Session, project: Project, name: str) -> Run:
         raise BadInput(f"Several commits start with {name}. Give more of it.")
     if not found:
         raise BadInput(f"The project has no run of a branch, a commit or a number {name[:100]!r}.")
-    return session.scalars(runs.filter_by(commit=found[0]).order_by(*queries.NEWEST_FIRST).limit(1)).one()
+    return session.scalars(runs.filter_by(commit=found[0]).order_by(Run.uncommitted, *order)).one()

@@ -17,6 +17,8 @@ from mutascope_server.runs.tables import FileRow, GoldenPoint, MutantRow, Run, S
 NEWEST_FIRST = Run.started.desc(), Run.id.desc()
 IN_SOURCE_ORDER = MutantRow.start_line, MutantRow.start_column, MutantRow.rank
 WHOLE_FIRST = Run.narrowed, Run.complete.desc(), Run.pull_request.is_not(None)
+#: The run has tested all that it set out to: every mutant, or a sample.
+IS_FINISHED = Run.complete | Run.sample.is_not(None)
 #: A JSON value of more bytes than this is a non-empty list, in both SQLite and Postgres.
 _EMPTY_LIST = 16
 _BASES_TRIED = 10
@@ -25,7 +27,7 @@ Condition = ColumnElement[bool]
 
 
 class ProjectOverview(NamedTuple):
-    #: The newest whole run, preferably of the default branch, or else the newest run.
+    #: The newest whole run or sample, preferably of the default branch, or else the newest run.
     run: Run
     run_count: int
 
@@ -33,7 +35,8 @@ class ProjectOverview(NamedTuple):
 def projects(session: Session, *conditions: Condition) -> list[ProjectOverview]:
     """Returns the projects that have runs, sorted by name."""
     usual = Run.branch == Project.default_branch, Run.branch.in_(("main", "master"))
-    order = *WHOLE_FIRST, *map(_first, usual), *NEWEST_FIRST
+    scored_first = Run.narrowed, _first(IS_FINISHED), Run.pull_request.is_not(None)
+    order = *scored_first, *map(_first, usual), *NEWEST_FIRST
     ranked = (
         select(
             Run.id,
@@ -66,31 +69,47 @@ def latest_whole_run(session: Session, project: Project, branch: str | None = No
 
     Without either, `main` and `master` are preferred. Runs of pull requests come last.
     """
+    return _latest(session, project, branch, is_whole(project.id))
+
+
+def latest_scored_run(session: Session, project: Project, branch: str | None = None) -> Run | None:
+    """Like `latest_whole_run`, but a sample of the whole project counts too."""
+    return _latest(session, project, branch, scores_project(project.id))
+
+
+def badge_run(session: Session, project: Project, branch: str | None = None) -> Run | None:
+    """Returns the newest whole run, or a sample if there is none."""
+    return latest_whole_run(session, project, branch) or latest_scored_run(session, project, branch)
+
+
+def _latest(session: Session, project: Project, branch: str | None, conditions: Iterable[Any]) -> Run | None:
     branch = branch or project.default_branch
-    query = select(Run).where(*is_whole(project.id)).where(Run.branch == branch if branch else true())
-    order = *WHOLE_FIRST, _first(Run.branch.in_(("main", "master"))), *NEWEST_FIRST
+    query = select(Run).where(*conditions).where(Run.branch == branch if branch else true())
+    order = Run.pull_request.is_not(None), _first(Run.branch.in_(("main", "master"))), *NEWEST_FIRST
     return session.scalar(query.order_by(*order).limit(1))
 
 
-def likely_base(session: Session, run: Run) -> Run | None:
+def likely_base(session: Session, run: Run, *conditions: Condition) -> Run | None:
     """Returns the default base for comparing: the last full run, preferably of the same tool and branch.
 
-    Runs of pull requests are never chosen.
+    Runs of pull requests are never chosen, and a pull request never gets one with uncommitted changes.
     """
     peers = select(Run).where(*is_whole(run.project_id))
     if "only" in run.scope:  # the run has checks but no mutants, so its base needs only checks
         if run.optimizers and not run.golden:
-            return optimizers_base(session, run)
+            return optimizers_base(session, run, *conditions)
         has_cases = exists().where(GoldenPoint.run_id == Run.id)
         peers = select(Run).where(Run.project_id == run.project_id, has_cases)
-    found: Run | None = session.scalar(_before(run, peers).limit(1))
+    found: Run | None = session.scalar(_before(run, peers.where(*conditions)).limit(1))
     return found
 
 
-def optimizers_base(session: Session, run: Run) -> Run | None:
+def optimizers_base(session: Session, run: Run, *conditions: Condition) -> Run | None:
     """Returns the likeliest base among the recent runs that share an optimizer target with this one."""
     keys = {target.key for target in run.optimizers}
-    peers = select(Run).where(Run.project_id == run.project_id, _has_any(session, Run.optimizers))
+    peers = select(Run).where(
+        Run.project_id == run.project_id, _has_any(session, Run.optimizers), *conditions
+    )
     tried: Sequence[Run] = session.scalars(_before(run, peers).limit(_BASES_TRIED)).all() if keys else ()
     return next((each for each in tried if any(target.key in keys for target in each.optimizers)), None)
 
@@ -101,6 +120,8 @@ def _before(run: Run, peers: Any) -> Any:
     # A pull request is compared with the branch that it targets, not with an earlier run of its own branch.
     is_own = Run.branch.in_(usual) if run.pull_request else Run.branch == run.branch
     order = _first(Run.tool == run.tool), _first(is_own), _first(Run.branch.in_(usual))
+    if run.pull_request:
+        peers = peers.where(~Run.uncommitted)
     return peers.where(is_before(run), Run.pull_request.is_(None)).order_by(*order, *NEWEST_FIRST)
 
 
@@ -219,6 +240,11 @@ def mutant(session: Session, run: Run, id: str, path: str | None = None) -> tupl
 
 def is_whole(project_id: int) -> tuple[Any, ...]:
     return Run.project_id == project_id, Run.complete, ~Run.narrowed
+
+
+def scores_project(project_id: int) -> tuple[Any, ...]:
+    """The conditions for a whole run, or for a sample of the whole project."""
+    return Run.project_id == project_id, IS_FINISHED, ~Run.narrowed
 
 
 def _first(condition: Condition) -> ColumnElement[int]:

@@ -114,19 +114,23 @@ class RunSchema(ApiModel):
     url: str = Field(description="Its page")
     project: str
     commit: str | None
+    uncommitted: bool = Field(False, description="The tested files differ from the commit")
     branch: str | None
     pull_request: int | None
     started: datetime
     seconds: float
     tool: str = Field(description="What made the report. Empty for Mutascope")
-    complete: bool
+    complete: bool = Field(description="Every mutant was tested")
+    sample: int | None = Field(
+        None, description="The run is a sample of this many mutants. Null if it stopped within its sample"
+    )
     missing_shards: list[int]
     scope: dict[str, str] = Field(description="What narrowed it")
     survivors_only: bool
     counts: dict[str, int] = Field(description="Status to number of mutants")
     score: float | None = Field(description="Of the judged mutants")
     estimate: EstimateSchema | None = Field(
-        None, description="Of a stopped run: its whole score, with a 95% interval"
+        None, description="Of a sampled or stopped run: its whole score, with a 95% interval"
     )
     causes: dict[str, int] = Field({}, description="Cause to number of survivors. A job's come when it ends")
     killed_how: dict[str, int] = Field({}, description="Killed mutants, by `assertion` and by `crash`")

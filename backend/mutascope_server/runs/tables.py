@@ -65,7 +65,11 @@ class Run(Base):
     seconds: Mapped[float]
     commit: Mapped[str | None]
     branch: Mapped[str | None]
+    #: The tested files differed from the commit, so the run is no base for it.
+    uncommitted: Mapped[bool] = mapped_column(server_default=false())
     complete: Mapped[bool]
+    #: The number of mutants that `--sample` drew, if the run tested them all.
+    sample: Mapped[int | None]
     #: The run has a scope, such as `--since`, so its score is not that of the whole project.
     narrowed: Mapped[bool]
     scope: Mapped[dict[str, str]] = mapped_column(JSON)

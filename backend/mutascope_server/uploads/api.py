@@ -32,7 +32,7 @@ Label = Annotated[str | None, Query(max_length=MAX_LABEL, pattern=_PRINTABLE)]
 Number = Annotated[str, Query(pattern="^([1-9][0-9]{0,8})?$")]
 
 
-def _destination(request: Request, caller: Who, name: str) -> Project:
+def destination(request: Request, caller: Who, name: str) -> Project:
     """Check the caller's right to upload, in a session that closes before the body is read."""
     require_proof(request, caller, "An upload")
     with Session(request.app.state.engine) as session:
@@ -60,7 +60,7 @@ async def take_body(request: Request, upload: Upload) -> tuple[RunSchema, bool]:
 async def upload_report(
     request: Request,
     response: Response,
-    project: Annotated[Project, Depends(_destination)],
+    project: Annotated[Project, Depends(destination)],
     commit: Label = None,
     branch: Label = None,
     pull_request: Number = "",

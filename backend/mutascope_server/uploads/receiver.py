@@ -26,7 +26,7 @@ BASE_MEMORY, MEMORY_PER_BYTE = 2**30, 12
 
 #: For that limit, a compressed upload counts as at most this many times the size that was sent.
 _USUAL_RATIO = 100
-_GZIP = b"\x1f\x8b"
+GZIP = b"\x1f\x8b"
 
 
 class UploadReceiver:
@@ -61,7 +61,7 @@ class UploadReceiver:
             async for chunk in chunks(request, MAX_BYTES):
                 file.write(chunk)
         head, sent = _head(path), path.stat().st_size
-        if head.startswith(_GZIP):
+        if head.startswith(GZIP):
             await anyio.to_thread.run_sync(gunzip, path, folder / "plain", NAME, limiter=self._small)
             path.unlink()
             return folder / "plain", sent

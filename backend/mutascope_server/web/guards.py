@@ -20,7 +20,8 @@ from mutascope_server.runs.tables import Run
 #: How many requests of each kind may run at once. Others wait, without a database connection or a thread.
 #: "reader": any route that uses `Database`. "loader": loads whole runs into memory. "login": may wait long
 #: for SQLite's write lock. "probe": tests the connection to a forge, and needs only a thread.
-TURNS = {"reader": 12, "loader": 2, "login": 4, "probe": 4}
+#: "map": holds an uploaded test map in memory.
+TURNS = {"reader": 12, "loader": 2, "login": 4, "probe": 4, "map": 4}
 
 RowId = Annotated[int, Path(gt=0, lt=2**31)]
 Row = TypeVar("Row", Run, Job, Delivery)
@@ -74,6 +75,7 @@ LOADS_RUNS = [_turn("loader")]
 #: List this after the form among a route's parameters, so that a slow client does not block others.
 LoginTurn = Annotated[None, _turn("login")]
 ProbeTurn = Annotated[None, _turn("probe")]
+MapTurn = Annotated[None, _turn("map")]
 
 
 def _session(request: Request, _: Problems, __: Annotated[None, _READER_TURN]) -> Iterator[Session]:

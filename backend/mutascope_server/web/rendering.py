@@ -18,7 +18,7 @@ from sqlalchemy.orm import object_session
 
 from mutascope import __version__
 from mutascope.report.causes import CAUSES
-from mutascope.report.model import DISMISSING, SURVIVORS, THRESHOLDS, covered_score, percent
+from mutascope.report.model import DISMISSING, SURVIVORS, THRESHOLDS, covered_score, estimate_text, percent
 from mutascope.report.sections import remedies
 from mutascope.report.sections.findings import RULES
 from mutascope.report.sections.optimizers import RESULTS
@@ -109,6 +109,7 @@ _ENVIRONMENT.globals.update(
     Right=Right,
     covered_score=covered_score,
     estimate_of=estimate_of,
+    estimate_text=estimate_text,
     open_job=_open_job,
     VERDICTS=VERDICTS,
     FILTERS=FILTERS,

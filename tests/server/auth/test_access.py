@@ -19,7 +19,7 @@ from mutascope_server.db.base import now
 from mutascope_server.db.database import writing
 from mutascope_server.jobs import submit
 from mutascope_server.projects import store as project_store
-from mutascope_server.projects.tables import Project
+from mutascope_server.projects.tables import Project, UploadedMap
 from mutascope_server.runs.store.mutant_rows import group_key
 from mutascope_server.runs.store.save import save_run
 from mutascope_server.triage import marks
@@ -116,6 +116,8 @@ ROUTES = {
     ("POST", "/api/v1/deliveries/{delivery_id}/replay"): "replay",
     ("GET", "/projects/{name}/setup"): "manage",
     ("POST", "/api/v1/projects/{name}/runs"): "upload",
+    ("PUT", "/api/v1/projects/{name}/test-map"): "upload",
+    ("GET", "/api/v1/projects/{name}/test-map"): "read",
     ("PUT", "/api/reports/{slug_and_version:path}"): "put",
     ("GET", "/projects/{name}/settings"): "manage",
     **{
@@ -209,6 +211,7 @@ def set_up(engine, table):
     }
     with writing(engine) as session:
         demo = project_store.named(session, "demo")
+        session.add(UploadedMap(project_id=demo.id, content=b"{}"))
         made["upload token"] = tokens.add_token(session, demo, "ci", upload_only=True)
         made["revoked token"] = tokens.add_token(session, demo, "old")
         tokens.revoke_token(session, demo, "4")

@@ -44,6 +44,7 @@ def test_an_ancestor_stands_in_for_a_base_that_cannot_be_tested(site):
     head, line = opened(site)
     site.upload(make_report(SOURCES, [Status.KILLED]), commit=line[2], branch="main")
     site.upload(make_report(SOURCES, [Status.SURVIVED]), commit=line[1], pull_request=9)
+    site.upload(make_report(SOURCES, [Status.SURVIVED], uncommitted=True), commit=line[0], branch="main")
     site.driver.set(Job, 1, base_tip="f" * 40)
     site.run_job(Status.SURVIVED, line)
     assert site.jobs()[1] == (line[0], "queued") and site.states(head) == ["pending"]

@@ -41,6 +41,17 @@ def test_every_score_lies_within_the_chart(counts):
     assert 3 <= len(chart.levels) <= 6 and 0 <= chart.levels[0][0] < chart.levels[-1][0] <= 100
 
 
+@given(st.lists(st.lists(st.floats(0, 100), min_size=3, max_size=3).map(sorted), min_size=2, max_size=4))
+def test_every_error_bar_lies_within_the_chart(intervals):
+    estimates = ({"low": low, "score": score, "high": high} for low, score, high in intervals)
+    runs = [
+        Run(counts={"Killed": 1, "Pending": 9}, sample=1, engine={"estimate": each}) for each in estimates
+    ]
+    for spot in project_pages.trend(runs).spots:
+        low, high = spot.error_bar
+        assert project_pages.TOP <= high <= spot.y <= low <= project_pages.BOTTOM
+
+
 @given(TEXTS, TEXTS, st.booleans())
 def test_a_diff_has_each_line_once_and_shows_every_change(old, new, is_split):
     diff = CodeDiff(ColouredSource(old, "python"), ColouredSource(new, "python"), is_split)

@@ -38,6 +38,7 @@ def _run(report: Report) -> dict[str, Any]:
     estimate, has_matrix = report.estimate, report.engine.get(kills.MATRIX)
     coverage = {path: CoverageJson(*lines) for path, lines in report.coverage.items()}
     optional = {
+        "uncommitted": report.uncommitted or None,
         "estimate": estimate._asdict() if estimate else None,
         "pullRequest": report.pull_request,
         "tool": report.tool or None,
@@ -133,6 +134,17 @@ def write_report(report: Report, *paths: Path) -> None:
     data = to_bytes(report)
     for path in paths:
         write_atomically(path, data)
+
+
+def is_report(path: Path) -> bool:
+    """Whether the file begins like one that `write_report` wrote."""
+    try:
+        if not path.is_file():
+            return False
+        with path.open("rb") as file:
+            return b'"framework":{"name":"Mutascope"' in file.read(200)
+    except OSError:
+        return False
 
 
 def read_report(path: Path) -> Report:

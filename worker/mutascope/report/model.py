@@ -12,7 +12,7 @@ from msgspec import Struct, field
 
 from mutascope.json_input import Count, Number
 from mutascope.report.sections.delta import Delta
-from mutascope.report.sections.estimate import Estimate, Sample, combined, extrapolated
+from mutascope.report.sections.estimate import SAMPLE, Estimate, Sample, combined, extrapolated
 from mutascope.report.sections.evidence import Evidence
 from mutascope.report.sections.findings import Finding
 from mutascope.report.sections.golden import GoldenCase
@@ -168,9 +168,11 @@ class RunDetails(Struct, kw_only=True, rename="camel"):
     started: str = ""
     seconds: Number = 0.0
     commit: str | None = None
+    #: The tested files differ from `commit`.
+    uncommitted: bool = False
     branch: str | None = None
     pull_request: Count | None = None
-    #: False when the run was stopped before it had tried every mutant.
+    #: False when the run did not try every mutant, because it was stopped or drew a sample.
     complete: bool = True
     #: What narrowed the run: `since`, `shard`, `id`, or `files` for an import of some files only.
     scope: dict[str, str] = {}
@@ -238,6 +240,17 @@ class Report(RunDetails):
         return self.stated_estimate or (None if self.survivors_only else estimate(self.counts))
 
     @property
+    def drawn(self) -> int | None:
+        """How many mutants `--sample` drew. An upload may hold anything in `engine`, so this checks it."""
+        size = self.engine.get(SAMPLE)
+        return size if type(size) is int and size >= 0 else None
+
+    @property
+    def sample(self) -> int | None:
+        """The size of the run's sample. None for any other run, and for one stopped within its sample."""
+        return None if self.complete else finished_sample(self.drawn, self.counts)
+
+    @property
     def adjusted_estimate(self) -> Estimate | None:
         found = self.estimate
         return found.without(self.dismissed, total(self.counts, SCORED)) if found else None
@@ -252,6 +265,12 @@ class Report(RunDetails):
 
 def total(counts: Mapping[str, int], statuses: tuple[Status, ...]) -> int:
     return sum(counts.get(status, 0) for status in statuses)
+
+
+def finished_sample(drawn: int | None, counts: Mapping[str, int]) -> int | None:
+    """Returns `drawn` if that many mutants were tested, and others were left."""
+    tested = sum(counts.values()) - total(counts, (Status.PENDING, Status.IGNORED))
+    return drawn if drawn and drawn <= tested and counts.get(Status.PENDING) else None
 
 
 def score(counts: Mapping[str, int], without: int = 0) -> float | None:

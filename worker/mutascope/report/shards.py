@@ -10,8 +10,9 @@ from msgspec.structs import replace
 
 from mutascope.errors import BadInput
 from mutascope.report.kills import MATRIX
-from mutascope.report.model import Coverage, FileReport, Report, TestResult, joint_estimate
+from mutascope.report.model import Coverage, FileReport, Report, Status, TestResult, joint_estimate
 from mutascope.report.sections import golden, optimizers, remedies, tolerances
+from mutascope.report.sections.estimate import SAMPLE
 from mutascope.report.survivor_findings import merge_findings
 
 T = TypeVar("T")
@@ -32,15 +33,19 @@ def merge_shards(parts: Sequence[Report]) -> Report:
             coverage[path] = merge_coverage(coverage.get(path, lines), lines)
     # Unique kills mean nothing unless every shard ran all covering tests.
     has_matrix = all(part.engine.get(MATRIX) for part in parts)
+    engine = {name: value for name, value in parts[0].engine.items() if has_matrix or name != MATRIX}
+    if any(part.drawn is not None for part in parts):
+        engine[SAMPLE] = sum(map(_meant_to_test, parts))
     return replace(
         parts[0],
         files=files,
         tests=list(dict.fromkeys(test for part in parts for test in part.tests)),
         started=min(part.started for part in parts),
         seconds=max(part.seconds for part in parts),
+        uncommitted=any(part.uncommitted for part in parts),
         complete=all(part.complete for part in parts),
         scope={name: value for part in parts for name, value in part.scope.items() if name != "shard"},
-        engine={name: value for name, value in parts[0].engine.items() if has_matrix or name != MATRIX},
+        engine=engine,
         changes=next((part.changes for part in parts if part.changes), parts[0].changes),
         survivors_only=any(part.survivors_only for part in parts),
         stated_score=parts[0].stated_score if len(parts) == 1 else None,
@@ -57,6 +62,12 @@ def merge_shards(parts: Sequence[Report]) -> Report:
         coverage=coverage,
         fix=remedies.merge_fixes([part.fix for part in parts if part.fix]),
     )
+
+
+def _meant_to_test(part: Report) -> int:
+    """Returns the size of a shard's sample. A shard that drew none was to test all its mutants."""
+    counts = part.counts
+    return counts.total() - counts[Status.IGNORED] if part.drawn is None else part.drawn
 
 
 def whole_run(parts: Sequence[Report]) -> Report:

@@ -37,7 +37,8 @@ def kinds_to_plan(session: Session, job: Job) -> list[str]:
 
 def _finished_run(session: Session, job: Job) -> Run | None:
     query = select(Run).filter_by(project_id=job.project_id, commit=job.commit, pull_request=job.pull_request)
-    query = query.filter_by(complete=True, narrowed=False, tool="").order_by(*NEWEST_FIRST).limit(1)
+    query = query.filter_by(complete=True, narrowed=False, tool="", uncommitted=False)
+    query = query.order_by(*NEWEST_FIRST).limit(1)
     found: Run | None = session.scalar(query.with_for_update(of=Run, read=True, key_share=True))
     return found
 

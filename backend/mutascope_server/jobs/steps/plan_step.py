@@ -31,6 +31,7 @@ def store_plan(session: Session, claim: Claim, report: Report, gpu: str, kinds: 
     job, task = held(session, claim)
     report.commit, report.branch, report.pull_request = job.commit, job.branch, job.pull_request
     report.started, report.complete = (job.started or job.created).isoformat(), False
+    report.uncommitted = False  # A job tests its commit, whatever files the setup has left in the checkout.
     report.engine |= {"job": job.id}
     job.run_id = store(session, job.project, report, f"job:{job.id}").run.id
     job.gpu = job.gpu or gpu

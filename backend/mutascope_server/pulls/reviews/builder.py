@@ -97,7 +97,7 @@ def _review(engine: Engine, forges: Forges, triages: RunMarksCache, push_id: int
         notes = [base.note] if base.note else []
         edition, dismissed = marks.edition(session, head.project_id), triages.of(session, head).dismissed
         head_report = with_checks(session, head)
-        base_report = with_checks(session, earlier) if earlier else None
+        base_report = with_checks(session, earlier, is_base=True) if earlier else None
         made = review(head_report, base_report, Gates.parse(gates), notes, dismissed)
     with changing(engine) as session:
         push = pushes.locked_push(session, push_id, PushState.COMPARING)
@@ -200,6 +200,7 @@ def whole_run(session: Session, project_id: int, commits: Sequence[str], tool: s
     """Return the newest full run of the first of `commits` that has one, ignoring pull requests' runs."""
     query = select(Run.commit, Run.id).where(Run.project_id == project_id, Run.commit.in_(commits))
     query = query.where(Run.complete, ~Run.narrowed, Run.pull_request.is_(None), Run.tool == tool)
+    query = query.where(~Run.uncommitted)
     newest = dict(reversed(session.execute(query.order_by(*NEWEST_FIRST)).all()))
     return next((session.get(Run, newest[commit]) for commit in commits if commit in newest), None)
 
@@ -207,7 +208,7 @@ def whole_run(session: Session, project_id: int, commits: Sequence[str], tool: s
 def _nearest_base(session: Session, head: Run, line: Sequence[str], why: str = "has no run") -> ReviewBase:
     """Choose a base run. `line` is the merge base and then its ancestors, or empty if they are unknown."""
     if not line:
-        if run := likely_base(session, head):
+        if run := likely_base(session, head, ~Run.uncommitted):
             which = f"commit {run.commit[:7]}" if run.commit else f"run {run.id}"
             return ReviewBase(run, f"The merge base is not known, so this is compared with {which}.")
         return ReviewBase(None, "There is no earlier run to compare with.")
@@ -221,7 +222,7 @@ def _nearest_base(session: Session, head: Run, line: Sequence[str], why: str = "
     return ReviewBase(run)
 
 
-def with_checks(session: Session, run: Run) -> Report:
+def with_checks(session: Session, run: Run, is_base: bool = False) -> Report:
     """Load the run's report, with any golden and optimizer results that CI uploaded as separate runs."""
     report = load_report(session, run, with_tests=False)
     report.tests = run.tests  # The review needs these to tell a removed golden case from an unrun one.
@@ -229,7 +230,7 @@ def with_checks(session: Session, run: Run) -> Report:
         query = select(Run).filter_by(project_id=run.project_id, commit=run.commit, narrowed=True)
         query = query.filter_by(pull_request=run.pull_request).order_by(*NEWEST_FIRST)
         for other in session.scalars(query.limit(_MAX_CHECK_RUNS)):
-            if "only" in other.scope:
+            if "only" in other.scope and not (is_base and other.uncommitted):
                 report.golden = report.golden or golden.merge_cases(other.golden)
                 report.optimizers = report.optimizers or optimizers.merge_targets(other.optimizers)
     return report

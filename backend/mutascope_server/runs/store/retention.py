@@ -6,7 +6,8 @@ from sqlalchemy import Engine, delete, exists, select, update
 from sqlalchemy.orm import Session
 
 from mutascope_server.db.database import lock, writing
-from mutascope_server.jobs.tables import OPEN, CacheRow, Job
+from mutascope_server.jobs.steps import verdict_cache
+from mutascope_server.jobs.tables import OPEN, Job
 from mutascope_server.projects.tables import Project
 from mutascope_server.runs import queries
 from mutascope_server.runs.tables import FileRow, Run, SourceRow
@@ -18,7 +19,7 @@ def expired(session: Session, project: Project, before: datetime, keep: int) -> 
     query = select(Run.id, Run.started).filter_by(project_id=project.id)
     found = session.execute(query.order_by(*queries.NEWEST_FIRST))
     old = [id for id, started in found.all()[keep:] if started < before]
-    baseline = queries.latest_whole_run(session, project)
+    baseline = queries.badge_run(session, project)
     filling = session.scalars(select(Job.run_id).where(Job.state.in_(OPEN)))
     kept = {baseline.id if baseline else None, *filling}
     return [id for id in old if id not in kept]
@@ -29,7 +30,7 @@ def delete_old_jobs(engine: Engine, project: Project, before: datetime) -> None:
     with writing(engine) as session:
         is_old = Job.project_id == project.id, Job.ended < before
         session.execute(delete(Job).where(*is_old, Job.run_id.is_(None)))
-        session.execute(delete(CacheRow).where(CacheRow.project_id == project.id, CacheRow.saved < before))
+        verdict_cache.delete_old(session, project.id, before)
 
 
 def delete_runs(engine: Engine, ids: list[int]) -> None:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from mutascope.errors import BadInput
 from mutascope.report import shards
-from mutascope.report.model import SCORED, Report, TestResult, estimate, total
+from mutascope.report.model import SCORED, Report, TestResult, estimate, finished_sample, total
 from mutascope.report.sections.delta import Delta
 from mutascope.report.sections.estimate import Estimate
 from mutascope.report.sections.findings import Finding
@@ -27,7 +27,7 @@ from mutascope_server.runs.tables import Run
 FIELDS = (
     *("seconds", "commit", "branch", "pull_request", "complete", "scope", "engine", "notes", "findings"),
     *("skipped_files", "tool", "survivors_only", "stated_score", "unlisted", "other_files", "golden"),
-    *("optimizers", "changes", "tolerances"),
+    *("optimizers", "changes", "tolerances", "uncommitted"),
 )
 
 #: The key in `Run.engine` that holds the estimated score. Lists of runs load that column anyway.
@@ -76,7 +76,7 @@ def stated_estimate(engine: Mapping[str, Any]) -> Estimate | None:
 
 
 def estimate_of(run: Run, counts: Mapping[str, int] | None = None, dismissed: int = 0) -> Estimate | None:
-    """Returns the estimate of an unfinished run, or of the part of it that has these counts."""
+    """Returns the estimate of a sampled or stopped run, or of the part of it that has these counts."""
     stated = stated_estimate(run.engine) if counts is None or counts == run.counts else None
     counts = run.counts if counts is None else counts
     found = stated or (None if run.survivors_only else estimate(counts))
@@ -93,6 +93,7 @@ def fill(run: Run, summary: Summary) -> None:
     for name in FIELDS:
         setattr(run, name, getattr(report, name))
     run.started, run.narrowed = datetime.fromisoformat(summary["started"]), bool(summary["scope"])
+    run.sample = None if report.complete else finished_sample(report.drawn, run.counts)
     run.missing_shards = summary.get("missing_shards", [])
 
 

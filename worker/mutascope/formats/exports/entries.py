@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from mutascope.report.diff import MutantHunk, hunk, marked_lines, shared_ends
 from mutascope.report.lines import Lines, split_lines
-from mutascope.report.model import SURVIVORS, Lack, Mutant, Position, Report, Status, total
+from mutascope.report.model import SURVIVORS, Lack, Mutant, Position, Report, Status, estimate_text, total
 from mutascope.text import digest_of, plural, printable
 
 #: How many characters are kept of the changed code, and of the rest of its line on each side.
@@ -235,7 +235,11 @@ _SCOPES = {
 def caveats(report: Report, quote: Callable[[str], str] = one_line) -> list[str]:
     """Returns sentences on what the report leaves out. All text from the report goes through `quote`."""
     found = []
-    if not report.complete:
+    if size := report.sample:
+        estimate = report.estimate
+        with_score = f" The score is {estimate_text(estimate)}." if estimate else ""
+        found.append(f"The run tested a sample of {plural(size, 'mutant')}.{with_score}")
+    elif not report.complete:
         pending = report.counts[Status.PENDING]
         with_pending = f", with {plural(pending, 'mutant')} pending" if pending else ""
         found.append(f"The run is incomplete{with_pending}.")

@@ -75,7 +75,9 @@ def _headline(report: Report) -> str:
         sentences.append(f"Triage has set {plural(dismissed, 'survivor')} aside{adjusted}.")
     if report.tool:
         sentences.append(f"Imported from {code(report.tool)}.")
-    sentences += [f"Commit {code(report.commit[:12])}."] if report.commit else []
+    if report.commit:
+        with_changes = ", with uncommitted changes" if report.uncommitted else ""
+        sentences.append(f"Commit {code(report.commit[:12])}{with_changes}.")
     return f"## {title}\n" + (f"\n{' '.join(sentences)}\n" if sentences else "")
 
 

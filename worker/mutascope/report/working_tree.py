@@ -1,0 +1,30 @@
+"""Tells whether the files that a run tests differ from the commit."""
+
+import os
+from pathlib import Path, PurePosixPath
+
+from mutascope import git
+from mutascope.report import folder
+from mutascope.report.document import is_report
+from mutascope.report.triage import file as triage_file
+
+
+def has_uncommitted_changes(project: Path, output: str | None = None) -> bool:
+    """Whether a file in `project` is edited, deleted or new. `output` is where the run writes its report."""
+    options = "--name-only", "--no-renames", "--relative", "--ignore-submodules=untracked"
+    changed = git.paths(project, "diff", *options, "HEAD", "--")
+    new = git.paths(project, "ls-files", "--others", "--exclude-standard")
+    own = os.path.realpath(output) if output else None
+
+    def is_tested(path: str) -> bool:
+        if path == triage_file.NAME or any(map(_is_generated, PurePosixPath(path).parts[:-1])):
+            return False
+        # An earlier step of a CI job, such as another shard, may have left its report here.
+        return os.path.realpath(project / path) != own and not is_report(project / path)
+
+    return any(map(is_tested, (*changed, *new)))
+
+
+def _is_generated(name: str) -> bool:
+    """Whether Mutascope, Python or pip fills a folder of this name. Not every project has git ignore them."""
+    return name in (folder.NAME, "__pycache__") or name.endswith(".egg-info")
