@@ -46,6 +46,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(data)
 
+    do_GET = do_PUT = do_POST
+
     def log_message(self, *_):
         pass
 

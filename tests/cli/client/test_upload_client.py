@@ -11,6 +11,7 @@ from harness.uploads import TOKEN, receiving, refusal
 from mutascope.cli.client import connection
 from mutascope.cli.client.connection import UploadFailed
 from mutascope.cli.client.destination import Destination
+from mutascope.cli.client.shared_map import fetch_map, send_map
 
 pytestmark = pytest.mark.usefixtures("waits")
 PAGE = "<html><head><title>Sign in</title></head><body>" + "x" * 9000
@@ -122,3 +123,13 @@ def test_proxy_is_not_used_for_this_machine(server, monkeypatch):
         monkeypatch.setenv("no_proxy", "")
         post(server.url)
     assert (len(server.requests), len(proxy.requests)) == (1, 0)
+
+
+def test_a_login_page_passes_neither_for_a_test_map_nor_for_its_receipt(server):
+    destination = Destination(server.url, "demo", TOKEN)
+    server.script += [refusal(503, "Not now."), (200, {"tests": 1}, {}), (200, PAGE, {}), (200, PAGE, {})]
+    assert fetch_map(destination) == b'{"tests": 1}'
+    with pytest.raises(UploadFailed, match="Sign in"):
+        fetch_map(destination)
+    with pytest.raises(UploadFailed, match="Sign in"):
+        send_map(destination, b"{}")

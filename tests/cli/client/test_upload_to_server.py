@@ -1,10 +1,16 @@
-"""`mutascope upload` against a real `mutascope serve`."""
+"""Uploads of reports and of the test map, against a real `mutascope serve`."""
+
+import json
 
 import httpx
+import pytest
 from click.testing import CliRunner
 
 from harness.reports import make_report
 from harness.server.processes import serving
+from mutascope.cli.client.connection import UploadFailed
+from mutascope.cli.client.destination import Destination
+from mutascope.cli.client.shared_map import fetch_map, send_map
 from mutascope.cli.main import main
 from mutascope.report.document import write_report
 
@@ -40,3 +46,18 @@ def test_shards_and_test_results_become_one_run(project, monkeypatch):
         document = httpx.get(address, headers={"Authorization": f"Bearer {token}"}, trust_env=False).json()
     assert list(document["files"]) == ["pkg/m1.py", "pkg/m2.py"]
     assert document["mutascope"]["branch"] == "ada:fix" and "test_b" in str(document)
+
+
+def test_a_test_map_comes_back_as_it_was_sent(project):
+    token = project.command("project", "add", "demo").splitlines()[-1]
+    tests = {f"tests/test_é.py::test_{number}": "f" * 100 for number in range(50_000)}
+    data = json.dumps(tests, ensure_ascii=False).encode()
+    with serving(project) as url:
+        demo = Destination(url, "demo", token)
+        assert fetch_map(demo) is None
+        send_map(demo, data)
+        assert fetch_map(demo) == data
+        with pytest.raises(UploadFailed, match="not a JSON object"):
+            send_map(demo, b"[]")
+        with pytest.raises(UploadFailed, match="There is no project dmeo"):
+            fetch_map(Destination(url, "dmeo", token))

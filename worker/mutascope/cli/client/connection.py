@@ -1,4 +1,4 @@
-"""Posts a report to a server, interprets the reply, and retries for a limited time."""
+"""Sends a request to a server, interprets the reply, and retries for a limited time."""
 
 import gzip
 import json
@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from time import monotonic, sleep
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import httpx
 
@@ -18,6 +18,8 @@ from mutascope.cli.client.destination import Destination
 from mutascope.errors import MutascopeError
 from mutascope.settings import TOKEN_VARIABLE
 from mutascope.text import duration, headline, plural
+
+T = TypeVar("T")
 
 _HINTS = {
     401: f"Check {TOKEN_VARIABLE}.",
@@ -47,36 +49,42 @@ class UploadReply(NamedTuple):
 
 def read_reply(response: httpx.Response, body: str) -> UploadReply:
     """Parse the reply. Raises UploadFailed unless a Mutascope server confirms that it stored the report."""
-    code = response.status_code
-    status, document = f"{code} {httpx.codes.get_reason_phrase(code)}".strip(), _object(body)
+    document = json_object(body) or {}
     id, url, missing = (document.get(name) for name in ("id", "url", "missing_shards"))
     has_url = isinstance(url, str) and re.fullmatch(r"\S+", url)
     if response.is_success and isinstance(id, (int, str)) and has_url:
         shards = [each for each in missing if isinstance(each, int)] if isinstance(missing, list) else []
-        return UploadReply(str(id), str(url), code == 200, shards)
+        return UploadReply(str(id), str(url), response.status_code == 200, shards)
+    raise failure(response, body)
+
+
+def failure(response: httpx.Response, body: str) -> UploadFailed:
+    """Return the error for a reply that is not the expected one."""
+    code = response.status_code
+    status = f"{code} {httpx.codes.get_reason_phrase(code)}".strip()
     if 300 <= code < 400:
         place = headline(response.headers.get("Location", "another address"))
-        raise UploadFailed(
+        return UploadFailed(
             f"The server redirects to {place} ({status}). The token is sent only to the URL that you"
             " give, so give the server's final address."
         )
-    error = document.get("error")
+    error = (json_object(body) or {}).get("error")
     if not response.is_success and isinstance(error, dict) and isinstance(error.get("message"), str):
         message = f"The server answered {status}: {error['message'][:2000]} {_HINTS.get(code, '')}".strip()
     else:
         hint = _FOREIGN_HINTS.get(code, "Check the URL, and any proxy or login page before the server.")
         message = f"The answer was {status} with {_described(body)}, which is not Mutascope's. {hint}"
     if code in (408, 429) or code >= 500:
-        raise Transient(message, _retry_after(response.headers.get("Retry-After", "")))
-    raise UploadFailed(message)
+        return Transient(message, _retry_after(response.headers.get("Retry-After", "")))
+    return UploadFailed(message)
 
 
-def _object(body: str) -> dict[str, Any]:
+def json_object(body: str) -> dict[str, Any] | None:
     try:
         document = json.loads(body)
     except (ValueError, RecursionError):
-        return {}
-    return document if isinstance(document, dict) else {}
+        return None
+    return document if isinstance(document, dict) else None
 
 
 def _described(body: str) -> str:
@@ -117,20 +125,32 @@ def connect(url: str) -> httpx.Client:
         raise UploadFailed(f"Cannot prepare a connection to {url}: {error}. {hint}") from None
 
 
+class Request(NamedTuple):
+    method: str
+    #: The route below the project's, such as `runs`.
+    route: str
+    document: bytes = b""
+    parameters: Mapping[str, str] = {}
+    max_reply_bytes: int = _MAX_REPLY_BYTES
+
+
 class Client:
     def __init__(self, destination: Destination, say: Callable[[str], None]) -> None:
         self._destination, self._say = destination, say
-        self._url, self._http = destination.runs_url, connect(destination.url)
+        self._http = connect(destination.url)
 
     def post(self, document: bytes, parameters: Mapping[str, str]) -> UploadReply:
         """Upload the report, with retries. Sending it twice is harmless, since the server detects repeats."""
-        body, began = gzip.compress(document, compresslevel=6, mtime=0), monotonic()
-        silence = SILENT_SECONDS + len(document) / 1e6
-        attempt = 0
+        return self.send(Request("POST", "runs", document, parameters), read_reply)
+
+    def send(self, request: Request, read: Callable[[httpx.Response, str], T]) -> T:
+        """Send a request that is safe to repeat, and return what `read` makes of the reply and its body."""
+        body = gzip.compress(request.document, compresslevel=6, mtime=0) if request.document else b""
+        attempt, began = 0, monotonic()
         while True:
             attempt += 1
             try:
-                return self._attempt(body, parameters, silence)
+                return self._attempt(request, body, read)
             except Transient as error:
                 cause = self._redacted(str(error))
                 # Add jitter, so that the shards of one commit do not all retry at the same moment.
@@ -144,25 +164,34 @@ class Client:
             except UploadFailed as error:
                 raise UploadFailed(self._redacted(str(error))) from None
 
-    def _attempt(self, body: bytes, parameters: Mapping[str, str], silence: float) -> UploadReply:
+    def _attempt(self, request: Request, body: bytes, read: Callable[[httpx.Response, str], T]) -> T:
+        silence = SILENT_SECONDS + len(request.document) / 1e6
         headers = {
             "Authorization": f"Bearer {self._destination.token}",
-            "Content-Type": "application/json",
-            "Content-Encoding": "gzip",
             "Content-Length": str(len(body)),
             "Accept": "application/json",
             "Accept-Encoding": "identity",
             "User-Agent": f"mutascope/{__version__}",
             "Connection": "close",
         }
+        if body:
+            headers |= {"Content-Type": "application/json", "Content-Encoding": "gzip"}
+        address = f"{self._destination.project_url}/{request.route}"
         chunks = (body[start : start + _CHUNK_BYTES] for start in range(0, len(body), _CHUNK_BYTES))
         timeout, url = httpx.Timeout(silence, connect=CONNECT_SECONDS), self._destination.url
         try:
             with self._http.stream(
-                "POST", self._url, params=parameters, headers=headers, content=chunks, timeout=timeout
+                request.method,
+                address,
+                params=request.parameters,
+                headers=headers,
+                content=chunks,
+                timeout=timeout,
             ) as response:
-                text = _body(response, monotonic() + silence).decode(errors="replace")
-                return read_reply(response, self._redacted(text))
+                text = _body(response, request.max_reply_bytes, monotonic() + silence).decode(
+                    errors="replace"
+                )
+                return read(response, self._redacted(text))
         except httpx.ConnectTimeout:
             limit = duration(CONNECT_SECONDS)
             raise Transient(f"Cannot reach {url}: no connection within {limit}.") from None
@@ -184,13 +213,13 @@ class Client:
         return text.replace(token, "***") if len(token) >= 8 else text
 
 
-def _body(response: httpx.Response, deadline: float) -> bytes:
+def _body(response: httpx.Response, limit: int, deadline: float) -> bytes:
     """Read the reply up to a size and a deadline, because a wrong URL may lead to an endless stream."""
     body = bytearray()
     try:
         for chunk in response.iter_bytes():
             body += chunk
-            if len(body) > _MAX_REPLY_BYTES or monotonic() > deadline:
+            if len(body) > limit or monotonic() > deadline:
                 break
     except httpx.HTTPError:
         if response.is_success:  # for an error, the status code is enough

@@ -22,8 +22,8 @@ class Destination:
     token: str = field(repr=False)
 
     @property
-    def runs_url(self) -> str:
-        return f"{self.url}/api/v1/projects/{quote(storable(self.project), safe='')}/runs"
+    def project_url(self) -> str:
+        return f"{self.url}/api/v1/projects/{quote(storable(self.project), safe='')}"
 
 
 def find_destination(url: str | None, project: str | None, settings: Callable[[], Settings]) -> Destination:

@@ -30,7 +30,7 @@ class Sender:
                 "The commit that this job is for stands in the file GITHUB_EVENT_PATH, which is missing or"
                 " does not name it. Make it readable, or use `mutascope upload` with --commit."
             )
-        self._client = Client(destination, _say)
+        self._client = Client(destination, say)
 
     def send(self, reports: Sequence[Report], shard: str | None = None) -> None:
         runs = [report for report in reports if not report.is_attachment]
@@ -72,7 +72,7 @@ class Sender:
     def _remark_on_commit(self, report: Report, revision: UploadRevision) -> None:
         expected = (None, revision.commit, self._job.stand_in)
         if self._job.stand_in and not self._given.commit and report.commit not in expected:
-            _say(
+            say(
                 f"Warning: the report was made at {report.commit}, but this job is for {revision.commit}."
                 " If another commit was checked out on purpose, use `mutascope upload` with --commit."
             )
@@ -81,7 +81,7 @@ class Sender:
         parameters = _parameters(revision) | {name: value for name, value in extra.items() if value}
         told = ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in parameters.items())
         what = "test results or coverage" if report.is_attachment else plural(report.counts.total(), "mutant")
-        _say(f"Sending {what} to {self._destination.url} ({told or 'no commit is known'})")
+        say(f"Sending {what} to {self._destination.url} ({told or 'no commit is known'})")
         labelled = replace(
             report, commit=revision.commit, branch=revision.branch, pull_request=revision.pull_request
         )
@@ -92,13 +92,13 @@ class Sender:
             labelled.changes = Delta(base or "", has_lines=False)
         receipt = self._client.post(FORMATS["report"].render(labelled), parameters)
         if receipt.is_repeat and not report.is_attachment:
-            _say("The server had this report already.")
+            say("The server had this report already.")
         missing = receipt.missing_shards
         if missing and not report.is_attachment:
             listed = ", ".join(map(str, missing[:_LISTED_SHARDS]))
             if len(missing) > _LISTED_SHARDS:
                 listed += ", ..."
-            _say(f"The run still waits for {plural(len(missing), 'shard')}: {listed}.")
+            say(f"The run still waits for {plural(len(missing), 'shard')}: {listed}.")
         return receipt
 
 
@@ -106,6 +106,6 @@ def _parameters(revision: UploadRevision) -> dict[str, str]:
     return {name: storable(str(value)) for name, value in revision._asdict().items() if value}
 
 
-def _say(text: str) -> None:
+def say(text: str) -> None:
     with contextlib.suppress(OSError):  # a closed pipe must not abort the upload
         click.echo(printable(text), err=True)
