@@ -126,6 +126,13 @@ def test_fixture_names_include_those_asked_for_late(request):
     assert "monkeypatch" in pytest_internals.fixture_names(request.node)
 
 
+def test_shared_namespaces_hold_what_a_test_leaves_on_pytest(request):
+    request.config.left = request.session.stash[pytest.StashKey()] = left = object()
+    spaces, skipped = pytest_internals.shared_namespaces(request.node)
+    assert sum(value is left for space in spaces for value in space.values()) == 2
+    assert id(request.session.items) in skipped and id(left) not in skipped
+
+
 def test_only_a_test_function_is_plain(request, pytester):
     (doctest,) = pytester.inline_genitems(pytester.maketxtfile(test_text=">>> 1\n1"))[0]
     assert pytest_internals.is_plain_test(request.node) and not pytest_internals.is_plain_test(doctest)

@@ -6,7 +6,8 @@ from time import monotonic
 
 from mutascope.engine.assignment import Assignment
 from mutascope.engine.baseline import baseline, import_check
-from mutascope.engine.baseline.calibrate import calibrate, try_alone
+from mutascope.engine.baseline.alone import try_alone
+from mutascope.engine.baseline.calibrate import calibrate
 from mutascope.engine.baseline.gpu_needs import GpuOutOfMemory, LacksGpu
 from mutascope.engine.cache.reuse import Reuse
 from mutascope.engine.cache.store import Cache

@@ -1,12 +1,11 @@
 """Judges many mutants under one seed."""
 
 import dataclasses
-import itertools
 from collections import defaultdict
 from collections.abc import Sequence
 from time import monotonic
 
-from mutascope.engine.baseline.calibrate import try_alone
+from mutascope.engine.baseline.alone import learn_about_tests
 from mutascope.engine.baseline.coverage_check import check_coverage
 from mutascope.engine.cache.reuse import Reuse
 from mutascope.engine.execution.slot import RunConfig, Slot
@@ -24,10 +23,6 @@ from mutascope.mutate.generate import Candidate
 from mutascope.probe.protocol import SampledFunction
 from mutascope.report.model import DETECTED, SURVIVORS, Status
 
-#: Each test is run alone whenever that takes less than this many seconds in total.
-_CHEAP = 5.0
-#: The share of mutants that is expected to survive, and so to need all its tests.
-_SURVIVING = 0.4
 #: Checking the killers for flakiness takes this share of the time that judging took, and at least this
 #: many seconds. Trying tolerances under other seeds gets the same time.
 _RECHECK_SHARE, _LEAST_RECHECK = 0.03, 0.3
@@ -48,7 +43,7 @@ class SeedRun:
         suite, timesheet = self.suite, self.pool.timesheet
         with timesheet.phase("baseline"):
             self._check_coverage(candidates)
-            self._learn_about_tests(candidates)
+            learn_about_tests(self.pool, suite, self.config, candidates, is_thorough=True)
         planner = Planner(suite)
         controls = Controls(self.pool, suite, self.config)
         judge = Judge(suite, planner, controls, self.pool.settings.matrix)
@@ -144,17 +139,3 @@ class SeedRun:
         if lines and self.suite.mode is not Mode.PLAIN:  # in plain mode, all coverage was found this way
             self.pool.progress.stage("Checking that no test runs the uncovered code")
             check_coverage(self.pool, self.suite, self.config, lines)
-
-    def _learn_about_tests(self, candidates: Sequence[Candidate]) -> None:
-        """Run each test alone to learn its true coverage, unless that costs more time than it would save."""
-        suite, planner = self.suite, Planner(self.suite)
-        plans = map(planner.plan, candidates)
-        ranks = [plan.reachers[0].rank for plan in plans if plan.reachers and not plan.is_static]
-        tests = list(suite.tests.values())
-        later = tests[min(ranks, default=len(tests)) :]
-        remaining = list(itertools.accumulate(test.seconds for test in reversed(tests)))[::-1]
-        cost = sum(suite.overhead + test.slowest for test in later)
-        saving = _SURVIVING * sum(remaining[rank] for rank in ranks)
-        if later and not suite.all_tests and cost < max(_CHEAP, saving):
-            self.pool.progress.stage("Running each test by itself")
-            try_alone(self.pool, suite, self.config, later)

@@ -26,6 +26,7 @@ Terms = tuple[tuple[str, float], ...]
 Shapes = tuple[tuple[int, ...], ...]
 #: What to do with compared values: save a reference, compare with it, or only measure the tolerance used.
 WatchPurpose = Literal["record", "compare", "measure"]
+BlindKind = Literal["process", "thread", "tracer"]
 
 #: The state that tests share is divided into *groups*: `GLOBAL`, which every test sees, the contents of
 #: `functools` `CACHES`, each test file's own variables, and each scoped fixture's value.
@@ -112,6 +113,7 @@ class JobOptions(TypedDict, total=False):
     observe: dict[str, int]  # the files whose lines are traced, each with its line count
     check: bool  # trace only calls and effects, to see whether each test is pure
     watch: bool  # report the state that each test leaves behind
+    local: list[str]  # the tests that are known to be local; see `engine.model.suite.TestTrace`
     assertions: WatchPurpose
     list_tests: bool
     announce_imports: bool
@@ -162,6 +164,14 @@ class Request(TypedDict, total=False):
     own: list[str]  # for `seal`: the project's top-level modules
 
 
+class BlindCause(TypedDict):
+    """What was started that the tracer cannot follow."""
+
+    kind: BlindKind
+    name: str  # the program, or the function that starts the thread or tracer
+    place: str  # the project's `path:line` that started it, or "" if a plugin did
+
+
 class Trace(TypedDict, total=False):
     """What a test or the collection did. `engine.model.suite.TestTrace` explains the fields."""
 
@@ -172,12 +182,15 @@ class Trace(TypedDict, total=False):
     reads: list[str]
     route: str
     blind: bool
+    blind_cause: BlindCause
     forked: bool
     exclusive: bool
     hostwide: bool
     external: bool
     online: bool
     is_pure: bool
+    is_local: bool
+    clears_cache: bool
 
 
 class ComparisonUse(TypedDict):
@@ -246,6 +259,7 @@ class TestDetails(TypedDict, total=False):
     seen: Trace
     writes: list[str]
     sees: list[str]
+    sets_up: list[str]
     drift: list[str]
     randomness: str
     reseeds: list[str]

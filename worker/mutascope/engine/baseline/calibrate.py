@@ -3,25 +3,23 @@
 import contextlib
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import PurePosixPath
 
-from mutascope.engine.baseline import baseline
+from mutascope.engine.baseline import baseline, exit_functions
 from mutascope.engine.baseline.coverage_check import check_coverage
 from mutascope.engine.baseline.failed_tests import pass_in_place
 from mutascope.engine.execution.attempt import SLOWDOWN, Attempt
 from mutascope.engine.execution.probe_process import ProbeLost
-from mutascope.engine.execution.slot import ForkUnsafe, RunConfig, Slot
+from mutascope.engine.execution.slot import ForkUnsafe, RunConfig
 from mutascope.engine.execution.slot_pool import SlotPool
 from mutascope.engine.host import outages
-from mutascope.engine.model.plan import with_support
-from mutascope.engine.model.suite import Mode, Suite, Test, TestTrace
-from mutascope.engine.project.inventory import CONFIGURATION
+from mutascope.engine.model.suite import Mode, Suite
+from mutascope.engine.project.inventory import CONFIGURATION, Inventory
 from mutascope.errors import CannotJudge
-from mutascope.probe.protocol import GLOBAL
+from mutascope.settings import Settings
 
-#: A test that takes this many seconds gains nothing from a reused fork, even on a GPU.
-_SLOWEST_REPEAT = 2.0
 _COVERAGE_GATE = re.compile(rb"cov-fail-under|fail_under")
 _AT_EXIT = re.compile(rb"\batexit\b")
 _THREADS = re.compile(rb"num_threads|threadpool_limits", re.IGNORECASE)
@@ -81,21 +79,39 @@ def _require_plain_pytest(pool: SlotPool, suite: Suite) -> None:
         suite.plain_files = {}
 
 
+def has_coverage_gate(settings: Settings, inventory: Inventory) -> bool:
+    """Whether pytest-cov fails a session that covers too little."""
+    names = (*CONFIGURATION, ".coveragerc")
+    texts = [file.data for path, file in inventory.files.items() if PurePosixPath(path).name in names]
+    texts += map(os.fsencode, (*settings.pytest_args, os.environ.get("PYTEST_ADDOPTS", "")))
+    return any(b"--cov" in text for text in texts) and any(map(_COVERAGE_GATE.search, texts))
+
+
 def _reasons_for_plain_pytest(pool: SlotPool, suite: Suite) -> dict[str, str]:
     """Why only plain pytest would show a mutant's failure, by file, as with a coverage gate or `atexit`."""
     files = pool.inventory.files
-    names = (*CONFIGURATION, ".coveragerc")
-    settings = [file.data for path, file in files.items() if PurePosixPath(path).name in names]
-    settings += map(os.fsencode, (*pool.settings.pytest_args, os.environ.get("PYTEST_ADDOPTS", "")))
-    used = {path for seen in suite.traces() for path in seen.lines}
-    if any(b"--cov" in text for text in settings) and any(map(_COVERAGE_GATE.search, settings)):
+    if has_coverage_gate(pool.settings, pool.inventory):
         return dict.fromkeys(pool.targets, "a mutant can fail the coverage gate")
-    if any(_AT_EXIT.search(files[path].data) for path in used):
+    if _may_run_code_at_exit(pool.inventory, suite):
         return dict.fromkeys(pool.targets, "the project runs code when the interpreter exits")
     if not suite.exit_counts and not suite.broken:
         return dict.fromkeys(pool.targets, "a plugin fails the session at its end when the tests are watched")
     reason = "the code sets its number of threads, and the faster modes use only one"
     return {path: reason for path in pool.targets if _THREADS.search(files[path].data)}
+
+
+def _may_run_code_at_exit(inventory: Inventory, suite: Suite) -> bool:
+    lines: dict[str, set[int]] = defaultdict(set)
+    for seen in suite.traces():
+        for path, own in seen.lines.items():
+            lines[path] |= own
+    used = {path: inventory.files[path].data for path in lines}
+    if not any(map(_AT_EXIT.search, used.values())):
+        return False
+    # What a child process registers runs in every mode. Other blind code may have registered unseen.
+    causes = (seen.blind_cause for seen in suite.traces() if seen.blind)
+    is_unknown = any(cause is None or cause["kind"] != "process" for cause in causes)
+    return is_unknown or exit_functions.may_register(used, lines)
 
 
 def _duration(suite: Suite) -> float:
@@ -118,7 +134,9 @@ def _control(pool: SlotPool, suite: Suite, config: RunConfig, mode: Mode) -> str
     """Run the suite in `mode`. Return how it differs from the baseline, or adopt the mode and return ""."""
 
     def run(config: RunConfig = config) -> Attempt:
-        return pool.slot().attempt(mode, config, None, watch=True, stop=False, assertions="record")
+        local = [key for key, test in suite.tests.items() if test.seen.is_local]
+        slot = pool.slot()
+        return slot.attempt(mode, config, None, watch=True, local=local, stop=False, assertions="record")
 
     def blame_instrumentation(keys: Iterable[str]) -> None:
         """Raise `_Disturbed` if the suite matches the baseline once its comparisons are left alone."""
@@ -209,78 +227,5 @@ def _adopt(suite: Suite, attempt: Attempt, mode: Mode) -> None:
     for result in attempt.results:
         if test := suite.tests.get(result.key):
             test.seconds, test.slowest = result.seconds, max(test.slowest, result.seconds)
-            test.writes, test.sees = set(result.writes), set(result.sees)
+            test.writes, test.sees, test.sets_up = set(result.writes), set(result.sees), set(result.sets_up)
             test.checks = list(result.checks)
-
-
-def _may_repeat(suite: Suite, test: Test) -> bool:
-    seen = test.seen
-    is_visible = not (seen.blind or seen.forked or seen.hostwide or seen.sources)
-    is_known = test.is_pure or (test.needs_only_gpu and not suite.untested)
-    is_harmless = not test.writes and test.seconds < _SLOWEST_REPEAT
-    return suite.mode is Mode.WARM and is_visible and is_known and is_harmless
-
-
-def _compare_repeat(suite: Suite, test: Test, first: Attempt, again: Attempt) -> None:
-    """Compare two runs of the test in one process, to learn whether it may run in a reused fork."""
-    if again.passed and again.is_idle:
-        (one,), (other,) = first.results, again.results
-        before, seen = one.trace, other.trace
-        is_same = (one.outcome, before.lines) == (other.outcome, seen.lines)
-        test.repeats = is_same and not before.sources and (before.is_pure or test.needs_only_gpu)
-        test.forgets = set(test.reseeds).difference(other.drift) if is_same else set()
-        # `is_quick` counts the saving twice: a new fork also ends the reused one, which must be replaced.
-        saved = max(0.0, one.seconds - other.seconds) + suite.overhead
-        test.repeat_seconds = min(test.seconds, other.seconds)
-        test.is_quick = test.repeat_seconds < 2 * saved
-
-
-def try_alone(pool: SlotPool, suite: Suite, config: RunConfig, tests: Sequence[Test]) -> None:
-    """Run each test alone, to see the code that it otherwise skips because earlier tests have run it."""
-    if suite.mode is Mode.PLAIN:
-        return
-    line_counts = pool.inventory.line_counts()
-    everything = list(suite.tests.values())
-
-    def observe(slot: Slot, test: Test, selection: Sequence[Test]) -> TestTrace | None:
-        keys, may_repeat = [each.key for each in selection], len(selection) == 1 and _may_repeat(suite, test)
-        slot.end_idle_fork()
-        attempt = slot.attempt(suite.mode, config, keys, observe=line_counts, reuse_fork=may_repeat)
-        if attempt.passed and attempt.is_idle:
-            again = slot.attempt(
-                suite.mode, config, keys, observe=line_counts, reuse_fork=True, scramble=test.reseeds
-            )
-            _compare_repeat(suite, test, attempt, again)
-        slot.end_idle_fork()
-        if len(selection) == 1:
-            has_failed = bool(attempt.failures) and not attempt.lacks_gpu_memory
-            test.fails_alone = has_failed and not attempt.is_whole
-        if attempt.is_whole or not attempt.passed or attempt.results[-1].outcome != test.outcome:
-            return None
-        if attempt.left_files and len(selection) == 1:
-            test.writes.add(GLOBAL)
-        test.slowest = max(test.slowest, attempt.results[-1].seconds)
-        suite.passing.add((suite.mode, tuple(each.key for each in selection)))
-        return attempt.results[-1].trace
-
-    def first_try(slot: Slot, test: Test) -> None:
-        pool.progress.detail(test.id)
-        # If the probe fails, the test counts as covering whatever earlier tests cover.
-        with contextlib.suppress(ProbeLost, ForkUnsafe):
-            test.alone = observe(slot, test, [test])
-
-    def second_try(slot: Slot, test: Test) -> None:
-        with contextlib.suppress(ProbeLost, ForkUnsafe):
-            test.alone = observe(slot, test, [test])
-            if test.alone and suite.note_transient(test.key, test.is_pure):
-                suite.flaky.setdefault(test.key, "Run by itself, it passes only sometimes")
-            supported = with_support(everything, {test})
-            if test.alone is None and len(supported) > 1:
-                test.alone = observe(slot, test, supported)
-            test.is_dependent = test.alone is None
-
-    untried = sorted((test for test in tests if test.alone is None), key=lambda test: -test.seconds)
-    pool.each(untried, first_try)
-    for test in untried:  # one at a time, in case parallel slots made them fail
-        if test.alone is None:
-            second_try(pool.slot(), test)

@@ -9,6 +9,7 @@ import contextlib
 import dataclasses
 import os
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
 from mutascope.engine.execution.attempt import Attempt
@@ -23,6 +24,8 @@ from mutascope.syntax.source import SourceFile
 _MARK = "(lambda posix: posix.close(posix.open({!a}, posix.O_CREAT)))(__import__('posix'))"
 #: A line number, a byte offset in that line, and the text to insert there.
 Insertion = tuple[int, int, str]
+#: A run that is cut short, as by a time limit on a busy machine, does not use up a failing test's second try.
+_ENDED_TRIES, _MOST_TRIES = 2, 4
 
 
 def check_coverage(
@@ -41,27 +44,43 @@ def check_coverage(
         found = {path: set(own) for path, own in seen.lines.items()}
         for number, _, line in (mark.partition("-") for mark in marks):
             found.setdefault(paths[int(number)], set()).add(int(line))
-        return dataclasses.replace(seen, lines=found, is_pure=False) if marks else seen
+        return dataclasses.replace(seen, lines=found, is_pure=False, is_local=False) if marks else seen
 
-    attempt = Attempt()
-    for _ in range(2):  # try twice, since an outage may have caused a failure
-        with contextlib.suppress(ProbeLost):
-            mode = max(suite.mode, Mode.COLD)
-            attempt = pool.slot().attempt(mode, config, None, edits=edits, stop=False, marks=str(folder))
-        if attempt.done is not None and not attempt.failures:
-            break
-    results = {result.key: result for result in attempt.results}
+    attempts = _run_with_markers(pool, suite, config, edits, str(folder))
+    marks: dict[str, list[str]] = defaultdict(list)
+    for result in (result for attempt in attempts for result in attempt.results):
+        marks[result.key] += result.marks
+    unknown = _unknown(suite, attempts)
     for key, test in suite.tests.items():
-        result = results.get(key)
-        test.seen = learn(test.seen, result.marks if result else ())
-        if not result or result.outcome != test.outcome:  # its coverage is unknown
-            test.seen = dataclasses.replace(test.seen, blind=True, is_pure=False)
+        test.seen = learn(test.seen, marks[key])
+        if key in unknown:
+            test.seen = dataclasses.replace(test.seen, blind=True, is_pure=False, is_local=False)
     # Code that runs after the last test needs the whole suite, just like code that runs at import.
-    at_import = attempt.collected["marks"] if attempt.collected else []
+    at_import = [mark for each in attempts if each.collected for mark in each.collected["marks"]]
     suite.at_import = learn(suite.at_import, at_import + os.listdir(folder))
-    if (attempt.broken or attempt.collected is None) and not suite.at_import.blind:
+    if not any(each.collected and not each.broken for each in attempts) and not suite.at_import.blind:
         suite.coverage_check_failed = True
         suite.at_import = dataclasses.replace(suite.at_import, blind=True)
+
+
+def _run_with_markers(
+    pool: SlotPool, suite: Suite, config: RunConfig, edits: Mapping[str, bytes], folder: str
+) -> list[Attempt]:
+    """Run the suite until each test has once ended as in the baseline. An outage or chance may fail one."""
+    mode, attempts = max(suite.mode, Mode.COLD), []
+    for _ in range(_MOST_TRIES):
+        with contextlib.suppress(ProbeLost):
+            attempts.append(pool.slot().attempt(mode, config, None, edits=edits, stop=False, marks=folder))
+        ended = [each for each in attempts if each.done is not None]
+        if len(ended) == _ENDED_TRIES or (ended and not (ended[-1].failures and _unknown(suite, attempts))):
+            break
+    return attempts
+
+
+def _unknown(suite: Suite, attempts: list[Attempt]) -> set[str]:
+    """The tests whose coverage is unknown, since they never ended as they did in the baseline."""
+    outcomes = {(result.key, result.outcome) for attempt in attempts for result in attempt.results}
+    return {key for key, test in suite.tests.items() if (key, test.outcome) not in outcomes}
 
 
 def with_markers(source: SourceFile, lines: Collection[int], prefix: str) -> bytes:

@@ -103,6 +103,7 @@ class TestRun:
     #: The fields below are described in `Test` and `Suite`.
     writes: Sequence[str] = ()
     sees: Sequence[str] = ()
+    sets_up: Sequence[str] = ()
     randomness: str = ""
     reseeds: Sequence[str] = ()
     checks: Sequence[protocol.ComparisonSummary] = ()

@@ -57,15 +57,18 @@ def with_support(
     """Return the chosen tests in suite order, plus the earlier tests whose leftover state they may read."""
     kept: list[Test] = []
     wanted: set[str] = set()
-    wants_all = wants_reachers = False
+    wants_all = wants_reachers = wants_writers = False
     for test in reversed(tests):
-        if test in chosen or wants_all or (wants_reachers and test in reachers) or test.writes & wanted:
+        is_wanted = test.writes & wanted or (wants_writers and test.writes)
+        is_unsure = wants_reachers and (test in reachers or GLOBAL in test.sets_up)
+        if test in chosen or wants_all or is_wanted or is_unsure:
             kept.append(test)
             wanted |= test.sees
             wants_all |= test.is_dependent
             if test.takes_shortcuts or test.alone is None:
                 wanted.add(CACHES)
                 wants_reachers = True
+            wants_writers |= test.alone is None and not test.seen.is_local
     return kept[::-1]
 
 
@@ -147,10 +150,17 @@ class Planner:
         direct = set(reachers)
         affected = set(self._tests[:prefix])
         tainted: set[str] = set()
+        #: What else a test may inherit from the affected ones. Running it alone shows whether it does.
+        inherited: set[str] = set()
         for test in self._tests[reachers[0].rank :]:
-            if test in direct or test.alone is None or test.sees & tainted:
+            if test in direct or test.sees & tainted or _may_inherit(test, tainted, inherited):
                 affected.add(test)
                 tainted |= test.writes
+                inherited |= test.sets_up
+                if not test.is_pure:
+                    inherited.add(GLOBAL)
+                if CACHES in test.writes or test.seen.clears_cache:
+                    inherited.add(CACHES)
         needed = with_support(self._tests, affected, direct)
         return None if len(needed) == len(self._tests) and not _is_free(needed) else tuple(needed)
 
@@ -180,6 +190,15 @@ class Planner:
             if is_new and (is_quick or 2 * (overhead + cost) < following):
                 stages.insert(0, tuple(guess))
         return stages
+
+
+def _may_inherit(test: Test, written: set[str], inherited: set[str]) -> bool:
+    """Whether the test may use results of the mutated code, although it was not seen to run that."""
+    if test.alone is not None:
+        return False
+    if test.is_dependent or (written and not test.seen.is_local):
+        return True
+    return GLOBAL in inherited or CACHES in inherited or not inherited.isdisjoint(test.sees)
 
 
 def _is_free(tests: Iterable[Test]) -> bool:

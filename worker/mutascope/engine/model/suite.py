@@ -10,6 +10,7 @@ import msgspec
 from mutascope.diagnose.tolerances import ToleranceTrial
 from mutascope.probe.protocol import (
     OUT_OF_MEMORY,
+    BlindCause,
     ComparisonSummary,
     ComparisonUse,
     Payload,
@@ -59,6 +60,12 @@ class TestTrace:
     online: bool = False
     #: The test is pure: it was shown to only compute. See `probe.state.purity`.
     is_pure: bool = False
+    #: The test is pure, and runs no import and no code of another test file, so it cannot reach their state.
+    is_local: bool = False
+    #: The test may empty a `functools` cache, which hides that it fills the cache again.
+    clears_cache: bool = False
+    #: Why it is `blind`, if the probe saw that.
+    blind_cause: BlindCause | None = None
 
     @classmethod
     def of(cls, seen: Trace) -> "TestTrace":
@@ -84,6 +91,8 @@ class Test:
     #: The groups of shared state that the test writes, and those it may read. See `protocol.GLOBAL`.
     writes: set[str] = field(default_factory=set)
     sees: set[str] = field(default_factory=set)
+    #: The groups of the scoped fixtures that the test sets up, and `GLOBAL` if it changes pytest's objects.
+    sets_up: set[str] = field(default_factory=set)
     #: The test's trace when run without the rest of the suite. None if that was not tried, or failed.
     alone: TestTrace | None = None
     #: The test needs something from earlier tests, and the probe cannot tell what.

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 from mutascope.engine.baseline import gpu_needs
 from mutascope.engine.execution.slot_pool import SlotPool
-from mutascope.engine.model.suite import Mode, Suite, Test
+from mutascope.engine.model.suite import Mode, Suite, Test, TestTrace
 from mutascope.engine.model.verdict import Verdict
 from mutascope.mutate.generate import Candidate
 from mutascope.report.model import DETECTED, UNJUDGED, Mutant, Report, Status, TestResult
@@ -142,9 +142,25 @@ def notes_on(pool: SlotPool, suite: Suite) -> Iterator[str]:
             "so every mutant needed the whole suite."
         )
     elif suite.at_import.blind:
-        yield "Importing the tests starts a process, thread or tracer, so each mutant ran the whole suite."
-    elif blind := [test for test in suite.tests.values() if test.seen.blind]:
         yield (
-            f"{plural(len(blind), 'test')}, such as {blind[0].id}, may run code where it cannot be traced, "
-            "and counted as covering every mutant."
+            "Importing the tests may run code where it cannot be traced, so each mutant ran the whole suite. "
+            + _why_blind(suite.at_import, "Move that into a fixture of the tests that need it.")
         )
+    elif blind := [test for test in suite.tests.values() if test.seen.blind]:
+        example = next((test for test in blind if test.seen.blind_cause), blind[0])
+        yield (
+            f"{plural(len(blind), 'test')}, such as {example.id}, may run code where it cannot be traced, "
+            "and counted as covering every mutant. "
+            + _why_blind(example.seen, "If such tests check none of this code, deselect them after `--`.")
+        )
+
+
+def _why_blind(seen: TestTrace, remedy: str) -> str:
+    cause = seen.blind_cause
+    if cause is None:
+        return f"The tracer was replaced or had to be left off, or a fork started a process. {remedy}"
+    started = f"A {cause['kind']} is started ({cause['name']})"
+    where = f"at {cause['place']}" if cause["place"] else "by a plugin or library"
+    if cause["kind"] == "thread":
+        remedy = "Start it with `threading`, whose threads are traced."
+    return f"{started} {where}. {remedy}"

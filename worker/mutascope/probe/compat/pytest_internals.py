@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import gc
 import sys
 from typing import Any, Callable
@@ -25,6 +26,22 @@ def describe_failures(item: Any, describe: Callable[..., str]) -> None:
 def fixture_names(item: Any) -> list[str]:
     """The test's fixtures, including those that it requested while it ran."""
     return list(getattr(getattr(item, "_request", None) or item, "fixturenames", ()))
+
+
+def shared_namespaces(item: Any) -> tuple[list[Any], set[int]]:
+    """The attributes and stashes that a test shares with others, and the ids of pytest's own tables there."""
+    holders = [item.config, *item.listchain()[:-1]]
+    stashes = [getattr(getattr(holder, "stash", None), "_storage", {}) for holder in holders]
+    tables = [item.config._inicache, item.session.items, getattr(item.session, "_collection_cache", None)]
+    tables += [value for stash in stashes for key, value in stash.items() if id(key) in _own_stash_keys()]
+    return [*map(vars, holders), *stashes], set(map(id, tables))
+
+
+@functools.cache
+def _own_stash_keys() -> set[int]:
+    modules = (module for name, module in list(sys.modules.items()) if name.startswith("_pytest."))
+    values = (value for module in modules for value in vars(module).values())
+    return {id(value) for value in values if type(value).__name__ == "StashKey"}
 
 
 def tear_down_all(session: Any) -> None:

@@ -8,6 +8,7 @@ import hashlib
 import pickle
 import traceback
 from collections.abc import Generator
+from types import CodeType
 from typing import Any
 
 import pytest
@@ -19,8 +20,9 @@ from ..compat import cpython, pytest_internals
 from ..protocol import GLOBAL, ProbeJob, SlotSetup, SuiteFacts, TestDetails, Trace
 from ..randomness import Randomness, States
 from ..state.leaked_state import LeakedState, file_group, fixture_group
-from ..state.purity import Purity
-from ..system import fcntl, open, os, time
+from ..state.purity import Purity, has_import
+from ..state.pytest_objects import PytestObjects
+from ..system import fcntl, module_attributes, open, os, time
 from ..tracing.input_sampler import InputSampler
 from ..tracing.observer import Observer
 from .results import ENTRIES, brief, result_of
@@ -59,6 +61,9 @@ class Runner:
         self._reports: list[Any] = []
         self._fixtures: list[str] = []
         self._given: list[Any] = []
+        self._set_up: set[str] = set()
+        #: The ids of the test modules' globals.
+        self._test_spaces: set[int] = set()
 
     def take_locks(self, in_run: bool, on_host: bool) -> None:
         """Take the locks for tests that use ports, GPUs or outside files: across slots, and across runs."""
@@ -81,6 +86,8 @@ class Runner:
         is_reused = bool(job.get("reuse_fork"))
         # A control in a reused fork skips the check for leaked state. The next job's check would find any.
         leaked = None if is_reused and job.get("is_control") else self.leaked_state
+        pytest_objects = PytestObjects() if leaked and is_whole else None
+        local = set(job.get("local", ()))
         for number, (key, item) in enumerate(tests):
             self.take_locks(key in self._exclusive, key in self._hostwide)
             before, after = self._recorded.get(key, (None, None)) if not is_whole else (None, None)
@@ -96,6 +103,8 @@ class Runner:
             following = tests[number + 1][1] if number + 1 < len(tests) else None
             if self.watcher:
                 self.watcher.begin(key, job.get("assertions"))
+            if pytest_objects:
+                pytest_objects.watch(item)
             with self.inputs.sampling() if self.inputs else contextlib.nullcontext():
                 result = self._run_one(key, item, following, job)
             if self.watcher:
@@ -111,10 +120,15 @@ class Runner:
                 result["reseeds"] = sorted(self._randomness.reseeded)
             failed = result["outcome"] == "failed"
             if leaked and not (failed and job["stop"]):
-                writes = leaked.collect(with_patches=not is_reused or following is None)
+                is_local = following is not None and (key in local or result.get("seen", {}).get("is_local"))
+                with_patches = not is_reused or following is None
+                writes = leaked.collect(with_patches, file_group(item) if is_local else None)
                 self.has_leaked_state |= bool(writes)
                 result["writes"], result["drift"] = sorted(writes), self._drift(after)
                 result["sees"] = [GLOBAL, file_group(item), *map(fixture_group, self._fixtures)]
+                if pytest_objects and pytest_objects.changed():
+                    self._set_up.add(GLOBAL)
+                result["sets_up"] = sorted(self._set_up)
             self._channel.send({"event": "test", "key": key, "id": item.nodeid, "details": result})
             if failed and job["stop"]:
                 self._abandon(item, job)
@@ -132,7 +146,7 @@ class Runner:
             self.has_leaked_state |= bool(self.leaked_state.collect())
 
     def _run_one(self, key: str, item: Any, following: Any, job: ProbeJob) -> TestDetails:
-        self._reports, self._given = [], []
+        self._reports, self._given, self._set_up = [], [], set()
         failures: list[TestDetails] = []
 
         def note(excinfo: Any, *_: Any, **__: Any) -> str:
@@ -154,6 +168,9 @@ class Runner:
             seen = result["seen"] = self.observer.stop()
             seen["files"] = sorted(self.observer.files_run())
             seen["is_pure"] = self._is_pure(item, seen, self.observer)
+            codes = self.observer.codes_run()
+            seen["is_local"] = seen["is_pure"] and self._stays_in_file(item, codes)
+            seen["clears_cache"] = any("cache_clear" in code.co_names for code, _ in codes)
         if job.get("reuse_fork"):
             self.has_leaked_state |= _count_marks(item) != marks
             pytest_internals.forget_run(item)
@@ -170,6 +187,12 @@ class Runner:
             return self._purity.holds(observer.codes_run(), [item.cls, item.function, *self._given])
         except Exception:  # some objects raise when they are inspected
             return False
+
+    def _stays_in_file(self, item: Any, codes: list[tuple[CodeType, dict[str, Any]]]) -> bool:
+        own = module_attributes(item.module)
+        return not any(
+            has_import(code) or (space is not own and id(space) in self._test_spaces) for code, space in codes
+        )
 
     def _is_check(self, excinfo: Any, test_file: str) -> bool:
         """True if test code asserted or raised. A failed `assert` in the code under test is a crash."""
@@ -198,6 +221,8 @@ class Runner:
     def pytest_collection_finish(self, session: Any) -> None:
         marks = (mark for item in session.items for mark in item.iter_markers("filterwarnings"))
         self._may_fail_on_warning = any("error" in str(mark.args) for mark in marks)
+        modules = (getattr(item, "module", None) for item in session.items if hasattr(item, "function"))
+        self._test_spaces = {id(module_attributes(module)) for module in modules if module}
 
     def pytest_warning_recorded(self, when: str) -> None:
         self.has_leaked_state |= when == "runtest" and self._may_fail_on_warning
@@ -227,6 +252,7 @@ class Runner:
         if not self.leaked_state or fixturedef.scope == "function":
             yield
             return
+        self._set_up.add(fixture_group(fixturedef.argname))
         before = self._randomness.states(only_taken=False)
         outcome = yield
         if outcome.excinfo is None:

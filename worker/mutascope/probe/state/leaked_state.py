@@ -41,6 +41,8 @@ class LeakedState:
         self._files: dict[str, Any] = {}
         self._own = self._own_modules()
         self._snapshots: dict[str, Snapshot] = {}
+        #: The groups that are not test files, which any test may change.
+        self._common = {GLOBAL}
         self._found: set[str] = set()
         self._retake({GLOBAL})
         self._process = process_state()
@@ -50,23 +52,30 @@ class LeakedState:
     def follow_fixture(self, name: str, value: Any, drew_random_numbers: bool) -> None:
         group = fixture_group(name)
         self._roots[group] = [value]
+        self._common.add(group)
         self._retake({group})
         if drew_random_numbers:  # its value then depends on which test first requests it
             self._found.add(group)
 
     def drop_fixture(self, name: str) -> None:
+        self._common.discard(fixture_group(name))
         self._roots.pop(fixture_group(name), None)
         self._snapshots.pop(fixture_group(name), None)
 
     def check_fixtures(self) -> None:
         """Note the scoped fixtures that have changed. Call this before teardown, which may finalise them."""
-        fixtures = [group for group in self._snapshots if group.startswith(fixture_group(""))]
-        self._found.update(group for group in fixtures if self._snapshots[group].changed())
+        self._found |= self._changed(self._common - {GLOBAL})
 
-    def collect(self, with_patches: bool = True) -> set[str]:
-        """Return the groups that changed since the last call. `with_patches` adds a slow monkeypatch scan."""
+    def collect(self, with_patches: bool = True, local_to: str | None = None) -> set[str]:
+        """Return the groups that changed since the last call. `with_patches` adds a slow monkeypatch scan.
+
+        `local_to` is the file group of a test that cannot reach other files' state except through its own.
+        """
         found, self._found = self._found, set()
-        found |= {group for group, snapshot in self._snapshots.items() if snapshot.changed()}
+        nearby = self._common | {local_to} if local_to else set(self._snapshots)
+        found |= self._changed(nearby)
+        if found - {CACHES}:  # other files may hold the same objects
+            found |= self._changed(self._snapshots.keys() - nearby)
         if self._has_imported():
             self._own = self._own_modules()
             found.add(GLOBAL)
@@ -85,6 +94,13 @@ class LeakedState:
             found.add(GLOBAL)
         self._files.clear()
         return found
+
+    def _changed(self, groups: set[str]) -> set[str]:
+        return {group for group in groups if self._snapshots[group].changed()}
+
+    def _watch_caches(self, caches: list[Any]) -> None:
+        self._caches += caches
+        self._fills += _fills(caches)
 
     def _is_own(self, module: Any) -> bool:
         return inside(str(module_attributes(module).get("__file__")), self._root)
@@ -112,9 +128,14 @@ class LeakedState:
             self._snapshots[group] = Snapshot(self._roots[group], own, shared)
         held = self._snapshots.values()
         if not groups.isdisjoint((GLOBAL, CACHES)):
-            self._caches = [cache for snapshot in held for cache in snapshot.caches]
-            self._fills = _fills(self._caches)
+            self._caches: list[Any] = [cache for snapshot in held for cache in snapshot.caches]
+            self._fills: list[tuple[int, int]] = _fills(self._caches)
             self._cached = Snapshot(itertools.chain(*map(cpython.cached_values, self._caches)), own, shared)
+            self._watch_caches(self._cached.caches)
+        else:
+            known = set(map(id, self._caches))
+            retaken = (self._snapshots[group] for group in groups & self._roots.keys())
+            self._watch_caches([cache for each in retaken for cache in each.caches if id(cache) not in known])
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event in writes.EVENTS:

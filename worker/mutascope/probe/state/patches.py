@@ -16,7 +16,7 @@ from ..system import module_attributes
 
 #: These packages change their own attributes all the time, so they are not watched.
 _SELF_PATCHING = (
-    "_pytest", "coverage", "hypothesis", "pluggy", "pytest", "sys", "tempfile", "warnings",
+    "_pytest", "coverage", "hypothesis", "pluggy", "sys", "tempfile", "warnings",
     str(__package__).partition(".")[0],
 )  # fmt: skip
 #: unittest and abc store this internal state in the user's classes.

@@ -81,7 +81,7 @@ class Purity:
         if _has_hidden_effect(code, names):
             return False
         pending = [(space[name], True) for name in names & space.keys()]
-        if dis.opmap["IMPORT_NAME"] in code.co_code[::2]:
+        if has_import(code):
             pending += [(module, False) for module in _imported(code, space)]
         seen: set[int] = set()
         for thing, is_held in pending:
@@ -114,6 +114,10 @@ class Purity:
         # `torch.Generator` and `torch.save` are defined in modules that otherwise hold global switches.
         is_shown = bool(name) and home in ("torch._C", "torch.serialization")
         return home.partition(".")[0] in _TRUSTED and (is_shown or not _STATEFUL_PARTS.match(home))
+
+
+def has_import(code: CodeType) -> bool:
+    return dis.opmap["IMPORT_NAME"] in code.co_code[::2]
 
 
 def _origin(thing: Any) -> tuple[str, str]:

@@ -18,8 +18,9 @@ from .. import processes, writes
 from ..channel import Channel
 from ..compat import cpython, torch_internals
 from ..imports import Spec, around_execution, find_elsewhere, loaded_modules, users_path
-from ..protocol import ALL_VARIABLES, ProbeJob, RunSummary, Trace
+from ..protocol import ALL_VARIABLES, BlindCause, BlindKind, ProbeJob, RunSummary, Trace
 from ..system import PROBE_PACKAGE, inside, module_attributes, os
+from .commands import untraced_program
 from .tracer import Marks, Tracer
 
 #: *blind*: project code may have run unseen. *forked*: files may have been read unseen.
@@ -32,10 +33,6 @@ _NETWORK = {"socket.connect", "socket.getaddrinfo", "socket.gethostbyname", "soc
 _LIBRARY = os.path.dirname(os.__file__)
 
 _LAUNCHES = {"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn"}
-_NEVER_PYTHON = {
-    "c++", "cc", "clang", "clang++", "fc-list", "g++", "gcc", "git", "ld", "ldconfig", "lscpu", "nvcc",
-    "nvidia-smi", "objdump", "sysctl", "uname", "which",
-}  # fmt: skip
 _LOADERS = (
     "<frozen importlib",
     "/importlib/metadata",
@@ -72,7 +69,11 @@ class Observer:
         self._reads: set[str] = set()
         self._variables: set[str] = set()
         self._marks: list[Marks] = []
-        self._has_launched = self._active = False
+        self._active = False
+        #: Why the current test is blind, and the last launch that made any test blind.
+        self._cause: BlindCause | None = None
+        self._launch: BlindCause | None = None
+        self._header_launch: BlindCause | None = None
         self._sought: set[str] = set()
         self._written: set[str] = set()
         self._late_imports: set[tuple[str, int]] = set()
@@ -89,9 +90,9 @@ class Observer:
 
     def start(self, traced: bool = True) -> None:
         self._marks = []
-        if processes.has_workers() or (self._has_launched and not processes.HAS_PROC):
+        if processes.has_workers() or (self._launch and not processes.HAS_PROC):
             self._flags[_FORKED] = self._flags[_EXCLUSIVE] = 1
-            self._flags[_BLIND] |= self._has_launched
+            self._go_blind(self._launch or self._header_launch)
         # On a GPU, backward() runs in native threads, which the tracer cannot follow.
         if switch := module_attributes(sys.modules.get("torch.autograd")).get("set_multithreading_enabled"):
             switch(False)
@@ -115,6 +116,8 @@ class Observer:
         seen: Trace = {"blind": blind, "forked": forked, "hostwide": hostwide, "online": online}
         seen["exclusive"] = hostwide or torch_internals.uses_cuda()
         seen["external"] = external or online or hostwide
+        if self._cause:
+            seen["blind_cause"], self._cause = self._cause, None
         for marks in self._marks:
             for kind, files in marks.items():
                 for path, lines in files.items():
@@ -211,11 +214,10 @@ class Observer:
             if event != "open" or arguments[2] & os.O_ACCMODE != os.O_WRONLY:
                 self._on_read("." if arguments[0] is None else arguments[0])
         elif event in _LAUNCHES:
-            program = arguments[0] if isinstance(arguments[0], (str, bytes, os.PathLike)) else ""
             if not self._in_foreign_import():
                 self._flags[_EXTERNAL] = 1
-                if os.path.basename(os.fsdecode(program)) not in _NEVER_PYTHON:
-                    self._on_launch()
+                if program := untraced_program(event, arguments, self._root):
+                    self._on_launch(program)
         elif event in ("os.fork", "os.forkpty"):
             self._flags[_FORKED] = self._flags[_EXCLUSIVE] = 1
         elif event == "socket.bind":
@@ -224,16 +226,31 @@ class Observer:
         elif event in _NETWORK:
             self._flags[_ONLINE] = 1
             # The peer may be an untraced server that an earlier test started from the project's code.
-            self._flags[_BLIND] |= self._has_launched
+            self._go_blind(self._launch)
         elif event in _THREAD_STARTS:
-            self._flags[_BLIND] |= sys._getframe(1).f_globals.get("__name__") != "threading"
-        elif event == "sys.settrace":
-            caller = sys._getframe(1).f_code.co_filename
-            self._flags[_BLIND] |= self._tracer.path_of(caller) is not None
+            if sys._getframe(1).f_globals.get("__name__") != "threading":
+                self._go_blind(self._cause_here("thread", event))
+        elif event == "sys.settrace" and self._tracer.path_of(sys._getframe(1).f_code.co_filename):
+            self._go_blind(self._cause_here("tracer", event))
 
-    def _on_launch(self) -> None:
-        self._has_launched = True
-        self._flags[_BLIND] = self._flags[_EXCLUSIVE] = 1
+    def _on_launch(self, program: str) -> None:
+        cause = self._cause_here("process", program)
+        if any(frame.f_code.co_name == "pytest_report_header" for frame in _callers()):
+            self._header_launch = cause  # its result is only printed, so it matters only if it stays alive
+        else:
+            self._launch, self._flags[_EXCLUSIVE] = cause, 1
+            self._go_blind(cause)
+
+    def _go_blind(self, cause: BlindCause | None) -> None:
+        if cause:
+            self._flags[_BLIND], self._cause = 1, self._cause or cause
+
+    def _cause_here(self, kind: BlindKind, name: str) -> BlindCause:
+        for frame in _callers():
+            if inside(frame.f_code.co_filename, self._root):
+                path = os.path.relpath(frame.f_code.co_filename, self._root)
+                return {"kind": kind, "name": name, "place": f"{path}:{frame.f_lineno}"}
+        return {"kind": kind, "name": name, "place": ""}
 
     def _on_read(self, target: Any) -> None:
         caller = sys._getframe(2)
@@ -289,7 +306,7 @@ class Observer:
     def _on_start(self, frame: FrameType, event: str, argument: Any) -> None:
         """Notice the new interpreters of multiprocessing, which it starts without an audit event."""
         if frame.f_code.co_name == "start" and cpython.start_method(frame.f_locals.get("self")) != "fork":
-            self._on_launch()
+            self._on_launch("multiprocessing")
 
 
 def _is_third_party(path: str) -> bool:
