@@ -41,11 +41,12 @@ def test_staged_and_deleted_files_count(project):
     assert is_uncommitted(project.root)
 
 
-def test_reports_do_not_count(project, monkeypatch):
+def test_reports_and_events_do_not_count(project, monkeypatch):
     project.write(FILES).commit()
     write_report(Report(), project.root / "shard-1.json")
     monkeypatch.chdir(project.write({"lib/out.json": ""}).root / "lib")
     assert not is_uncommitted(project.root, report="out.json")
+    assert not is_uncommitted(project.root, events="out.json")
     assert is_uncommitted(project.root)
 
 

@@ -9,18 +9,18 @@ from mutascope.report.document import is_report
 from mutascope.report.triage import file as triage_file
 
 
-def has_uncommitted_changes(project: Path, output: str | None = None) -> bool:
-    """Whether a file in `project` is edited, deleted or new. `output` is where the run writes its report."""
+def has_uncommitted_changes(project: Path, *outputs: str | None) -> bool:
+    """Whether a file in `project` is edited, deleted or new. The run's own `outputs` do not count."""
     options = "--name-only", "--no-renames", "--relative", "--ignore-submodules=untracked"
     changed = git.paths(project, "diff", *options, "HEAD", "--")
     new = git.paths(project, "ls-files", "--others", "--exclude-standard")
-    own = os.path.realpath(output) if output else None
+    own = {os.path.realpath(path) for path in outputs if path}
 
     def is_tested(path: str) -> bool:
         if path == triage_file.NAME or any(map(_is_generated, PurePosixPath(path).parts[:-1])):
             return False
         # An earlier step of a CI job, such as another shard, may have left its report here.
-        return os.path.realpath(project / path) != own and not is_report(project / path)
+        return os.path.realpath(project / path) not in own and not is_report(project / path)
 
     return any(map(is_tested, (*changed, *new)))
 

@@ -137,7 +137,7 @@ def new_report(settings: Settings) -> Report:
         project=project.name or "root",
         started=datetime.now(UTC).isoformat(timespec="microseconds"),
         commit=commit,
-        uncommitted=commit is not None and has_uncommitted_changes(project, settings.report),
+        uncommitted=bool(commit) and has_uncommitted_changes(project, settings.report, settings.events),
         branch=git.line(project, "symbolic-ref", "--short", "--quiet", "HEAD"),
     )
 
