@@ -125,3 +125,12 @@ def test_a_verdict_is_repeated_only_if_it_changes():
         ["verdict", "Survived", True, "unchecked"],
         ["diagnosis", "masked"],
     ]
+
+
+def test_an_event_file_in_the_project_is_no_change_and_spoils_no_reuse(project):
+    project.write(ADD).commit()
+    project.replace("pkg/core.py", "a + b", "b + a")
+    for _ in range(2):
+        report = project.run("--since=main", "--events=events.jsonl")
+    assert [mutant.reused for _, mutant in report.mutants()] == [True, True]
+    assert "without mutants" not in project.output

@@ -183,6 +183,15 @@ class Settings:
     is_as_in_tree: bool = True
 
     @property
+    def outputs(self) -> list[str]:
+        """The report and the event file, relative to the project, if they lie inside it."""
+        paths = (
+            Path(os.path.realpath(name)) for name in (self.report, self.events) if name and name != STDOUT
+        )
+        inside = (path for path in paths if path.is_relative_to(self.project))
+        return [path.relative_to(self.project).as_posix() for path in inside]
+
+    @property
     def suites(self) -> tuple[GoldenSuite, ...]:
         return read_suites(self.golden or {})
 

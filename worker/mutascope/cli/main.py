@@ -16,6 +16,7 @@ INTERRUPTED = 130
 _GROUP = "mutascope.commands"
 _OWN = {
     "run": "mutascope.cli.commands.run:run",
+    "map": "mutascope.cli.commands.map_tests:map_tests",
     "list": "mutascope.cli.commands.list_mutants:list_mutants",
     "lint": "mutascope.cli.commands.lint:lint",
     "operators": "mutascope.cli.commands.operators:operators",

@@ -7,6 +7,7 @@ from pathlib import Path
 from mutascope.engine.cache.fingerprints import Fingerprints
 from mutascope.engine.cache.store import VerdictStore
 from mutascope.engine.host.host_locks import HostLocks
+from mutascope.engine.test_map.stored import MapStore
 from mutascope.report.model import Report
 
 
@@ -25,3 +26,5 @@ class Assignment:
     may_be_repeated: bool = False
     #: The report to use instead of the file that `--for` names.
     head: Report | None = None
+    #: Where the test map is kept, if not in the project's own folder.
+    map_store: MapStore | None = None

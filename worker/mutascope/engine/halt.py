@@ -1,6 +1,8 @@
 """Stopping a run early, from a signal or at a deadline."""
 
+import contextlib
 import math
+from collections.abc import Iterator
 from time import monotonic
 
 
@@ -22,3 +24,14 @@ class Halt:
     def check(self) -> None:
         if self.is_due():
             raise Halted
+
+    @contextlib.contextmanager
+    def giving_up_after(self, seconds: float) -> Iterator[None]:
+        """Leave the block when it has taken this long, and go on after it."""
+        deadline, self.deadline = self.deadline, min(self.deadline, monotonic() + seconds)
+        try:
+            with contextlib.suppress(Halted):
+                yield
+        finally:
+            self.deadline = deadline
+        self.check()

@@ -31,6 +31,9 @@ BlindKind = Literal["process", "thread", "tracer"]
 #: The state that tests share is divided into *groups*: `GLOBAL`, which every test sees, the contents of
 #: `functools` `CACHES`, each test file's own variables, and each scoped fixture's value.
 GLOBAL, CACHES = "global", "caches"
+#: Comes with `GLOBAL` if the project's data, a file or a known setting has changed. `GLOBAL` alone may be
+#: only an import, or a library that patches itself on first use.
+STORED = "stored"
 #: Recorded in place of a variable's name when code iterates over all of `os.environ`.
 ALL_VARIABLES = "*"
 #: Finds a GPU out-of-memory error, which another process may have caused, in a test's message.
@@ -80,6 +83,8 @@ class Confinement(TypedDict, total=False):
 class SuiteFacts(TypedDict):
     """What the engine knows about the tests so far. `engine.model.suite.Suite` explains the fields."""
 
+    files: list[str] | None
+    only: dict[str, list[str]]
     order: dict[str, str]
     aside: list[str]
     broken: list[str]
@@ -112,6 +117,7 @@ class JobOptions(TypedDict, total=False):
     is_control: bool  # no mutant is loaded, so a reused fork skips the check for leaked state
     observe: dict[str, int]  # the files whose lines are traced, each with its line count
     check: bool  # trace only calls and effects, to see whether each test is pure
+    ignores_purity: bool  # save the time that it takes to find out whether each traced test is pure
     watch: bool  # report the state that each test leaves behind
     local: list[str]  # the tests that are known to be local; see `engine.model.suite.TestTrace`
     assertions: WatchPurpose
@@ -180,6 +186,7 @@ class Trace(TypedDict, total=False):
     sources: Lines
     files: list[str]
     reads: list[str]
+    missing: list[str]
     route: str
     blind: bool
     blind_cause: BlindCause
@@ -309,6 +316,7 @@ class BrokenEvent(TypedDict):
 
     event: Literal["broken"]
     id: str
+    path: str
     message: str
     detail: str
 
@@ -318,6 +326,7 @@ class CollectedEvent(TypedDict):
     count: int
     environment: NotRequired[str]  # a digest of the variables that collection has set
     tests: NotRequired[dict[str, str]]  # key to id
+    files: NotRequired[list[str]]  # all test files, with those that were left out
     seen: NotRequired[Trace]
     marks: NotRequired[list[str]]
     takes_seed: NotRequired[bool]

@@ -49,7 +49,7 @@ class TaskInput:
     no_cache: bool = False
     #: True until the task's first failure. Tests that run out of GPU memory then fail it, for a retry.
     may_be_repeated: bool = False
-    #: The mutant id, seed and body of each cache entry. The baseline's entry has an empty id.
+    #: The mutant id, seed and body of each cache entry. The baseline and the test map have an empty id.
     known: list[tuple[str, int, dict[str, Any]]] = field(default_factory=list)
     #: The files of the `SharedLock`s for the GPU and the host, if other slots share them.
     gpu_turns: list[str] = field(default_factory=list)

@@ -10,8 +10,12 @@ from collections.abc import Callable, Iterable
 from mutascope.engine.cache.environment_digest import OutsideUses
 from mutascope.engine.cache.fingerprints import PortableFingerprints
 from mutascope.engine.cache.store import DAMAGE, CachedBaseline, CachedVerdict
+from mutascope.engine.test_map.stored import StoredMap
 from mutascope.report.sections.findings import Finding
 from mutascope_worker.task_process.messages import CacheEvent, TaskInput, TaskReporter
+
+#: The entries without a mutant have these numbers in place of a seed.
+_BASELINE, _MAP = range(2)
 
 
 class RemoteCache:
@@ -19,10 +23,13 @@ class RemoteCache:
         self._prints, self._reporter = prints, reporter
         self._saved: dict[tuple[str, int], CachedVerdict] = {}
         self._baseline: CachedBaseline | None = None
+        self._map = StoredMap()
         for mutant, seed, body in task.known:
             with contextlib.suppress(*DAMAGE):  # Another release wrote the entry.
                 if mutant:
                     self._saved[mutant, seed] = CachedVerdict.read(**body)
+                elif seed == _MAP:
+                    self._map = StoredMap.of(body)
                 else:
                     self._baseline = _moved(CachedBaseline.read(body), prints.here)
 
@@ -43,7 +50,13 @@ class RemoteCache:
 
     def put_baseline(self, baseline: CachedBaseline) -> None:
         body = dataclasses.asdict(_moved(baseline, self._prints.name))
-        self._reporter.send(CacheEvent("", 0, body))
+        self._reporter.send(CacheEvent("", _BASELINE, body))
+
+    def load_map(self) -> StoredMap:
+        return self._map
+
+    def save_map(self, found: StoredMap) -> None:
+        self._reporter.send(CacheEvent("", _MAP, found.document()))
 
 
 def _moved(baseline: CachedBaseline, move: Callable[[str], str]) -> CachedBaseline:

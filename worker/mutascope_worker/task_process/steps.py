@@ -31,7 +31,7 @@ from mutascope_worker.task_process.messages import PlanEvent, ScopeFolders, Task
 from mutascope_worker.task_process.remote_cache import RemoteCache
 
 #: Jobs ignore these settings, which describe one person's machine or one local run.
-_NOT_FOR_JOBS = ("python", "report", "since", "shard", "id", "max_time", "for_report")
+_NOT_FOR_JOBS = ("python", "report", "since", "shard", "sample", "events", "id", "max_time", "for_report")
 
 
 class JobKind(NamedTuple):
@@ -144,7 +144,7 @@ class TaskSteps:
         host_locks = HostLocks(SharedLock(*task.gpu_turns), SharedLock(*task.host_turns))
         cache = RemoteCache(task, prints, self._reporter)
         return settings, Assignment(
-            cache, task.mutants, task.flaky, prints, host_locks, twin, task.may_be_repeated
+            cache, task.mutants, task.flaky, prints, host_locks, twin, task.may_be_repeated, map_store=cache
         )
 
     @functools.cached_property

@@ -80,6 +80,8 @@ def review(
             notes += base_notes
     if old and not build.is_merge_base(old, head.changes.base):
         notes.append(f"The base is `{(old.commit or '')[:7]}`, which is not the merge base.")
+    elif old and old.uncommitted:
+        notes.append("The base was tested with uncommitted changes.")
     dismissed, triage_notes = review_inputs.set_aside(path, marks, head, old)
     found = build.review(head, old, chosen, [*triage_notes, *notes], dismissed)
     _publish(found, _commit(head.commit, path), path, output, code_quality)

@@ -5,9 +5,11 @@ import dataclasses
 import re
 
 from mutascope.engine.baseline import gpu_needs
+from mutascope.engine.baseline.broken_files import set_aside_broken
 from mutascope.engine.baseline.failed_tests import ProbeFault, classify_failures
-from mutascope.engine.execution.attempt import Attempt, Excess, last_line
+from mutascope.engine.execution.attempt import Attempt, Excess
 from mutascope.engine.execution.probe_process import ProbeLost
+from mutascope.engine.execution.slot import Slot
 from mutascope.engine.execution.slot_pool import SlotPool
 from mutascope.engine.model.suite import Mode, Suite, Test, TestTrace
 from mutascope.engine.project.interpreter import untested_releases
@@ -22,11 +24,11 @@ _USAGE_ERROR = 4
 _RENDEZVOUS = re.compile(rb"\b(TCPStore|init_process_group|init_rpc)\(")
 
 
-class _NothingRuns(CannotJudge):
+class NothingRuns(CannotJudge):
     """The tests were collected, but there are none, or each is skipped or red."""
 
 
-class _AllRed(_NothingRuns):
+class _AllRed(NothingRuns):
     """The tests fail without a mutant, also under plain pytest."""
 
 
@@ -38,13 +40,15 @@ def measure(pool: SlotPool, suite: Suite) -> None:
     try:
         _measure(pool, suite)
     except (ProbeFault, CannotJudge) as fault:
+        if suite.left_out and isinstance(fault, CannotJudge):  # the other files may be what is missing
+            raise
         with contextlib.suppress(CannotJudge):
             if not suite.plain_reason and not isinstance(fault, _AllRed):
                 turn_to_plain(suite, str(fault), given)
                 pool.progress.stage("Running the tests under plain pytest")
                 _measure(pool, suite)
                 return
-        has_skipped = suite.without_gpu and isinstance(fault, _NothingRuns)
+        has_skipped = suite.without_gpu and isinstance(fault, NothingRuns)
         if has_skipped or gpu_needs.is_failure_for_lack(str(fault)):
             raise gpu_needs.LacksGpu(f"{fault}\nThe tests need a GPU.") from None
         raise CannotJudge(str(fault)) from None
@@ -52,7 +56,7 @@ def measure(pool: SlotPool, suite: Suite) -> None:
 
 def turn_to_plain(suite: Suite, reason: str, aside: dict[str, Finding]) -> None:
     """Switch the suite to plain pytest, and forget the failures that were seen under the probe."""
-    suite.plain_reason, suite.aside, suite.broken = headline(reason).rstrip(".:"), aside, {}
+    suite.plain_reason, suite.aside = headline(reason).rstrip(".:"), aside
     suite.transient_failures.clear()
 
 
@@ -67,17 +71,19 @@ def _measure_once(pool: SlotPool, suite: Suite) -> bool:
     suite.coverage_check_failed = False
     recording = str(pool.new_file("randomness"))
     attempt = _trace(pool, suite, recording)
-    for skip in attempt.skips:
-        skip.reason = skip.reason.replace(f"{pool.slot().workspace.root}/", "")
+    shorten_skip_reasons(pool.slot(), attempt)
+    suite.all_files = attempt.collected["files"] if attempt.collected else []
+    suite.skipped = {each.id: each.reason for each in attempt.skipped}
     suite.without_gpu = gpu_needs.skipped_for_lack(attempt, pool.inventory)
     suite.golden |= {result.key: list(result.golden) for result in attempt.results if result.golden}
     suite.optim |= {result.key: list(result.optim) for result in attempt.results if result.optim}
     if attempt.has_missed_tests or (attempt.pytest_code in (0, 1) and not attempt.collected):
         raise ProbeFault("a plugin runs the tests from a loop of its own")
+    if set_aside_broken(pool, suite, attempt):
+        return False
     _check_collection(pool, suite, attempt)
     assert attempt.collected is not None
     suite.order = attempt.collected["tests"]
-    suite.broken |= {event["id"]: last_line(event["message"]) for event in attempt.broken}
     if attempt.done is not None and not attempt.failures:
         _adopt(pool, suite, attempt, recording)
         _mark_rendezvous(pool, suite)
@@ -87,6 +93,11 @@ def _measure_once(pool: SlotPool, suite: Suite) -> bool:
     if suite.order.keys() <= suite.aside.keys():
         raise _AllRed(f"Every test fails without a mutant.\n{_listing(suite)}")
     return False
+
+
+def shorten_skip_reasons(slot: Slot, attempt: Attempt) -> None:
+    for skip in attempt.skips:
+        skip.reason = skip.reason.replace(f"{slot.workspace.root}/", "")
 
 
 def _trace(pool: SlotPool, suite: Suite, recording: str) -> Attempt:
@@ -118,7 +129,7 @@ def _trace(pool: SlotPool, suite: Suite, recording: str) -> Attempt:
 
 def _check_collection(pool: SlotPool, suite: Suite, attempt: Attempt) -> None:
     slot = pool.slot()
-    if attempt.broken and attempt.done is None and not attempt.results and attempt.running is None:
+    if attempt.broken:
         first, more = attempt.broken[0], len(attempt.broken) - 1
         others = f" and {plural(more, 'more file')}" if more else ""
         raise CannotJudge(
@@ -131,7 +142,7 @@ def _check_collection(pool: SlotPool, suite: Suite, attempt: Attempt) -> None:
     if not attempt.collected["count"]:
         arguments = " ".join(pool.settings.pytest_args)
         given = f" with `{arguments}`" if arguments else ""
-        raise _NothingRuns(f"pytest found no tests in {pool.inventory.project}{given}. Name them after `--`.")
+        raise NothingRuns(f"pytest found no tests in {pool.inventory.project}{given}. Name them after `--`.")
     if attempt.done is None and not attempt.results and attempt.running is None:
         raise CannotJudge(f"pytest collected the tests but ran none.\n{tail(slot.output())}")
 
@@ -154,12 +165,13 @@ def tail(text: str, count: int = 6) -> str:
 def _adopt(pool: SlotPool, suite: Suite, attempt: Attempt, recording: str) -> None:
     assert attempt.collected is not None and attempt.done is not None
     suite.summary, suite.opened = attempt.done["summary"], attempt.opened
+    suite.leaves_files = attempt.left_files
     untested = pool.untested, untested_releases(torch=suite.summary["torch"])
     suite.untested = " and ".join(filter(None, untested))
     suite.is_old_python = pool.interpreter.version < (3, 10)
     if all(result.outcome == "skipped" for result in attempt.results):
         others = f" or fails without a mutant.\n{_listing(suite)}" if suite.aside else "."
-        raise _NothingRuns(f"Every test is skipped{others}")
+        raise NothingRuns(f"Every test is skipped{others}")
     results = {result.key: result for result in attempt.results}
     for rank, key in enumerate(key for key in suite.order if key in results):
         result, seen = results[key], results[key].trace
@@ -175,7 +187,6 @@ def _adopt(pool: SlotPool, suite: Suite, attempt: Attempt, recording: str) -> No
             reseeds=list(result.reseeds),
             reason=result.reason,
         )
-    suite.skipped = {each.id: each.reason for each in attempt.skipped}
     suite.collection_seconds = attempt.collection_seconds
     suite.memory, suite.written = attempt.meter.memory, attempt.meter.written
     exit_counts = attempt.exited_cleanly

@@ -94,7 +94,7 @@ def _reasons_for_plain_pytest(pool: SlotPool, suite: Suite) -> dict[str, str]:
         return dict.fromkeys(pool.targets, "a mutant can fail the coverage gate")
     if _may_run_code_at_exit(pool.inventory, suite):
         return dict.fromkeys(pool.targets, "the project runs code when the interpreter exits")
-    if not suite.exit_counts and not suite.broken:
+    if not suite.exit_counts:
         return dict.fromkeys(pool.targets, "a plugin fails the session at its end when the tests are watched")
     reason = "the code sets its number of threads, and the faster modes use only one"
     return {path: reason for path in pool.targets if _THREADS.search(files[path].data)}

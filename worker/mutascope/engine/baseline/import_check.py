@@ -11,15 +11,21 @@ from mutascope.errors import CannotJudge
 _ADVICE = "Install the project in editable mode (pip install -e .), or put it first on PYTHONPATH."
 
 
-def check_imports(pool: SlotPool, suite: Suite) -> None:
+def check_other_copies(pool: SlotPool, suite: Suite) -> list[str]:
+    """Raises CannotJudge if the tests import another copy. Returns the files to mutate that none imports."""
     used = suite.at_import.files.union(*(test.seen.files for test in suite.tests.values()))
-    unseen = [path for path in pool.targets if path not in used]
+    unseen, others = [path for path in pool.targets if path not in used], used.difference(pool.targets)
     for path in unseen:
-        for other in _other_copies(path, pool.inventory, suite.summary["foreign"], used - {*pool.targets}):
+        for other in _other_copies(path, pool.inventory, suite.summary["foreign"], others):
             raise CannotJudge(
                 f"The tests import {other} instead of {path}, so no mutant would reach them. {_ADVICE}"
             )
-    is_blind = suite.at_import.blind or any(test.seen.blind for test in suite.tests.values())
+    return unseen
+
+
+def check_imports(pool: SlotPool, suite: Suite) -> None:
+    unseen = check_other_copies(pool, suite)
+    is_blind = any(seen.blind for seen in suite.traces()) and not suite.left_out
     if is_blind and len(unseen) == len(pool.targets) and not _is_imported_by_subprocess(pool, suite):
         raise CannotJudge(
             f"No test imports {unseen[0]}{' or any other file to mutate' if len(unseen) > 1 else ''}. "

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from mutascope.engine.cache.fingerprints import Fingerprints
+from mutascope.engine.cache.fingerprints import Fingerprints, gpu_devices
 from mutascope.engine.execution.environment import THREADS, relative
 from mutascope.engine.model.suite import Suite
 from mutascope.engine.project.interpreter import Interpreter
@@ -51,6 +51,10 @@ class OutsideUses:
     #: Paths that the tests only checked for existence.
     sought: list[str]
 
+    def __or__(self, other: "OutsideUses") -> "OutsideUses":
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return OutsideUses(*(sorted({*ours, *theirs}) for ours, theirs in pairs))
+
 
 def digest(*parts: object) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]
@@ -61,7 +65,7 @@ def uses_of(suites: Sequence[Suite], inventory: Inventory) -> OutsideUses:
     variables: set[str] = set()
     traces = [seen for suite in suites for seen in suite.traces()]
     for suite in suites:
-        files.update(suite.summary["foreign"].values())
+        files.update(suite.summary.get("foreign", {}).values())
         variables.update(suite.summary.get("variables", ()))
     files.update(path for seen in traces for path in seen.reads if os.path.isabs(path))
     files.update(f"{path}/" if path.is_dir() else str(path) for path in inventory.beside)
@@ -90,10 +94,6 @@ def environment_digest(
     uses: OutsideUses,
     prints: Fingerprints,
 ) -> str:
-    variables = prints.variables()
-    prefixes = tuple(name for name in uses.variables if name.endswith("_"))
-    matching = (name for name in variables if _NATIVE.match(name) or name.startswith(prefixes))
-    names = {*uses.variables, *THREADS, *_PYTEST, *matching} - _IGNORED
     above = [folder for folder in inventory.project.parents if folder.is_relative_to(inventory.top)]
     configurations = [str(up / name) for up in above for name in CONFIGURATION]
     files = [interpreter.executable, *uses.files, *configurations]
@@ -102,15 +102,37 @@ def environment_digest(
         prints.machine(),
         (prints.name(interpreter.executable), interpreter.version),
         [_packages(folder, prints) for folder in interpreter.path if relative(folder, inventory) is None],
-        [
-            (prints.name(path), (deep_signature if path.endswith("/") else signature)(path, prints))
-            for path in sorted(files, key=prints.name)
-        ],
-        sorted(map(prints.name, filter(os.path.exists, uses.sought))),
-        [(name, variables[name]) for name in sorted(names) if name in variables],
+        outside_digest(OutsideUses(files, [*uses.variables, *THREADS], uses.sought), prints),
         (settings.pytest_args, settings.mode, settings.all_tests, settings.matrix, settings.no_diagnosis),
         (settings.timeout, settings.max_memory, settings.copy),
         None if settings.is_as_in_tree else (settings.golden, settings.optim),
+    )
+
+
+def map_environment_digest(
+    settings: Settings, interpreter: Interpreter, inventory: Inventory, prints: Fingerprints
+) -> str:
+    """Like `environment_digest`, but only of what can change the code that a test runs."""
+    folders = [each for each in interpreter.path if os.path.isdir(each) and relative(each, inventory) is None]
+    packages = sorted(name for folder in folders for name in _listing(folder) if name.endswith("-info"))
+    above = [folder for folder in inventory.project.parents if folder.is_relative_to(inventory.top)]
+    configurations = [signature(str(up / name), prints) for up in above for name in CONFIGURATION]
+    tests = settings.pytest_args, settings.seed, settings.golden, settings.optim
+    return digest(_engine(), gpu_devices(), interpreter.version, packages, configurations, tests)
+
+
+def outside_digest(uses: OutsideUses, prints: Fingerprints) -> str:
+    variables = prints.variables()
+    prefixes = tuple(name for name in uses.variables if name.endswith("_"))
+    matching = (name for name in variables if _NATIVE.match(name) or name.startswith(prefixes))
+    names = {*uses.variables, *_PYTEST, *matching} - _IGNORED
+    return digest(
+        [
+            (prints.name(path), (deep_signature if path.endswith("/") else signature)(path, prints))
+            for path in sorted(uses.files, key=prints.name)
+        ],
+        sorted(map(prints.name, filter(os.path.exists, uses.sought))),
+        [(name, variables[name]) for name in sorted(names) if name in variables],
     )
 
 

@@ -36,7 +36,7 @@ class Fingerprints:
             processor(),
             _lines(_DRIVER / "version", r"^NVRM.*"),
             [_lines(card, r"^Model.*") for card in sorted(_DRIVER.glob("gpus/*/information"))],
-            sorted(node.name for pattern in ("nvidia[0-9]*", "kfd") for node in Path("/dev").glob(pattern)),
+            gpu_devices(),
         )
 
 
@@ -81,6 +81,10 @@ class PortableFingerprints(Fingerprints):
 
     def machine(self) -> object:
         return processor(), self._device, _lines(_DRIVER / "version", r"^NVRM.*? \d+\.[\d.]+")
+
+
+def gpu_devices() -> list[str]:
+    return sorted(node.name for pattern in ("nvidia[0-9]*", "kfd") for node in Path("/dev").glob(pattern))
 
 
 def processor() -> object:

@@ -49,6 +49,11 @@ class FileHashes:
     def of(self, paths: Iterable[str]) -> str:
         return digest([(path, self._hash(path), self._listings.get(path)) for path in sorted(set(paths))])
 
+    def of_reads(self, paths: Collection[str]) -> str:
+        """Like `of`, but a path within large data stands for all of that data."""
+        large = [name for name in self._large if any(path.startswith(f"{name}/") for path in paths)]
+        return self.of([*paths, *large])
+
     def _hash(self, path: str) -> object:
         if path == _SIBLINGS:
             return self._siblings
@@ -65,10 +70,14 @@ class FileHashes:
             return self.of(self.inputs())
         return self.of(path for path in paths if path not in self._listings or _is_hidden(path))
 
+    def data_opened_by(self, suite: Suite) -> set[str]:
+        opened = self.everything() if suite.opened is None else suite.opened
+        return {path for path in opened if path in self._hashes and not path.endswith(".py")}
+
     def opened_by(self, suite: Suite) -> set[str]:
         """The data files that the baseline opened, and the folders in which a new file would matter too."""
         opened = self.everything() if suite.opened is None else suite.opened
-        data = {path for path in opened if path in self._hashes and not path.endswith(".py")}
+        data = self.data_opened_by(suite)
         homes = {str(PurePosixPath(path).parent) for path in data - files_used(suite) if _is_incidental(path)}
         return data | homes - {"."} | {path for path in opened if path in self._listings and _is_hidden(path)}
 

@@ -122,6 +122,14 @@ class Zygote:
         self._lock = threading.Lock()
         self._sealed_with: tuple[list[str], float] | None = None
 
+    @property
+    def is_sealed(self) -> bool:
+        return self._sealed_with is not None
+
+    @property
+    def has_imports(self) -> bool:
+        return self.is_sealed or bool(self._imports)
+
     def preload(self, event: Event) -> None:
         """Import a module that the running baseline has just imported. Other events are ignored."""
         if event["event"] == "import" and self._sealed_with is None:

@@ -101,10 +101,13 @@ class SlotResources:
         shipping.ship_data(scratch, settings.project, settings.suites)
         (scratch / "shared" / "tmp").mkdir(parents=True)
         self._variables = environment.server_environment(scratch, self.inventory)
-        self.zygote = Zygote(lambda: self.start("zygote"), self.halt) if self.mode < Mode.FRESH else None
+        self.zygote = self.new_zygote()
         self.pytest_args = environment.pytest_arguments(settings.pytest_args, self.inventory)
         self.golden = self._declared(settings.golden, b"golden", b"parity")
         self.optim = self._declared(settings.optim, b"checks_for")
+
+    def new_zygote(self) -> Zygote | None:
+        return Zygote(lambda: self.start("zygote"), self.halt) if self.mode < Mode.FRESH else None
 
     def start(self, role: Literal["zygote", "launcher"]) -> ProbeProcess:
         # The zygote must not start CUDA. The baseline checks that NVML gives the same answer.

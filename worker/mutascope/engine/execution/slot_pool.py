@@ -36,6 +36,8 @@ class SlotPool(SlotResources):
         self.machine_lock = SharedLock(f"{machine}.lock", f"{machine}.queue")
         for name in ("machine.lock", "machine.queue"):
             (self.scratch / name).touch()
+        #: What plain pytest cannot collect in the whole suite, once that has been tried.
+        self.uncollectable: dict[str, str] | None = None
         self._slots: dict[int, Slot] = {}
         self._numbers = itertools.count()
 
@@ -104,6 +106,15 @@ class SlotPool(SlotResources):
             thread.join()
         if errors:
             raise min(errors, key=lambda error: isinstance(error, Halted))
+
+    def forget_imports(self) -> None:
+        """Start over with a zygote that has imported nothing, since other tests need other libraries."""
+        for slot in self._slots.values():
+            for mode in Mode:
+                slot.drop(mode)
+        if self.zygote and self.zygote.has_imports:
+            self.zygote.close()
+            self.zygote = self.new_zygote()
 
     def close(self) -> None:
         for slot in self._slots.values():

@@ -23,7 +23,9 @@ _LEAST_SHARE = 4
 def parallel_map(work: Callable[[str], T], items: Sequence[str], jobs: int) -> Generator[T, None, None]:
     """`map(work, items)` in forks. After a failure the rest runs in this process, and raises as usual."""
     done, jobs = 0, min(jobs, len(items) // _LEAST_SHARE)
-    if jobs > 1 and sys.platform == "linux" and threading.active_count() == 1:
+    # A daemon thread, such as the one that draws the progress, holds no lock that pure computation needs.
+    is_alone = all(each.daemon for each in threading.enumerate() if each is not threading.current_thread())
+    if jobs > 1 and sys.platform == "linux" and is_alone:
         context = multiprocessing.get_context("fork")
         with contextlib.suppress(Exception):
             pool = ProcessPoolExecutor(jobs, context, _adopt, (work, os.getpid()))

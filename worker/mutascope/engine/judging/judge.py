@@ -16,7 +16,7 @@ from mutascope.engine.model.suite import Keys, Mode, Suite, Test, check_of
 from mutascope.engine.model.verdict import Verdict
 from mutascope.mutate.generate import Candidate
 from mutascope.probe.assertions.comparison_log import explanatory_rank
-from mutascope.probe.protocol import CACHES, ChangedValue
+from mutascope.probe.protocol import CACHES, GLOBAL, STORED, ChangedValue
 from mutascope.report.model import Status
 
 _KEPT_MOVES = 8
@@ -26,6 +26,7 @@ class Judge:
     def __init__(self, suite: Suite, planner: Planner, controls: Controls, matrix: bool) -> None:
         self._suite, self._planner, self._controls, self._matrix = suite, planner, controls, matrix
         self._successors = dict(itertools.pairwise(suite.tests.values()))
+        self._is_part = bool(suite.left_out)
         self._repeatable: set[FailureKind] = set()
         self._killers: dict[tuple[str, object], Counter[str]] = defaultdict(Counter)
 
@@ -67,10 +68,23 @@ class Judge:
                 self._note_kill(history, attempt)
                 return _verdict(slot, attempt)
             case steps.Survived(attempt, watched):
-                return _verdict(slot, attempt, watched)
+                verdict = _verdict(slot, attempt, watched)
+                verdict.leaves_state = not self._is_part or any(
+                    map(self._leaves_state, stages_tried(history))
+                )
+                return verdict
             case steps.CannotTell(reason):
                 return Verdict(Status.RUNTIME_ERROR, reason)
         return None
+
+    def _leaves_state(self, tried: tuple[steps.TryStage, Attempt]) -> bool:
+        """Only a run of the whole part counts. New state in a smaller selection leads to such a run."""
+        tests, attempt = self._suite.tests, tried[1]
+        usual = {key: test.writes for key, test in tests.items()}
+        is_new = any(
+            {GLOBAL, STORED} & set(each.writes) - usual.get(each.key, set()) for each in attempt.results
+        )
+        return attempt.is_whole and (is_new or (attempt.left_files and not self._suite.leaves_files))
 
     def _execute(
         self, slot: Slot, step: steps.Step, plan: Plan, mutation: RunOptions
@@ -78,7 +92,9 @@ class Judge:
         controls, mode, keys = self._controls, step.mode, step.keys
         match step:
             case steps.TryStage():
-                options = self._traced(keys, mutation) | {"watch": keys is not None, "assertions": "compare"}
+                # Leftover state matters if there are other tests that could see it.
+                watch = keys is not None or self._is_part
+                options = self._traced(keys, mutation) | {"watch": watch, "assertions": "compare"}
                 return controls.run(slot, mode, keys, step.may_reuse_fork(plan), **options)
             case steps.Repeat():
                 return controls.run(slot, mode, keys, True, **self._traced(keys, mutation))

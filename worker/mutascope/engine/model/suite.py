@@ -52,6 +52,8 @@ class TestTrace:
     #: First lines of functions whose source or bytecode was read; 0 for the whole file.
     sources: Marks = field(default_factory=dict)
     reads: frozenset[str] = frozenset()
+    #: The last parts of the names of the modules that could not be imported.
+    missing: tuple[str, ...] = ()
     route: str = ""
     blind: bool = False
     forked: bool = False
@@ -136,6 +138,10 @@ class Test:
         return self.alone is not None and self.alone.route != self.seen.route
 
 
+def uncollected(id: str, error: str) -> Finding:
+    return Finding(rule="red", test=id, message=f"pytest cannot collect it: {error}")
+
+
 def check_of(row: ComparisonUse) -> Check:
     return row["site"], str(row["terms"])
 
@@ -150,6 +156,11 @@ class Suite:
     seed: int
     #: The `all_tests` setting: a mutant survives only if the whole suite passes.
     all_tests: bool = False
+    #: The test files to collect, or None for all. `all_files` has all that pytest has found.
+    files: list[str] | None = None
+    all_files: list[str] = field(default_factory=list)
+    #: For those of `files` of which only some tests are collected: how the names of these tests begin.
+    only: dict[str, list[str]] = field(default_factory=dict)
     #: The id of every collected test by its key, in pytest's order.
     order: dict[str, str] = field(default_factory=dict)
     #: The tests that can kill, by key. Those that are set aside are left out.
@@ -166,8 +177,9 @@ class Suite:
     steadily_red: set[str] = field(default_factory=set)
     #: Tests that fail under a tracer.
     untraced: set[str] = field(default_factory=set)
-    #: The errors of the files that cannot be collected, if pytest was told to continue.
+    #: The errors and the paths, by pytest's id, of the folders, files and classes that cannot be collected.
     broken: dict[str, str] = field(default_factory=dict)
+    broken_paths: dict[str, str] = field(default_factory=dict)
     #: The reasons, by id, for the files and classes that were skipped as a whole.
     skipped: dict[str, str] = field(default_factory=dict)
     #: Ids of the tests and files that were skipped for lack of a GPU.
@@ -196,6 +208,8 @@ class Suite:
     summary: RunSummary = field(default_factory=RunSummary)
     #: The files and folders of the project that any process opened in the baseline. None if unknown.
     opened: set[str] | None = None
+    #: The baseline creates or changes files in the project.
+    leaves_files: bool = False
     #: The project has a pytest hook that runs after the last test and may fail the session.
     has_closing_hooks: bool = False
     #: The unmutated suite exits with code 0 (under the probe; under plain pytest), so another code is a kill.
@@ -225,6 +239,11 @@ class Suite:
     def set_aside(self, key: str, rule: str, message: str) -> None:
         finding = Finding(rule=rule, test=self.order.get(key, key), message=message)
         self.aside.setdefault(key, finding if finding.is_set_aside else Finding.of(finding, set_aside=True))
+
+    @property
+    def left_out(self) -> set[str]:
+        """The test files that are left out, wholly or in part. If there are none, this is the whole suite."""
+        return set() if self.files is None else set(self.all_files) - (set(self.files) - self.only.keys())
 
     def traces(self) -> list[TestTrace]:
         """The trace of the collection, followed by the trace of each test."""
@@ -259,7 +278,7 @@ class Suite:
 
     @property
     def findings(self) -> list[Finding]:
-        broken = [Finding(rule="red", test=name, message=message) for name, message in self.broken.items()]
+        broken = [uncollected(name, message) for name, message in self.broken.items()]
         return broken + list(self.aside.values())
 
     @property
@@ -278,6 +297,8 @@ class Suite:
             "test_code": self.test_code,
             "watched": self.watched if reference else [],
             "reference": reference,
+            "files": self.files,
+            "only": self.only,
             "order": self.order,
             "aside": list(self.aside),
             "untraced": sorted(self.untraced),

@@ -30,8 +30,10 @@ class Verdict:
     killers: dict[str, bool] = field(default_factory=dict)
     #: For a survivor, the compared values that the mutant changed.
     moves: list[ChangedValue] = field(default_factory=list)
+    #: A survivor may make a test leave shared state or files that the baseline does not. Only parts check.
+    leaves_state: bool = False
     #: The cause may still change: it needs extra test runs, which happen after all mutants are judged.
-    is_provisional: bool = False
+    awaits_cause: bool = False
     cause: str = ""
     evidence: Evidence | None = None
     next_step: str = ""

@@ -2,7 +2,7 @@
 
 import contextlib
 import hashlib
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -35,8 +35,12 @@ from mutascope.text import storable
 class Catalogue:
     #: All of the project's Python files, chosen or not.
     paths: list[str]
+    #: Makes a file's mutants, or says why it cannot. It runs in up to `jobs` processes.
+    make: Callable[[SourceFile], list[Candidate] | str]
+    jobs: int
     sources: dict[str, SourceFile] = field(default_factory=dict)
-    candidates: list[Candidate] = field(default_factory=list)
+    #: The mutants of the files for which they have been made so far.
+    made: dict[str, list[Candidate]] = field(default_factory=dict)
     #: Why files cannot be mutated, by path.
     skipped: dict[str, str] = field(default_factory=dict)
     is_complete: bool = True
@@ -45,6 +49,32 @@ class Catalogue:
     narrowing: str = ""
     #: The entries of `mutate` that name only a part of a file.
     regions: str = ""
+
+    @property
+    def candidates(self) -> list[Candidate]:
+        return [candidate for path in self.sources for candidate in self.made.get(path, ())]
+
+    def make_mutants(self, only: Collection[str] | None = None, halt: Halt | None = None) -> None:
+        """Make the mutants of these files, or of all, unless they have been made already."""
+        paths = [
+            path
+            for path in self.sources
+            if path not in self.made and (only is None or storable(path) in only)
+        ]
+        results = parallel_map(lambda path: self.make(self.sources[path]), paths, self.jobs)
+        with contextlib.closing(results):
+            for path in paths:
+                self.is_complete &= not (halt and halt.is_due())
+                found = next(results) if self.is_complete else "the run was stopped before it was read"
+                if isinstance(found, str):
+                    self.skipped[path] = found
+                else:
+                    self.made[path] = found
+        for path in self.skipped:
+            self.sources.pop(path, None)
+        if not self.sources and self.is_complete:
+            path, why = next(iter(self.skipped.items()))
+            raise BadInput(f"No file can be mutated. {path}: {why}.")
 
     def inventory(self, settings: Settings, twin: Path | None) -> Inventory:
         """Take the inventory, with the sources as they were when the mutants were made."""
@@ -63,45 +93,38 @@ def find_mutants(
     only: Collection[str] | None = None,
 ) -> Catalogue:
     """Make the project's mutants. With `only`, the other files are read but get no mutants."""
-    catalogue = Catalogue(list(python_files(settings.project)))
-    if settings.id:  # `--id` must find its mutant even if the settings skip that operator
-        catalogue.operators = [each.name for each in available()]
-    else:
-        catalogue.operators = [each.name for each in select(settings.operator, settings.skip_operator)]
-    if len(catalogue.operators) < len(available()):
-        wanted, skipped = ", ".join(settings.operator) or "all", ", ".join(settings.skip_operator)
-        catalogue.narrowing = f"{wanted} except {skipped}" if skipped else wanted
+    catalogue = read_sources(settings, newer)
+    catalogue.make_mutants(only, halt)
+    return catalogue
+
+
+def read_sources(settings: Settings, newer: SyntaxCheck | None) -> Catalogue:
+    """Read the files to mutate, which is quick. `Catalogue.make_mutants` does the slow part."""
+    # `--id` must find its mutant even if the settings skip that operator.
+    chosen = available() if settings.id else select(settings.operator, settings.skip_operator)
+    operators = [each.name for each in chosen]
     # `--id` and `--for` choose their own mutants, which may lie on other lines in this version of the code.
     partial = PartialFiles(settings.project, () if settings.id or settings.for_report else settings.mutate)
-    catalogue.regions = partial.description
-    data = settings.golden_data
-    code = [path for path in catalogue.paths if path not in data]
-    targets = find_targets(settings.project, settings.mutate, settings.exclude, code)
 
-    def read(path: str) -> tuple[SourceFile, list[Candidate]] | str:
+    def make(source: SourceFile) -> list[Candidate] | str:
         try:
-            source = SourceFile.read(settings.project, path)
-            if only is not None and storable(path) not in only:
-                return source, []
-            return source, generate(source, settings.no_ignore, newer, set(catalogue.operators))
+            found = generate(source, settings.no_ignore, newer, set(operators))
         except Unreadable as reason:
             return str(reason)
+        return [each for each in found if partial.keeps(source.path, each.mutant)]
 
-    with contextlib.closing(parallel_map(read, targets, settings.jobs or cores())) as results:
-        for path in targets:
-            if halt and halt.is_due():
-                catalogue.skipped[path] = "the run was stopped before it was read"
-                catalogue.is_complete = False
-                continue
-            found = next(results)
-            if isinstance(found, str):
-                catalogue.skipped[path] = found
-            else:
-                catalogue.sources[path] = found[0]
-                catalogue.candidates += (each for each in found[1] if partial.keeps(path, each.mutant))
-    if not catalogue.sources and catalogue.is_complete:
-        path, why = next(iter(catalogue.skipped.items()))
-        raise BadInput(f"No file can be mutated. {path}: {why}.")
+    catalogue = Catalogue(list(python_files(settings.project)), make, settings.jobs or cores())
+    catalogue.operators, catalogue.regions = operators, partial.description
+    if len(operators) < len(available()):
+        wanted, skipped = ", ".join(settings.operator) or "all", ", ".join(settings.skip_operator)
+        catalogue.narrowing = f"{wanted} except {skipped}" if skipped else wanted
+    data = settings.golden_data
+    code = [path for path in catalogue.paths if path not in data]
+    for path in find_targets(settings.project, settings.mutate, settings.exclude, code):
+        try:
+            catalogue.sources[path] = SourceFile.read(settings.project, path)
+        except Unreadable as reason:
+            catalogue.skipped[path] = str(reason)
     catalogue.skipped |= _out_of_reach(settings, catalogue)
     return catalogue
 

@@ -19,7 +19,8 @@ _MAX_BYTES = 16 * 2**20
 class GitChanges:
     """Compares the working tree with the merge base, so uncommitted and untracked files count."""
 
-    def __init__(self, project: Path, ref: str) -> None:
+    def __init__(self, project: Path, ref: str, outputs: Collection[str] = ()) -> None:
+        """`outputs` names the files that the run itself writes. They are no change unless git tracks them."""
         if git.top_level(project) is None:
             raise BadInput(f"--since needs git, and {project} is not in a git repository.")
         commit = git.commit_of(project, ref)
@@ -32,7 +33,7 @@ class GitChanges:
             )
         self._project, self.base = project, base
         untracked = _listed(project, "ls-files", "--others", "--exclude-standard")
-        self.untracked = {path.rstrip("/") for path in untracked}
+        self.untracked = {path.rstrip("/") for path in untracked} - set(outputs)
         #: Maps each changed path to its path at the merge base, or to None if it is new.
         self.paths: dict[str, str | None] = dict.fromkeys(sorted(self.untracked))
         self.deleted: list[str] = []

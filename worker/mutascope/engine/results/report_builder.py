@@ -8,7 +8,7 @@ from mutascope.engine.execution.slot_pool import SlotPool
 from mutascope.engine.model.suite import Mode, Suite, Test, TestTrace
 from mutascope.engine.model.verdict import Verdict
 from mutascope.mutate.generate import Candidate
-from mutascope.report.model import DETECTED, UNJUDGED, Mutant, Report, Status, TestResult
+from mutascope.report.model import DETECTED, SURVIVORS, UNJUDGED, Mutant, Report, Status, TestResult
 from mutascope.report.sections import optimizers
 from mutascope.report.sections.golden import GoldenCase
 from mutascope.text import headline, plural
@@ -50,15 +50,25 @@ class ReportBuilder:
     def get(self, candidate: Candidate, seed: int) -> Verdict | None:
         return self._verdicts[seed].get(candidate)
 
-    def drop_kills(self, killers: Collection[str], ids: Collection[str]) -> None:
-        """Forgets the kills of flaky tests, given by key in `killers`, and by id in `ids` for `matrix`."""
+    def drop_verdicts(self, killers: Collection[str], ids: Collection[str]) -> None:
+        """Forgets what these flaky tests, given by key and by id, have killed or were alone in covering."""
         for verdicts in self._verdicts.values():
             for candidate, verdict in list(verdicts.items()):
-                if verdict.killer in killers or verdict.killers.keys() & ids:
-                    del verdicts[candidate]
-                    Verdict(Status.PENDING).apply(candidate.mutant)
-                    candidate.mutant.by_seed = {}
-                    self._settled(candidate.mutant)
+                is_only_cover = verdict.covered_by and set(verdict.covered_by).issubset(ids)
+                if verdict.killer in killers or verdict.killers.keys() & ids or is_only_cover:
+                    self._forget(verdicts, candidate)
+
+    def drop(self, candidate: Candidate) -> None:
+        """Forgets the mutant's kill, which a retest has not confirmed."""
+        for verdicts in self._verdicts.values():
+            if candidate in verdicts and verdicts[candidate].status not in SURVIVORS:
+                self._forget(verdicts, candidate)
+
+    def _forget(self, verdicts: dict[Candidate, Verdict], candidate: Candidate) -> None:
+        del verdicts[candidate]
+        Verdict(Status.PENDING).apply(candidate.mutant)
+        candidate.mutant.by_seed = {}
+        self._settled(candidate.mutant)
 
     def write_into(self, report: Report, candidates: Iterable[Candidate]) -> None:
         tests = dict.fromkeys(report.tests)
@@ -96,11 +106,15 @@ def describe(report: Report, pool: SlotPool, suite: Suite) -> None:
     report.golden = [GoldenCase.of(entry) for entries in suite.golden.values() for entry in entries]
     optimizer_entries = (entry for entries in suite.optim.values() for entry in entries)
     report.optimizers = optimizers.merge_targets(optimizer_entries)
-    report.engine |= {"mode": suite.mode.name.lower(), "jobs": pool.jobs}
+    report.engine |= {"mode": suite.mode.name.lower(), "jobs": pool.jobs} if suite.tests else {}
+    report.notes = list(notes_on(pool, suite)) if suite.tests else []
+
+
+def lacking_gpu(suite: Suite) -> set[str]:
+    """The ids of the tests that were skipped, or failed, for lack of a GPU."""
     has_none = os.environ.get("CUDA_VISIBLE_DEVICES") == ""
-    red = [each.test for each in suite.findings if gpu_needs.is_failure_for_lack(each.message, has_none)]
-    note_lack_of_gpu(report, len({*suite.without_gpu, *red}))
-    report.notes = list(notes_on(pool, suite))
+    red = (each.test for each in suite.findings if gpu_needs.is_failure_for_lack(each.message, has_none))
+    return {*suite.without_gpu, *red}
 
 
 def notes_on(pool: SlotPool, suite: Suite) -> Iterator[str]:

@@ -12,12 +12,14 @@ from mutascope.engine.project.catalogue import Catalogue
 from mutascope.engine.project.changes import GitChanges
 from mutascope.engine.project.inventory import Inventory
 from mutascope.engine.scope.left_out import LeftOut, base_suites
-from mutascope.engine.scope.since import ChangeSelector, may_involve_tests
+from mutascope.engine.scope.since import ChangeSelector, Reach
+from mutascope.engine.test_map.code import ProjectCode
 from mutascope.errors import BadInput
 from mutascope.formats.importers import read_any
 from mutascope.mutate.generate import Candidate
 from mutascope.report.comparison import compare
 from mutascope.report.model import SURVIVORS, Report, Status, total
+from mutascope.report.sections.findings import Finding
 from mutascope.settings import Settings
 from mutascope.text import storable
 
@@ -59,7 +61,9 @@ class RunScope:
             raise BadInput("--for goes with neither --since nor --id.")
         self._counterparts = Counterparts(head) if head else None
         self._changes = (
-            GitChanges(settings.project, settings.since) if settings.since and not settings.id else None
+            GitChanges(settings.project, settings.since, settings.outputs)
+            if settings.since and not settings.id
+            else None
         )
         self.since: ChangeSelector | None = None
         self._left_out: LeftOut | None = None
@@ -68,20 +72,17 @@ class RunScope:
         self.chosen: set[Candidate] = set()
 
     def paths(self) -> set[str] | None:
-        """The files that need mutants, or None for all."""
+        """The files that need mutants at first, or None for all."""
         if self._wanted is not None:
             return set(self._wanted.values())
-        changes = self._changes
-        if changes and not may_involve_tests(changes, changes.on_disk, self._settings.suite_files):
-            return set(map(storable, changes.paths))
+        if self._changes:
+            return set(map(storable, self._changes.paths))
         return self._counterparts.paths if self._counterparts else None
 
     def choose(self, found: Catalogue, inventory: Inventory) -> None:
         """Choose the mutants in scope. Those that changed tests cover are added after the tests have run."""
-        settings, wanted = self._settings, self._wanted
-        self.pool = [each for each in found.candidates if catalogue.in_shard(each, settings.shard)]
-        if wanted is not None:
-            self.pool = [each for each in self.pool if each.mutant.id in wanted]
+        settings = self._settings
+        self._fill_pool(found)
         if settings.id:
             self.pool = [catalogue.with_id(found.candidates, settings.id)]
             self.pool[0].mutant.status, self.pool[0].mutant.ignored_by = Status.PENDING, ""
@@ -93,8 +94,38 @@ class RunScope:
         if self._counterparts:
             self.chosen &= self._counterparts.among(found, found.candidates)
 
+    def _fill_pool(self, found: Catalogue) -> None:
+        self.pool = [each for each in found.candidates if catalogue.in_shard(each, self._settings.shard)]
+        if self._wanted is not None:
+            self.pool = [each for each in self.pool if each.mutant.id in self._wanted]
+
+    def add_covered(self, reach: Reach, found: Catalogue, code: ProjectCode) -> None:
+        """Add the mutants that the changed tests cover, making those of further files as needed."""
+        found.make_mutants(set(map(storable, reach.files(found.sources, code))))
+        self._fill_pool(found)
+        self.chosen |= set(filter(reach.covers, self.pool))
+
     def in_order(self) -> list[Candidate]:
         return [candidate for candidate in self.pool if candidate in self.chosen]
+
+    def related(self, findings: list[Finding]) -> list[Finding]:
+        """With `--since`, only the findings on changed test files and on tests of the chosen mutants.
+
+        Tests that are set aside stay, since they might have killed a survivor.
+        """
+        if self.since is None:
+            return findings
+        mutants = [each.mutant for each in self.chosen]
+        tests = {test.partition("[")[0] for each in mutants for test in (*each.covered_by, *each.killed_by)}
+        return [
+            each
+            for each in findings
+            if each.is_set_aside
+            or each.mutants
+            or each.test.partition("[")[0] in tests
+            or self.since.is_changed(each.test)
+            or self.since.is_changed(each.path)
+        ]
 
     @property
     def needs_suites(self) -> bool:

@@ -3,7 +3,8 @@
 import contextlib
 import functools
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from mutascope.engine.cache.project_digest import files_used
@@ -14,6 +15,7 @@ from mutascope.engine.model.suite import Marks, Mode, Suite, Test, TestTrace
 from mutascope.engine.project import outline
 from mutascope.engine.project.changes import GitChanges, changed_tests, examples
 from mutascope.engine.project.inventory import CONFIGURATION, Inventory, line_count
+from mutascope.engine.test_map.code import ProjectCode
 from mutascope.mutate.generate import Candidate
 from mutascope.project_layout import is_test
 from mutascope.report.sections.delta import Delta
@@ -22,16 +24,41 @@ from mutascope.settings_file import FILE_NAMES
 _FOR_THE_FOLDER = ("conftest.py", "__init__.py")
 
 
-def may_involve_tests(changes: GitChanges, now: Callable[[str], bytes], data: Collection[str]) -> bool:
-    def may(path: str) -> bool:
-        if not path.endswith((".md", ".rst")) and (is_test(path) or not path.endswith(".py")):
-            return True
-        before, after = changes.old(changes.paths.get(path, path)), now(path)
-        if path.endswith((".md", ".rst")):
-            return outline.has_examples(before + after)
-        return any(map(outline.holds_tests, (before, after))) or examples(before) != examples(after)
+@dataclass(frozen=True)
+class Reach:
+    """The code that the changed tests run, and the names that this code mentions."""
 
-    return bool(_changed_data(changes, data)) or any(map(may, changes.touched))
+    traces: list[TestTrace]
+    names: set[str]
+
+    def covers(self, candidate: Candidate) -> bool:
+        placement = candidate.placement
+        if not placement.scopes and placement.binds in self.names:
+            return True
+        return any(reaches(seen, candidate.source.path, placement) for seen in self.traces)
+
+    def files(self, paths: Collection[str], code: ProjectCode) -> set[str]:
+        """Those of these files in which it may cover a mutant."""
+        if any(seen.blind for seen in self.traces):
+            return set(paths)
+        ran = {path for seen in self.traces for path in seen.files}
+        return {path for path in paths if path in ran or not self.names.isdisjoint(code.units(path).names())}
+
+
+def _may_involve_test(changes: GitChanges, now: Callable[[str], bytes], path: str) -> bool:
+    if not path.endswith((".md", ".rst")) and (is_test(path) or not path.endswith(".py")):
+        return True
+    before, after = changes.old(changes.paths.get(path, path)), now(path)
+    if path.endswith((".md", ".rst")):
+        return outline.has_examples(before + after)
+    return any(map(outline.holds_tests, (before, after))) or examples(before) != examples(after)
+
+
+def edits_back_to_base(changes: GitChanges, pool: SlotPool) -> dict[str, bytes | None]:
+    """A new test file is emptied and not removed, as pytest's arguments may name it."""
+    edits = {path: b"" if is_test(path) and path.endswith(".py") else None for path in changes.paths}
+    edits |= {old: changes.old(old) for old in (*changes.paths.values(), *changes.deleted) if old}
+    return {path: data for path, data in edits.items() if pool.slot().workspace.can_edit(path)}
 
 
 def _changed_data(changes: GitChanges, data: Collection[str]) -> set[str]:
@@ -50,7 +77,10 @@ class ChangeSelector:
 
     @functools.cached_property
     def may_involve_tests(self) -> bool:
-        return may_involve_tests(self._changes, self._now, self._data)
+        changes = self._changes
+        return bool(self._changed_data) or any(
+            _may_involve_test(changes, self._now, path) for path in changes.touched
+        )
 
     @property
     def has_code(self) -> bool:
@@ -96,10 +126,55 @@ class ChangeSelector:
                 return True
         return False
 
-    def covered(
-        self, pool: SlotPool, suite: Suite, tests: list[Test], candidates: Iterable[Candidate]
-    ) -> set[Candidate]:
-        """The mutants that these tests reach, or that changed and deleted tests reached at the base."""
+    def _involving_tests(self, code: Mapping[str, bytes]) -> Iterator[str]:
+        """The changed files that may change a test. Data that no code names is not among them."""
+        for path in self._changes.touched:
+            file = PurePosixPath(path)
+            hints = [
+                each.encode(errors="replace")
+                for each in (file.stem, file.parent.name, f"*{file.suffix}")
+                if each
+            ]
+            is_code = path.endswith(".py") or file.name in CONFIGURATION or path in self._data
+            is_named = (
+                is_code or is_test(path) or any(hint in data for hint in hints for data in code.values())
+            )
+            is_named = is_named or outline.has_examples(
+                self._now(path) + self._changes.old(self._old_paths.get(path))
+            )
+            if is_named and _may_involve_test(self._changes, self._now, path):
+                yield path
+
+    def _holds_own_tests(self, path: str) -> bool:
+        """Whether the file matters to tests because it has some, and is no helper, setting or data."""
+        data = self._now(path) + self._changes.old(self._old_paths.get(path))
+        if not is_test(path) and (path.endswith((".md", ".rst")) or outline.has_examples(data)):
+            return PurePosixPath(path).name not in CONFIGURATION
+        is_shared = PurePosixPath(path).name in _FOR_THE_FOLDER or not path.endswith(".py")
+        return not is_shared and (b"def test" in data or PurePosixPath(path).name.startswith("test_"))
+
+    def with_users(self, code: Mapping[str, bytes]) -> set[str]:
+        """The changed files that involve tests, and the test files whose code names them."""
+        changed = {*self._involving_tests(code), *self._changed_data}
+        support = {path: data for path, data in code.items() if is_test(path)}
+        prefixes = tuple(_users(changed, support))
+        return changed | {path for path in support if f"{path}::".startswith(prefixes)}
+
+    def changed_test_files(self, code: Mapping[str, bytes]) -> set[str] | None:
+        """The files that hold all changed tests. None if the change edits something that tests share."""
+        is_simple = all(map(self._holds_own_tests, self._involving_tests(code)))
+        return self.with_users(code) if is_simple and not self._changed_data else None
+
+    def changed_shared_files(self, code: Mapping[str, bytes]) -> list[str] | None:
+        """The changed helpers and data. None if any test may have changed, as through pytest's settings."""
+        shared = [path for path in self._involving_tests(code) if not self._holds_own_tests(path)]
+        is_general = (
+            PurePosixPath(path).name in CONFIGURATION or path in self._changes.deleted for path in shared
+        )
+        return None if any(is_general) else shared
+
+    def reach(self, pool: SlotPool, suite: Suite, tests: list[Test]) -> "Reach":
+        """What these tests reach, and what changed and deleted tests reached at the base."""
         traces = [seen for test in tests for seen in (test.seen, test.alone) if seen]
         traces += self._at_base(pool, suite)
         # A constant or a decorator runs at import, so it counts where the tests' code names it.
@@ -111,32 +186,22 @@ class ChangeSelector:
             before, after = self._changes.old(self._changes.paths.get(path, path)), self._now(path)
             for line in set(before.splitlines()) ^ set(after.splitlines()):
                 names |= outline.words(line.decode(errors="replace"))
-
-        def is_covered(path: str, candidate: Candidate) -> bool:
-            placement = candidate.placement
-            if not placement.scopes and placement.binds in names:
-                return True
-            return any(reaches(seen, path, placement) for seen in traces)
-
-        return {candidate for candidate in candidates if is_covered(candidate.source.path, candidate)}
+        return Reach(traces, names)
 
     def _at_base(self, pool: SlotPool, suite: Suite) -> list[TestTrace]:
         """Trace the old tests on the old code, since a weakened test may no longer call what it did."""
-        changes, slot = self._changes, pool.slot()
         if not self._may_have_lost_coverage(suite):
             return []
         if suite.plain_reason:
             return [TestTrace(blind=True)]
-        # Revert to the base. A new test file is emptied and not removed, as pytest's arguments may name it.
-        edits = {path: b"" if is_test(path) and path.endswith(".py") else None for path in changes.paths}
-        edits |= {old: changes.old(old) for old in (*changes.paths.values(), *changes.deleted) if old}
-        edits = {path: data for path, data in edits.items() if slot.workspace.can_edit(path)}
+        edits = edits_back_to_base(self._changes, pool)
         line_counts = self._inventory.line_counts()
         modules = {path: data for path, data in edits.items() if data and path.endswith(".py")}
         line_counts |= {path: line_count(data) for path, data in modules.items()}
         attempt = None
         with contextlib.suppress(ProbeLost):
-            at_base = Suite(suite.seed)
+            files = None if suite.files is None else [self._old_paths.get(path, path) for path in suite.files]
+            at_base = Suite(suite.seed, files=files, only=suite.only, broken=suite.broken)
             attempt = pool.attempt(at_base, Mode.FRESH, None, edits=edits, observe=line_counts, stop=False)
         if attempt is None or attempt.done is None or attempt.collected is None:
             return [TestTrace(blind=True)]  # what they covered is unknown, so it may be anything

@@ -228,6 +228,7 @@ _SCOPES = {
     "since": "Only what has changed since {} was tested.",
     "shard": "This is only shard {}.",
     "id": "Only mutant {} was tested.",
+    "mutate": "Some files were mutated only in part: {}.",
     "files": "The import covers only some of the files.",
 }
 

@@ -79,13 +79,15 @@ def take_marks(folder: str) -> list[str]:
 
 
 class CollectionReporter:
-    """A pytest plugin. `known` has the collectors that fail without a mutant too."""
+    """A pytest plugin that reports the files and classes which are skipped or cannot be collected."""
 
-    def __init__(self, channel: Channel, job: ProbeJob, known: list[str]) -> None:
-        self._channel, self._job, self._known = channel, job, known
+    def __init__(self, channel: Channel, job: ProbeJob) -> None:
+        self._channel, self._job = channel, job
+        self._paths: dict[str, Any] = {}
         self._stops = job["stop"] and not job.get("show")
 
     def pytest_collectstart(self, collector: Any) -> None:
+        self._paths[collector.nodeid] = collector.path
         if self._stops:
             collector.repr_failure = brief
 
@@ -95,10 +97,11 @@ class CollectionReporter:
             self._channel.send(
                 {"event": "skipped", "id": report.nodeid, "key": report.nodeid, "details": details}
             )
-        if report.failed and report.nodeid not in self._known:
-            detail = str(report.longrepr)
+        if report.failed:
+            root, id = self._job["slot"]["root"], report.nodeid
+            path, detail = os.path.relpath(self._paths.get(id, root), root), str(report.longrepr)
             self._channel.send(
-                {"event": "broken", "id": report.nodeid, "message": headline(report), "detail": detail}
+                {"event": "broken", "id": id, "path": path, "message": headline(report), "detail": detail}
             )
             if self._stops:
                 os._exit(0)

@@ -167,7 +167,7 @@ class Runner:
         if self.observer:
             seen = result["seen"] = self.observer.stop()
             seen["files"] = sorted(self.observer.files_run())
-            seen["is_pure"] = self._is_pure(item, seen, self.observer)
+            seen["is_pure"] = not job.get("ignores_purity") and self._is_pure(item, seen, self.observer)
             codes = self.observer.codes_run()
             seen["is_local"] = seen["is_pure"] and self._stays_in_file(item, codes)
             seen["clears_cache"] = any("cache_clear" in code.co_names for code, _ in codes)

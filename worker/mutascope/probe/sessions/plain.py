@@ -15,6 +15,7 @@ import pytest
 from .. import imports
 from ..channel import Channel
 from ..plugins import options
+from ..plugins.files import FileFilter
 from ..plugins.keys import KeyAssigner
 from ..plugins.results import CollectionReporter, result_of, take_marks
 from ..protocol import ProbeJob, SuiteFacts
@@ -26,7 +27,7 @@ def run_plain(channel: Channel, job: ProbeJob) -> None:
     suite = options.read_suite(job)
     keys = KeyAssigner(job["slot"]["root"], suite["order"], suite["aside"])
     reporter = _PlainReporter(channel, job, suite, keys)
-    code = options.run_main(job, [keys, CollectionReporter(channel, job, suite["broken"]), reporter])
+    code = options.run_main(job, [reporter.files, keys, CollectionReporter(channel, job), reporter])
     channel.send({"event": "finished", "code": code})
     if reporter.ends_session:
         sys.exit(code)
@@ -37,6 +38,7 @@ class _PlainReporter:
 
     def __init__(self, channel: Channel, job: ProbeJob, suite: SuiteFacts, keys: KeyAssigner) -> None:
         self._channel, self._job, self._suite, self._keys = channel, job, suite, keys
+        self.files = FileFilter(job["slot"]["root"], suite)
         self._items: dict[str, Any] = {}
         self._keys_by_id: dict[str, str] = {}
         self._reports: dict[str, list[Any]] = defaultdict(list)
@@ -54,12 +56,15 @@ class _PlainReporter:
         self._is_whole = self._job["tests"] is None or not is_as_in_baseline
         chosen = tests if self._is_whole else {key: tests[key] for key in self._job["tests"] or ()}
         self._keys_by_id = {item.nodeid: key for key, item in chosen.items()}
-        items[:] = chosen.values()
+        items[:] = [] if self._job.get("collect_only") else chosen.values()
 
     def pytest_collection_finish(self) -> None:
         listed = {key: item.nodeid for key, item in self._items.items()}
         marks = take_marks(self._job["marks"]) if self._job.get("marks") else []
-        self._channel.send({"event": "collected", "count": len(listed), "tests": listed, "marks": marks})
+        files = self.files.found
+        self._channel.send(
+            {"event": "collected", "count": len(listed), "tests": listed, "files": files, "marks": marks}
+        )
         self._channel.send({"event": "running", "is_whole": self._is_whole})
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:

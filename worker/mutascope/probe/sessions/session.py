@@ -14,6 +14,7 @@ from ..channel import Channel
 from ..compat import torch_internals
 from ..forking import warm
 from ..plugins import options, shutdown
+from ..plugins.files import FileFilter
 from ..plugins.keys import KeyAssigner
 from ..plugins.results import MAX_MESSAGE, CollectionReporter, take_marks
 from ..plugins.runner import Runner
@@ -28,8 +29,8 @@ from ..tracing.observer import Observer
 def run_pytest(channel: Channel, job: ProbeJob, observer: Observer | None) -> None:
     suite = options.read_suite(job)
     session = Session(channel, job, suite, observer)
-    reporter = CollectionReporter(channel, job, suite["broken"])
-    plugins: list[Any] = [session.keys, reporter, session, session.runner]
+    reporter = CollectionReporter(channel, job)
+    plugins: list[Any] = [session.files, session.keys, reporter, session, session.runner]
     if job.get("capture"):
         from ..replay.capture import Capture
 
@@ -46,6 +47,7 @@ class Session:
         self._randomness = Randomness(job["seed"], self._slot["root"])
         if job.get("shift_seeds"):
             self._randomness.shift_own_seeds()
+        self.files = FileFilter(self._slot["root"], suite)
         self.keys = KeyAssigner(self._slot["root"], suite["order"], suite["aside"])
         self.runner = Runner(channel, self._slot, suite, self._randomness)
         self._observer = observer
@@ -72,6 +74,7 @@ class Session:
             collected["marks"] = take_marks(self._job["marks"])
         if self._job.get("list_tests"):
             collected["tests"] = {key: item.nodeid for key, item in items.items()}
+            collected["files"] = self.files.found
             has_randomly = hasattr(session.config.option, "randomly_seed")
             is_seeded_by_plugin = has_randomly or "hypothesis" in sys.modules
             collected["takes_seed"] = is_seeded_by_plugin or self._randomness.has_drawn()

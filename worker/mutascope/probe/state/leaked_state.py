@@ -10,7 +10,7 @@ from typing import Any
 
 from .. import writes
 from ..compat import cpython
-from ..protocol import CACHES, GLOBAL, SlotSetup
+from ..protocol import CACHES, GLOBAL, STORED, SlotSetup
 from ..system import inside, module_attributes, os
 from .native_state import process_state
 from .patches import Patches
@@ -76,6 +76,7 @@ class LeakedState:
         found |= self._changed(nearby)
         if found - {CACHES}:  # other files may hold the same objects
             found |= self._changed(self._snapshots.keys() - nearby)
+        has_stored = GLOBAL in found
         if self._has_imported():
             self._own = self._own_modules()
             found.add(GLOBAL)
@@ -83,17 +84,21 @@ class LeakedState:
             found.add(GLOBAL)
         # Filling a cache does not change results, but modifying an object that is in one can.
         if self._cached.changed():
+            has_stored = True
             found.add(GLOBAL)
         if _fills(self._caches) != self._fills:
             found.add(CACHES)
         if found:
             self._retake(found)
         before, self._process = self._process, process_state()
-        flipped = any(before[name] != value for name, value in self._process.items() if name in before)
-        if flipped or any(_signature(path) != was for path, was in self._files.items()):
+        flipped = {name for name, value in self._process.items() if before.get(name, value) != value}
+        if flipped:
             found.add(GLOBAL)
+        # Some libraries extend `sys.path` when they are imported.
+        if flipped - {"path"} or any(_signature(path) != was for path, was in self._files.items()):
+            has_stored = True
         self._files.clear()
-        return found
+        return found | {GLOBAL, STORED} if has_stored else found
 
     def _changed(self, groups: set[str]) -> set[str]:
         return {group for group in groups if self._snapshots[group].changed()}

@@ -67,6 +67,7 @@ class Observer:
         self._environment = dict(os.environ)
         self._flags = mmap.mmap(-1, _FLAG_COUNT)
         self._reads: set[str] = set()
+        self._missing: set[str] = set()
         self._variables: set[str] = set()
         self._marks: list[Marks] = []
         self._active = False
@@ -126,6 +127,7 @@ class Observer:
         call = self._marks[1]["lines"] if len(self._marks) > 2 else {}
         seen["route"] = hashlib.sha256(ascii(call).encode()).hexdigest()[:16]
         seen["reads"], self._reads = sorted(self._reads), set()
+        seen["missing"], self._missing = sorted(self._missing), set()
         return seen
 
     def codes_run(self) -> list[tuple[CodeType, dict[str, Any]]]:
@@ -148,7 +150,9 @@ class Observer:
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Spec | None:
         """Tell the engine of each third-party import as it starts, so that the zygote can do it meanwhile."""
         spec = find_elsewhere(self, name, path, target)
-        if spec is not None and inside(spec.origin or "", self._root):
+        if spec is None:
+            self._missing.add(name.rpartition(".")[2])
+        elif inside(spec.origin or "", self._root):
             self._tracer.resume()  # a library has loaded the project as its plugin
         if spec is None or not self._channel.is_ours or inside(spec.origin or self._scratch, self._scratch):
             return spec

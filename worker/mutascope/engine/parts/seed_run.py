@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from time import monotonic
 
 from mutascope.engine.baseline.alone import learn_about_tests
@@ -13,11 +13,10 @@ from mutascope.engine.execution.slot_pool import SlotPool
 from mutascope.engine.judging.controls import Controls
 from mutascope.engine.judging.judge import Judge
 from mutascope.engine.judging.sampling import DrawnMutants, random_order
-from mutascope.engine.model.plan import Planner
+from mutascope.engine.model.plan import Plan, Planner
 from mutascope.engine.model.suite import Mode, Suite, Test
 from mutascope.engine.model.verdict import Verdict
 from mutascope.engine.results.diagnosis import Explainer, Sources
-from mutascope.engine.results.report_builder import ReportBuilder
 from mutascope.engine.results.trials import Trials
 from mutascope.mutate.generate import Candidate
 from mutascope.probe.protocol import SampledFunction
@@ -34,7 +33,8 @@ class SeedRun:
     suite: Suite
     config: RunConfig
     reuse: Reuse
-    builder: ReportBuilder
+    #: Receives each verdict, and again whenever it or its cause changes.
+    keep: Callable[[Candidate, Plan, Verdict], None]
     #: None if survivors are not diagnosed.
     sources: Sources | None
     draw: DrawnMutants = dataclasses.field(default_factory=DrawnMutants)
@@ -43,17 +43,18 @@ class SeedRun:
         suite, timesheet = self.suite, self.pool.timesheet
         with timesheet.phase("baseline"):
             self._check_coverage(candidates)
-            learn_about_tests(self.pool, suite, self.config, candidates, is_thorough=True)
+            learn_about_tests(self.pool, suite, self.config, candidates, is_thorough=not suite.left_out)
         planner = Planner(suite)
         controls = Controls(self.pool, suite, self.config)
         judge = Judge(suite, planner, controls, self.pool.settings.matrix)
         explainer = self.sources and Explainer(self.sources, suite)
-        provisional: dict[Candidate, Verdict] = {}
+        unexplained: dict[Candidate, Verdict] = {}
+        settled: set[Candidate] = set()
         last_killers: dict[Candidate, str] = {}
         #: Kills by impure tests in parallel slots. They are retested if the slots turn out to interfere.
         parallel_kills: list[Candidate] = []
 
-        def settle(candidate: Candidate, verdict: Verdict, is_final: bool = False) -> None:
+        def settle(candidate: Candidate, verdict: Verdict, has_cause: bool = False) -> None:
             plan = planner.plan(candidate)
             verdict.is_static = plan.is_static
             if verdict.status is Status.SURVIVED and not plan.reachers and not plan.is_static:
@@ -63,13 +64,12 @@ class SeedRun:
                 verdict.killer_id = suite.tests[verdict.killer].id
             if explainer and verdict.status in SURVIVORS:
                 explainer.explain(candidate, plan, verdict)
-            verdict.is_provisional = not is_final and verdict.cause in ("within-tolerance", "unchecked")
-            if verdict.is_provisional:
-                provisional[candidate] = verdict
-            if verdict.killer not in suite.flaky:
-                self.reuse.save(candidate, suite.seed, plan, verdict)
-            is_new = self.builder.get(candidate, suite.seed) is None
-            self.builder.add(suite.seed, candidate, verdict)
+            verdict.awaits_cause = not has_cause and verdict.cause in ("within-tolerance", "unchecked")
+            if verdict.awaits_cause:
+                unexplained[candidate] = verdict
+            self.keep(candidate, plan, verdict)
+            is_new = candidate not in settled
+            settled.add(candidate)
             if is_new and not verdict.is_reused and verdict.status is not Status.NO_COVERAGE:
                 self.pool.progress.verdict(verdict.status)
 
@@ -91,7 +91,7 @@ class SeedRun:
         for candidate in candidates:
             self.pool.halt.check()
             verdict, killer = self.reuse.recall(candidate, suite.seed, planner.plan(candidate))
-            if verdict or planner.plan(candidate).is_uncovered:
+            if verdict or planner.plan(candidate).is_uncovered or not suite.tests:
                 settle(candidate, verdict or Verdict(Status.NO_COVERAGE, tests_completed=0))
             else:
                 last_killers[candidate] = killer
@@ -106,15 +106,15 @@ class SeedRun:
         if suite.may_collide and self.pool.jobs > 1:
             with timesheet.phase("judging"):
                 self.pool.each(list(parallel_kills), test)
-        if explainer and provisional:
+        if explainer and unexplained:
             self.pool.progress.stage("Looking into the survivors")
             trials = Trials(self.pool, suite, controls)
             with timesheet.phase("diagnosis"):
-                trials.review_moves(list(provisional.values()), seconds)
-                unmoved = [each for each in provisional if not provisional[each].moves]
+                trials.review_moves(list(unexplained.values()), seconds)
+                unmoved = [each for each in unexplained if not unexplained[each].moves]
                 explainer.inputs.update(self._inputs(trials, unmoved, planner))
-                for candidate, verdict in provisional.items():
-                    settle(candidate, verdict, is_final=True)
+                for candidate, verdict in unexplained.items():
+                    settle(candidate, verdict, has_cause=True)
 
     def _inputs(
         self, trials: Trials, candidates: list[Candidate], planner: Planner
@@ -136,6 +136,7 @@ class SeedRun:
             if not plan.reachers and not plan.is_static:
                 first, last = candidate.placement.lines
                 lines[candidate.source.path].update(range(first, last + 1))
-        if lines and self.suite.mode is not Mode.PLAIN:  # in plain mode, all coverage was found this way
+        # In plain mode, all coverage was found this way.
+        if lines and self.suite.tests and self.suite.mode is not Mode.PLAIN:
             self.pool.progress.stage("Checking that no test runs the uncovered code")
             check_coverage(self.pool, self.suite, self.config, lines)

@@ -1,0 +1,5 @@
+"""Remembers which functions each test file runs and which files it reads, so that a run can leave it out.
+
+`mapper.py` runs the test files, `stored.py` is the format, and `current.py` finds the entries that still
+hold after an edit. The map never kills a mutant. It only says which tests cannot.
+"""

@@ -1,0 +1,187 @@
+"""The test map as it applies to the project now: which entries still hold, and adding new ones."""
+
+import dataclasses
+import os
+import re
+import threading
+from pathlib import Path, PurePosixPath
+from time import monotonic
+
+from mutascope.engine.cache.environment_digest import (
+    OutsideUses,
+    digest,
+    map_environment_digest,
+    outside_digest,
+    uses_of,
+)
+from mutascope.engine.cache.fingerprints import Fingerprints, PortableFingerprints
+from mutascope.engine.cache.project_digest import FileHashes, files_used
+from mutascope.engine.model.suite import Suite
+from mutascope.engine.project.interpreter import Interpreter
+from mutascope.engine.project.inventory import CONFIGURATION
+from mutascope.engine.test_map.code import ProjectCode
+from mutascope.engine.test_map.edits import CodeEdits
+from mutascope.engine.test_map.state_changes import Owner
+from mutascope.engine.test_map.stored import CodeVersion, MappedFile, MapStore, StoredMap
+from mutascope.mutate.generate import Candidate
+from mutascope.settings import Settings
+
+#: While files are being mapped, the map is saved this often, so that a killed run loses little.
+_SAVE_SECONDS = 10
+#: Installed code counts by its version, and the kernel's files differ on every reading.
+_NOT_HASHED = re.compile(
+    r"^/(proc|sys|dev)(/|$)|/(site-packages|dist-packages|lib(64)?/python3[.\d]*t?)(/|$)"
+)
+
+
+class TestMap:
+    def __init__(
+        self,
+        store: MapStore,
+        settings: Settings,
+        interpreter: Interpreter,
+        contents: FileHashes,
+        code: ProjectCode,
+        prints: Fingerprints,
+    ) -> None:
+        self.code, self._store, self._contents = code, store, contents
+        self._prints = _portable(prints, settings.project, interpreter)
+        self._environment = map_environment_digest(settings, interpreter, contents.inventory, self._prints)
+        self._stored = StoredMap() if settings.no_cache else store.load_map()
+        self._indexes = {(each.path, each.digest): index for index, each in enumerate(self._stored.code)}
+        self._lock, self._saved, self._has_news = threading.Lock(), monotonic(), False
+        self._edits = edits = CodeEdits(code, self._stored.code)
+        untouched = {
+            path: entry
+            for path, entry in self._stored.files.items()
+            if entry.digest == self._digest(path, entry) and not edits.may_touch(path, entry)
+        }
+        #: The entries that describe what their test files do now.
+        self.valid = {path: entry for path, entry in untouched.items() if not entry.unsteady}
+        #: These hold too, provided that their `unsteady` tests still do not pass.
+        self.unconfirmed = {path: entry for path, entry in untouched.items() if entry.unsteady}
+
+    @property
+    def known(self) -> dict[str, MappedFile]:
+        """All entries. One that no longer holds is still a good guess at what its file runs."""
+        return self._stored.files
+
+    def imports(self, entry: MappedFile, path: str) -> bool:
+        """Whether the test file imports or reads the file at `path`."""
+        return path in entry.reads or path in self._edits.imported(entry)
+
+    def is_used(self, path: str) -> bool:
+        return any(self.imports(entry, path) for entry in self.valid.values())
+
+    def running(self, path: str, function: str) -> list[str]:
+        """The test files that ran this function when they were mapped."""
+        files = self._contents.inventory.files
+        known = ((test, entry) for test, entry in self.known.items() if test in files)
+        return [test for test, entry in known if function in entry.functions.get(path, ())]
+
+    def may_notice(self, test_file: str, candidate: Candidate) -> bool:
+        """Whether this file, whose entry must hold, runs the mutant or uses a name that it changes."""
+        entry, path = self.valid[test_file], candidate.source.path
+        if path in entry.reads:
+            return True
+        if function := self.code.function_of(candidate):
+            return function in entry.functions.get(path, ())
+        return self.imports(entry, path) and self._edits.may_notice(test_file, entry, candidate)
+
+    def uses_of(self, entry: MappedFile) -> OutsideUses:
+        files, sought = (list(map(self._prints.here, paths)) for paths in (entry.outside, entry.sought))
+        return OutsideUses(files, entry.variables, sought)
+
+    def _digest(self, path: str, entry: MappedFile) -> str:
+        settings = [str(folder / name) for folder in PurePosixPath(path).parents for name in CONFIGURATION]
+        inside = self._contents.of_reads([path, *settings, *entry.reads])
+        found = [self.code.modules.get(name) for name in entry.missing]
+        return digest(self._environment, inside, found, outside_digest(self.uses_of(entry), self._prints))
+
+    def add(self, path: str, suite: Suite, is_complete: bool, needs_other_files: bool = False) -> None:
+        """Record what `suite`, which has only this file's tests, did. May be called from any thread."""
+        with self._lock:
+            entry = self._entry(suite, is_complete)
+            entry.digest, entry.needs_other_files = self._digest(path, entry), needs_other_files
+            self.valid[path] = self._stored.files[path] = entry
+            self._has_news = True
+        if monotonic() - self._saved > _SAVE_SECONDS:
+            self.save()
+
+    def _entry(self, suite: Suite, is_complete: bool) -> MappedFile:
+        traces, contents = suite.traces(), self._contents
+        functions, files = self.code.functions_in(traces), contents.inventory.files
+        # Only the code that this file imports can name the outside files and variables that it uses.
+        uses = uses_of(
+            [suite], dataclasses.replace(contents.inventory, files={path: files[path] for path in functions})
+        )
+        changes: dict[str, set[str]] = {}
+        for function, change in self.code.changes_in(traces):
+            if change.owner is not Owner.PERHAPS_LIBRARY:
+                changes.setdefault(function, set()).add(change.name)
+        outcomes = [test.outcome for test in suite.tests.values()]
+        return MappedFile(
+            digest="",
+            code=[self._index(path) for path in sorted(functions)],
+            functions={path: sorted(names) for path, names in functions.items() if names},
+            reads=sorted(files_used(suite) | contents.data_opened_by(suite)),
+            outside=[self._prints.name(path) for path in uses.files if not _NOT_HASHED.search(path)],
+            variables=uses.variables,
+            sought=list(map(self._prints.name, uses.sought)),
+            missing=sorted({name for seen in traces for name in seen.missing}),
+            changes={function: sorted(names) for function, names in changes.items()},
+            seconds=round(sum(test.seconds for test in suite.tests.values()), 3),
+            tests=len(suite.order),
+            passed=outcomes.count("passed"),
+            failed=outcomes.count("failed"),
+            unsteady=sorted(unsteady_tests(suite)),
+            is_blind=not is_complete or any(seen.blind for seen in traces),
+            broken={id: self._prints.name(_without_values(message)) for id, message in suite.broken.items()},
+            without_gpu=suite.without_gpu,
+        )
+
+    def _index(self, path: str) -> int:
+        key = path, self.code.digest(path)
+        if key not in self._indexes:
+            self._indexes[key] = len(self._stored.code)
+            self._stored.code.append(CodeVersion(*key, self.code.units(path).digests()))
+        return self._indexes[key]
+
+    def save(self) -> None:
+        with self._lock:
+            if self._has_news:
+                files = self._contents.inventory.files
+                kept = {path: entry for path, entry in self._stored.files.items() if path in files}
+                self._store.save_map(StoredMap(self._stored.code, kept))
+            self._saved, self._has_news = monotonic(), False
+
+
+def unsteady_tests(suite: Suite) -> set[str]:
+    """The names of the tests that did not pass, as pytest's ids have them after the file."""
+    return {
+        test.id.partition("::")[2]
+        for test in suite.tests.values()
+        if test.outcome == "failed"
+        or (test.outcome == "skipped" and (test.seen.online or test.seen.hostwide))
+    }
+
+
+def _without_values(error: str) -> str:
+    """The map is shared, and only an import's message is sure to hold no secret."""
+    kind = error.partition(":")[0]
+    return (
+        error
+        if kind in ("ImportError", "ModuleNotFoundError")
+        else kind
+        if kind.isidentifier()
+        else "an error"
+    )
+
+
+def _portable(prints: Fingerprints, project: Path, interpreter: Interpreter) -> PortableFingerprints:
+    """Fingerprints that survive a new checkout and a new install, so that CI can cache the map."""
+    if isinstance(prints, PortableFingerprints):
+        return prints
+    folders = {project: "<checkout>", Path(interpreter.executable).parents[1]: "<environment>"}
+    named = {str(folder): name for folder, name in folders.items() if len(folder.parts) > 2}
+    return PortableFingerprints(named, os.environ.get("CUDA_VISIBLE_DEVICES", "all"))
