@@ -1,6 +1,6 @@
-"""How often the interval of a stopped run holds the true score, on a simulated clock.
+"""How often the interval of a stopped or sampled run holds the true score, on a simulated clock.
 
-    python -m benchmarks.estimate [--trials N] [REPORT]...
+    python -m benchmarks.estimate [--trials N] [--sample] [REPORT]...
 
 Without a report it uses made-up projects. A report of a whole run gives real verdicts and durations.
 """
@@ -70,10 +70,27 @@ def stopped(mutants: Sequence[Mutant], jobs: int, share: float, seed: int, runs:
     return estimate(counts, draw.sample())
 
 
+def sampled(mutants: Sequence[Mutant], size: int, seed: int) -> Estimate | None:
+    """Returns the estimate of a run with `--sample`."""
+    drawn = set(random_order((mutant.id for mutant in mutants), seed)[:size])
+    counts = Counter(str(each.status if each.id in drawn else Status.PENDING) for each in mutants)
+    return estimate(
+        counts, DrawnMutants(len(mutants), [each for each in mutants if each.id in drawn]).sample()
+    )
+
+
+def sample_trials(mutants: Sequence[Mutant], size: int, count: int) -> Result:
+    return _compared(mutants, [sampled(mutants, size, seed) for seed in range(count)])
+
+
 def trials(mutants: Sequence[Mutant], jobs: int, share: float, runs: int, count: int) -> Result:
+    return _compared(mutants, [stopped(mutants, jobs, share, seed, runs) for seed in range(count)])
+
+
+def _compared(mutants: Sequence[Mutant], estimates: Sequence[Estimate | None]) -> Result:
     """A run that gives no estimate passes no gate, and counts as an interval from 0 to 100."""
     truth = score(Counter(str(mutant.status) for mutant in mutants)) or 0.0
-    found = [stopped(mutants, jobs, share, seed, runs) or Estimate(50, 0, 100) for seed in range(count)]
+    found = [each or Estimate(50, 0, 100) for each in estimates]
     return Result(
         fmean(each.low > truth + 1e-9 for each in found),
         fmean(each.high < truth - 1e-9 for each in found),
@@ -96,16 +113,26 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("reports", nargs="*", type=Path)
     parser.add_argument("--trials", type=int, default=1000)
+    parser.add_argument("--sample", action="store_true", help="simulate `run --sample` instead of a stop")
     arguments = parser.parse_args()
-    print(f"{'project':18} jobs  time  runs  covered  too high    bias   width")
+    how = "       sample  " if arguments.sample else "jobs  time  runs"
+    print(f"{'project':18} {how:16}  covered  too high    bias   width")
     for name, mutants in _projects(arguments.reports):
-        for jobs in (1, 16):
-            for share, runs in ((0.03, 1), (0.1, 1), (0.5, 1), (0.1, 3)):
-                found = trials(mutants, jobs, share, runs, arguments.trials)
-                print(
-                    f"{name:18} {jobs:4}  {share:4.0%}  {runs:4}  {1 - found.too_high - found.too_low:7.1%}"
-                    f"  {found.too_high:8.1%}  {found.bias:+6.1f}  {found.width:6.1f}"
-                )
+        for how, found in _experiments(mutants, arguments.trials, arguments.sample):
+            print(
+                f"{name:18} {how:16}  {1 - found.too_high - found.too_low:7.1%}"
+                f"  {found.too_high:8.1%}  {found.bias:+6.1f}  {found.width:6.1f}"
+            )
+
+
+def _experiments(mutants: Sequence[Mutant], count: int, is_sampled: bool) -> Iterator[tuple[str, Result]]:
+    if is_sampled:
+        sizes = (size for size in (10, 30, 100, 300) if size < len(mutants))
+        yield from ((f"{size:13}", sample_trials(mutants, size, count)) for size in sizes)
+        return
+    for jobs in (1, 16):
+        for share, runs in ((0.03, 1), (0.1, 1), (0.5, 1), (0.1, 3)):
+            yield f"{jobs:4}  {share:4.0%}  {runs:4}", trials(mutants, jobs, share, runs, count)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.estimate import made_up, trials
+from benchmarks.estimate import made_up, sample_trials, trials
 from harness.reviews import whole
 from mutascope.engine.judging.sampling import random_order
 from mutascope.formats.exports import FORMATS
@@ -109,3 +109,10 @@ def test_shards_are_weighted_by_their_size():
     second = whole("a:KK", scope={"shard": "2/2"})
     second.files = {"b.py": second.files["a.py"]}
     assert merge_shards([first, second]).estimate == (52, 36, 68)
+
+
+@pytest.mark.parametrize(("name", "size"), [("mostly uncovered", 30), ("nearly perfect", 100), ("small", 10)])
+def test_the_interval_of_a_sample_holds_the_true_score(name, size):
+    found = sample_trials(made_up(name), size, 200)
+    assert found.too_high + found.too_low <= 0.06
+    assert abs(found.bias) < 2 and found.width < 60

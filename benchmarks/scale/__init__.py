@@ -1,0 +1,1 @@
+"""The measurements on large repositories and large suites."""
