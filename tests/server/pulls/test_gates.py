@@ -64,10 +64,10 @@ def test_a_head_whose_run_was_deleted_is_tested_again(site):
 
 @ONE
 def test_gates_that_change_while_a_review_is_built_count_for_it(site, monkeypatch):
-    def change_gates_and_load(session, run):
+    def change_gates_and_load(session, run, **options):
         site.configure(gates="new-survivors=99")
         site.gates.follow()
-        return load(session, run)
+        return load(session, run, **options)
 
     load, base = builder.with_checks, site.commit("main")
     site.upload(make_report(SOURCES, [Status.KILLED]), commit=base, branch="main")

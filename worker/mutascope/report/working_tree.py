@@ -11,9 +11,10 @@ from mutascope.report.triage import file as triage_file
 
 def has_uncommitted_changes(project: Path, *outputs: str | None) -> bool:
     """Whether a file in `project` is edited, deleted or new. The run's own `outputs` do not count."""
-    options = "--name-only", "--no-renames", "--relative", "--ignore-submodules=untracked"
-    changed = git.paths(project, "diff", *options, "HEAD", "--")
-    new = git.paths(project, "ls-files", "--others", "--exclude-standard")
+    # `git diff` would rewrite the user's index. `git status` gives paths from the top of the repository.
+    options = "--porcelain", "--no-renames", "--untracked-files=all", "--ignore-submodules=untracked"
+    prefix = git.line(project, "rev-parse", "--show-prefix") or ""
+    changed = [entry[3:].removeprefix(prefix) for entry in git.paths(project, "status", *options, "--", ".")]
     own = {os.path.realpath(path) for path in outputs if path}
 
     def is_tested(path: str) -> bool:
@@ -22,7 +23,7 @@ def has_uncommitted_changes(project: Path, *outputs: str | None) -> bool:
         # An earlier step of a CI job, such as another shard, may have left its report here.
         return os.path.realpath(project / path) not in own and not is_report(project / path)
 
-    return any(map(is_tested, (*changed, *new)))
+    return any(map(is_tested, changed))
 
 
 def _is_generated(name: str) -> bool:
