@@ -246,8 +246,9 @@ def test_watching_changes_neither_a_failure_nor_the_tests_that_run(project):
         "tests/test_core.py", "abs=0.01)", "abs=0.01)\n    assert abs(nudge(1, 2) - 3) < 0.1"
     )
     project.write({"tests/test_a.py": "def test_unrelated():\n    assert abs(len([]) - 0.01) < 0.1\n"})
+    both = "--", "tests/test_a.py::test_unrelated", "tests/test_core.py"  # an id keeps the suite whole
     plain, watched = (
-        [(m.status, m.reason, m.tests_completed) for _, m in project.run(*flags).mutants()]
+        [(m.status, m.reason, m.tests_completed) for _, m in project.run(*flags, *both).mutants()]
         for flags in (["--no-diagnosis"], [])
     )
     assert plain == watched and {(status, tests) for status, _, tests in plain} == {("Killed", 1)}

@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from time import monotonic
 
 
@@ -14,24 +14,25 @@ class Halt:
     def __init__(self, seconds: float | None = None) -> None:
         self.deadline = math.inf if seconds is None else monotonic() + seconds
         self.is_requested = False
+        self._gives_up: Callable[[], bool] | None = None
 
     def request(self) -> None:
         self.is_requested = True
 
     def is_due(self) -> bool:
-        return self.is_requested or monotonic() >= self.deadline
+        return self.is_requested or monotonic() >= self.deadline or bool(self._gives_up and self._gives_up())
 
     def check(self) -> None:
         if self.is_due():
             raise Halted
 
     @contextlib.contextmanager
-    def giving_up_after(self, seconds: float) -> Iterator[None]:
-        """Leave the block when it has taken this long, and go on after it."""
-        deadline, self.deadline = self.deadline, min(self.deadline, monotonic() + seconds)
+    def giving_up_when(self, condition: Callable[[], bool]) -> Iterator[None]:
+        """Leave the block once the condition holds, and go on after it."""
+        self._gives_up = condition
         try:
             with contextlib.suppress(Halted):
                 yield
         finally:
-            self.deadline = deadline
+            self._gives_up = None
         self.check()

@@ -136,4 +136,5 @@ def _advice(mutant: Mutant) -> list[str]:
     summary = mutant.evidence.get("summary", "") if mutant.evidence else ""
     lines = [f"  Cause: {mutant.cause}. {summary}".rstrip()] if mutant.cause else []
     lines += [f"  Next step: {mutant.next_step}"] if mutant.next_step else []
+    lines += [f"  {mutant.reason}"] if mutant.reason else []
     return list(map(printable, lines))

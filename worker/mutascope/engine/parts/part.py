@@ -3,6 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Callable, Collection, Sequence
+from time import monotonic
 
 from mutascope.engine.baseline import baseline, import_check
 from mutascope.engine.baseline.calibrate import calibrate
@@ -94,7 +95,9 @@ class Part:
         self._measured.add(suite.seed)
 
     def is_measured_within(self, seconds: float) -> bool:
-        with self._pool.halt.giving_up_after(seconds):
+        """Measure, unless the first pass of the tests takes longer than this. `order` is set after it."""
+        deadline = monotonic() + seconds
+        with self._pool.halt.giving_up_when(lambda: not self.suite.order and monotonic() > deadline):
             self.measure(self.suite)
         return bool(self._measured)
 

@@ -105,12 +105,12 @@ class RunState:
     def settle(self, candidate: Candidate, seed: int, verdict: Verdict, evidence: str | None) -> None:
         """Record a final verdict. Without `evidence` it is not saved for later runs."""
         if verdict.status in SURVIVORS:
-            verdict.reason = self._caveat(candidate)
+            verdict.reason = self.caveat(candidate)
         if evidence is not None:
             self.reuse.save(candidate, seed, verdict, evidence)
         self.builder.add(seed, candidate, verdict)
 
-    def _caveat(self, candidate: Candidate) -> str:
+    def caveat(self, candidate: Candidate) -> str:
         """Names the test files that cannot be collected and may be about this mutant's code."""
         ids = [*self.broken, *(id for entry in self.test_map.valid.values() for id in entry.broken)]
         related = self.ranking.scores(candidate) if ids else {}

@@ -26,9 +26,9 @@ from mutascope.text import plural
 
 #: A baseline that takes longer than this is given up if other tests can go first, but only so many times.
 _PATIENCE_SECONDS, _MOST_POSTPONEMENTS = 20.0, 3
-#: A run that needs most test files first tries the whole suite, as one baseline costs less than several. It
-#: does not if the suite is expected to take more than these seconds.
-_HOPELESS_SECONDS = 150.0
+#: A run that needs most test files first tries the whole suite for the first number of seconds, as one
+#: baseline costs less than several. It does not if the suite is expected to take more than the second.
+_WHOLE_SECONDS, _HOPELESS_SECONDS = 45.0, 150.0
 #: A mutant's next part takes up to this many times as long as the one that it has passed.
 _GROWTH = 5
 #: If the parts of one round add up to more passes of the suite than this, the whole suite is cheaper.
@@ -93,7 +93,7 @@ class Schedule:
         is_wide = len(files) > max(2, len(tests.contents) / 2) or files >= tests.contents.keys()
         if is_wide and self.part is None and tests.seconds(tests.contents) < _HOPELESS_SECONDS:
             whole = Part(state, self._pool, None)
-            if whole.is_measured_within(_PATIENCE_SECONDS):
+            if whole.is_measured_within(_WHOLE_SECONDS):
                 self._run_part(whole)
                 return
         self._run_batches(batches(wanted, tests.seconds) or [Batch()])
@@ -171,6 +171,7 @@ class Schedule:
         elif earlier is None or earlier.verdict.status is not passed.verdict.status:
             mutant = replace(candidate.mutant)
             passed.verdict.apply(mutant)
+            mutant.reason = state.caveat(candidate)
             state.progress.provisional(mutant)
 
     def _settle(self, candidate: Candidate, passed: Pass) -> None:

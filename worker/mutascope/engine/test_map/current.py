@@ -1,6 +1,7 @@
 """The test map as it applies to the project now: which entries still hold, and adding new ones."""
 
 import dataclasses
+import functools
 import os
 import re
 import threading
@@ -73,8 +74,9 @@ class TestMap:
     def is_used(self, path: str) -> bool:
         return any(self.imports(entry, path) for entry in self.valid.values())
 
+    @functools.cache  # noqa: B019 - one instance a run
     def running(self, path: str, function: str) -> list[str]:
-        """The test files that ran this function when they were mapped."""
+        """The test files that ran this function when they were mapped. Later entries may be missing."""
         files = self._contents.inventory.files
         known = ((test, entry) for test, entry in self.known.items() if test in files)
         return [test for test, entry in known if function in entry.functions.get(path, ())]
