@@ -16,6 +16,15 @@ from pathlib import Path
 from mutascope.report.document import read_report
 from mutascope.report.model import DETECTED, Status
 
+#: `mutascope`, but it relies on the map even where the whole suite is so quick that it would run anyway.
+MUTASCOPE = """
+from mutascope.cli.main import main
+from mutascope.engine.parts import other_files
+
+other_files.QUICK_SECONDS = 0
+main()
+"""
+
 
 def git(folder: Path, *arguments: str) -> str:
     return subprocess.check_output(["git", "-C", folder, *arguments], text=True)
@@ -27,8 +36,8 @@ def verdicts(folder: Path, commit: str, arguments: list[str]) -> tuple[dict[str,
     report = folder.with_suffix(".json")
     command = [
         sys.executable,
-        "-m",
-        "mutascope",
+        "-c",
+        MUTASCOPE,
         "run",
         f"--since={commit}^",
         f"--report={report}",

@@ -2,7 +2,8 @@
 
 from harness.projects import ADD, by_id
 from mutascope.engine.project.changes import GitChanges
-from mutascope.engine.scope.since import may_involve_tests
+from mutascope.engine.project.inventory import take_inventory
+from mutascope.engine.scope.since import ChangeSelector
 from mutascope.report.model import SURVIVORS
 from mutascope.report.triage import file
 
@@ -24,7 +25,7 @@ def test_marks_pass_the_gate_and_cost_no_verdict(project):
 def test_the_file_is_no_change_to_a_since_run(project):
     def is_widened():
         changes = GitChanges(project.root, "main")
-        return may_involve_tests(changes, changes.on_disk, ())
+        return ChangeSelector(changes, take_inventory(project.root, ())).may_involve_tests
 
     project.write(ADD).commit()
     file.write(project.root, [])
