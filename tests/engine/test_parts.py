@@ -326,3 +326,9 @@ def test_code_that_no_test_file_is_about_is_uncovered(large):
     report = large.run("--mutate=pkg/lonely.py")
     assert (by_line(report, "pkg/lonely.py"), large.slow_runs()) == ({2: {"NoCoverage"}}, 1)
     assert {mutant.cause for _, mutant in report.mutants()} == {"not-covered"}
+
+
+def test_a_changed_file_that_no_code_names_needs_no_map(large):
+    large.write({".gitignore": "build/\n", ".github/ci.yml": "on: push\n"})
+    large.replace("pkg/core.py", "a + b", "b + a")
+    assert (by_line(large.run("--since=HEAD")), large.slow_runs()) == ({5: {"Killed"}}, 0)

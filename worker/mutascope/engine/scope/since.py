@@ -130,24 +130,22 @@ class ChangeSelector:
         """The changed files that may change a test. Data that no code names is not among them."""
         for path in self._changes.touched:
             file = PurePosixPath(path)
-            hints = [
-                each.encode(errors="replace")
-                for each in (file.stem, file.parent.name, f"*{file.suffix}")
-                if each
-            ]
-            is_code = path.endswith(".py") or file.name in CONFIGURATION or path in self._data
+            words = filter(None, (file.stem, file.parent.name, file.suffix and f"*{file.suffix}"))
+            hints = [word.encode(errors="replace") for word in words]
+            is_for_pytest = is_test(path) or file.name in CONFIGURATION or path in self._data
+            is_code = file.suffix == ".py" or outline.has_examples(self._both_versions(path))
             is_named = (
-                is_code or is_test(path) or any(hint in data for hint in hints for data in code.values())
-            )
-            is_named = is_named or outline.has_examples(
-                self._now(path) + self._changes.old(self._old_paths.get(path))
+                is_for_pytest or is_code or any(hint in data for hint in hints for data in code.values())
             )
             if is_named and _may_involve_test(self._changes, self._now, path):
                 yield path
 
+    def _both_versions(self, path: str) -> bytes:
+        return self._now(path) + self._changes.old(self._old_paths.get(path))
+
     def _holds_own_tests(self, path: str) -> bool:
         """Whether the file matters to tests because it has some, and is no helper, setting or data."""
-        data = self._now(path) + self._changes.old(self._old_paths.get(path))
+        data = self._both_versions(path)
         if not is_test(path) and (path.endswith((".md", ".rst")) or outline.has_examples(data)):
             return PurePosixPath(path).name not in CONFIGURATION
         is_shared = PurePosixPath(path).name in _FOR_THE_FOLDER or not path.endswith(".py")
