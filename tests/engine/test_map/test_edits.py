@@ -120,6 +120,7 @@ def test_other_edits_keep_it(path, old, new):
         ("TABLE.update(x)", (Owner.PROJECT, "TABLE")),
         ("global COUNT; COUNT += x", (Owner.PROJECT, "COUNT")),
         ("y = torch.zeros(3); y[0] = x", None),
+        ("y = torch.eye(3)[None]; y[0] = x; torch.add(x, 1, out=y)", None),
         ("x.size = 1", None),
         ("TABLE = {}; TABLE[x] = 1", None),
         ("torch.manual_seed(x); torch.nn.init.zeros_(x); np.testing.assert_equal(x, 1)", None),

@@ -107,7 +107,7 @@ class _Scope:
                 case ast.Assign(targets=[ast.Name(name)], value=value):
                     library = libraries.get(next(iter(_path(value)), ""))
                     is_new = library in _COMPUTING or last_name(getattr(value, "func", value))[:1].isupper()
-                    if library and not (isinstance(value, ast.Call) and is_new):
+                    if library and not (is_new and any(isinstance(each, ast.Call) for each in ast.walk(value))):
                         self._handles[name] = library
 
     def changes(self) -> Iterator[tuple[int, StateChange]]:
@@ -123,6 +123,8 @@ class _Scope:
                 return self._change_to(_path(node))
             case ast.Expr(ast.Call(ast.Name("setattr" | "delattr"), [subject, *_])):
                 return self._change_to(_path(subject))
+            case ast.Expr(ast.Call(keywords=keywords)) if any(each.arg == "out" for each in keywords):
+                return None
             case ast.Expr(ast.Call(callee)) if path := _path(callee):
                 library = self._libraries.get(path[0])
                 if _SWITCH.match(path[-1]) or _MUTATOR.match(path[-1]):
