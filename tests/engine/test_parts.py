@@ -332,3 +332,18 @@ def test_a_changed_file_that_no_code_names_needs_no_map(large):
     large.write({".gitignore": "build/\n", ".github/ci.yml": "on: push\n"})
     large.replace("pkg/core.py", "a + b", "b + a")
     assert (by_line(large.run("--since=HEAD")), large.slow_runs()) == ({5: {"Killed"}}, 0)
+
+
+def test_what_a_conftest_runs_and_reads_counts_for_every_file_that_is_mapped_in_its_fork(large):
+    large.write({"conftest.py": "from pkg import core\n\nSIX = core.scale(int(open('two.txt').read()))\n"})
+    large.write({"two.txt": "2", "tests/test_more.py": "def test_more():\n    pass\n"})
+    command = "map", f"--python={large.python}"
+    large.command(*command)
+    entries = json.loads((large.root / ".mutascope/test-map.json").read_text())["files"]
+    assert {path: each["functions"]["pkg/core.py"] for path, each in entries.items()} == {
+        "tests/test_core.py": ["add", "capped", "scale"],
+        "tests/test_more.py": ["scale"],
+        "tests/test_slow.py": ["scale"],
+    }
+    large.write({"two.txt": "3"})
+    assert "Mapping 3 test files" in large.command(*command)

@@ -94,28 +94,28 @@ def listens_on_fixed_port() -> bool:
     return False
 
 
-def fork_hazard(native_threads: bool) -> str:
-    """Why forking this process is unsafe, such as a running thread, or "" if it is safe."""
+def fork_hazard(native_threads: bool, own_maps: int = 0) -> str:
+    """Why forking is unsafe, such as a running thread, or "". The probe has `own_maps` shared mappings."""
     if threading.active_count() > 1:
         return "a thread is running"
     if torch_internals.uses_cuda():
         return "CUDA is initialised"
     if has_workers():
         return "a child process is running"
-    if _shares_memory():
+    if _shared_maps() > own_maps:
         return "a multiprocessing lock or shared memory is in use"
     if native_threads and HAS_PROC and len(os.listdir("/proc/self/task")) > 1:
         return "a native thread pool is running"
     return ""
 
 
-def _shares_memory() -> bool:
+def _shared_maps() -> int:
     if not HAS_PROC:
-        return False
+        return 0
     with open("/proc/self/maps", "rb") as file:
         maps = file.read()
-    shared = (line for line in maps.splitlines() if b" rw-s " in line)
-    return b" rw-s " in maps and any(b"/dev/nvidia" not in line and b"__KMP_" not in line for line in shared)
+    shared = [line for line in maps.splitlines() if b" rw-s " in line] if b" rw-s " in maps else []
+    return sum(b"/dev/nvidia" not in line and b"__KMP_" not in line for line in shared)
 
 
 def readable_descriptors() -> set[tuple[int, int]]:

@@ -136,6 +136,8 @@ class JobOptions(TypedDict, total=False):
     show: bool  # keep pytest's own output
     plain: bool
     serve: list[str]  # become a warm server that can swap these files
+    serve_files: bool  # become a server that forks before collecting
+    only: dict[str, list[str]]  # collect only these files, and of each the tests whose names begin like these
 
 
 class ProbeJob(JobOptions):

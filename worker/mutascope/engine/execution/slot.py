@@ -53,6 +53,8 @@ class RunConfig:
     #: `files` replace the project's own. `paths` are collected instead of what pytest's arguments name.
     files: Mapping[str, bytes] = field(default_factory=dict)
     paths: Sequence[str] = ()
+    #: What a warm server starts with, if it is not to collect the tests and swap mutants in.
+    warm_up: JobOptions | None = None
 
     def with_test_limits(self, seconds: Mapping[str, float]) -> "RunConfig":
         return replace(self, limits=replace(self.limits, tests=seconds))
@@ -128,6 +130,8 @@ class Slot:
         self._folder = folder = shared.scratch / str(number)
         self._servers: dict[Mode, ProbeProcess] = {}
         self._warmed_for = ""
+        #: The project's files that the warm server opened before its first fork. None if unknown.
+        self.opened_by_server: set[str] | None = None
         #: The total seconds that tests have run in this slot.
         self.test_seconds = 0.0
         #: The reused fork, while it waits for its next attempt.
@@ -286,7 +290,8 @@ class Slot:
 
     def _branch(self, mode: Mode, config: RunConfig) -> ProbeProcess:
         is_warm = mode is Mode.WARM
-        warm_up = self._job(config, None, {"serve": list(self._shared.targets)}) if is_warm else None
+        options: JobOptions = config.warm_up or {"serve": list(self._shared.targets)}
+        warm_up = self._job(config, None, options) if is_warm else None
         if self._shared.zygote is None:
             raise ProbeLost
         server = self._shared.zygote.branch(warm_up)
@@ -309,7 +314,7 @@ class Slot:
             self._empty_temp()
             raise
         if warm_up:
-            self._warmed_for = config.path
+            self._warmed_for, self.opened_by_server = config.path, self.workspace.opened
         return server
 
     def _job(self, config: RunConfig, tests: Sequence[str] | None, options: JobOptions) -> ProbeJob:

@@ -236,7 +236,7 @@ class Schedule:
             folders = {
                 id: error for id, error in state.broken.items() if not id.partition("::")[0].endswith(".py")
             }
-            Mapper(self._pool, state.test_map, folders, suite.mode if suite.tests else Mode.COLD).run(
+            Mapper(self._pool, state.test_map, folders, suite.mode if suite.tests else Mode.WARM).run(
                 unmapped
             )
         errors = {id: error for _, entry in others.uncollected() for id, error in entry.broken.items()}

@@ -103,14 +103,14 @@ class TestMap:
     def add(self, path: str, suite: Suite, is_complete: bool, needs_other_files: bool = False) -> None:
         """Record what `suite`, which has only this file's tests, did. May be called from any thread."""
         with self._lock:
-            entry = self._entry(suite, is_complete)
+            entry = self._entry(path, suite, is_complete)
             entry.digest, entry.needs_other_files = self._digest(path, entry), needs_other_files
             self.valid[path] = self._stored.files[path] = entry
             self._has_news = True
         if monotonic() - self._saved > _SAVE_SECONDS:
             self.save()
 
-    def _entry(self, suite: Suite, is_complete: bool) -> MappedFile:
+    def _entry(self, path: str, suite: Suite, is_complete: bool) -> MappedFile:
         traces, contents = suite.traces(), self._contents
         functions, files = self.code.functions_in(traces), contents.inventory.files
         # Only the code that this file imports can name the outside files and variables that it uses.
@@ -136,7 +136,7 @@ class TestMap:
             tests=len(suite.order),
             passed=outcomes.count("passed"),
             failed=outcomes.count("failed"),
-            unsteady=sorted(unsteady_tests(suite)),
+            unsteady=sorted(unsteady_tests(suite, path)),
             is_blind=not is_complete or any(seen.blind for seen in traces),
             broken={id: self._prints.name(_without_values(message)) for id, message in suite.broken.items()},
             without_gpu=suite.without_gpu,
@@ -158,11 +158,12 @@ class TestMap:
             self._saved, self._has_news = monotonic(), False
 
 
-def unsteady_tests(suite: Suite) -> set[str]:
-    """The names of the tests that did not pass, as pytest's ids have them after the file."""
+def unsteady_tests(suite: Suite, path: str) -> set[str]:
+    """The names of the file's tests that did not pass, as pytest's ids have them after the file."""
     return {
         test.id.partition("::")[2]
         for test in suite.tests.values()
+        if test.path == path
         if test.outcome == "failed"
         or (test.outcome == "skipped" and (test.seen.online or test.seen.hostwide))
     }

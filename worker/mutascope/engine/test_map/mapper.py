@@ -3,7 +3,7 @@
 In a shared process, a file could find a result that an earlier one has cached, and hide code that it needs.
 """
 
-import contextlib
+import dataclasses
 from collections.abc import Collection, Mapping
 
 from mutascope.engine.baseline import baseline, gpu_needs, import_check
@@ -14,18 +14,25 @@ from mutascope.engine.execution.slot import ForkUnsafe, Slot
 from mutascope.engine.execution.slot_pool import SlotPool
 from mutascope.engine.model.suite import Mode, Suite, Test, TestTrace
 from mutascope.engine.test_map.current import TestMap, unsteady_tests
-from mutascope.probe.protocol import Event
+from mutascope.engine.test_map.stored import MappedFile
+from mutascope.probe.protocol import Event, JobOptions
 from mutascope.text import plural
+
+#: Every name begins with this.
+_ALL_TESTS = [""]
 
 
 class Mapper:
     def __init__(self, pool: SlotPool, test_map: TestMap, broken: Mapping[str, str], mode: Mode) -> None:
         """`broken` has the collectors to leave out. `mode` is the fastest that suits these tests."""
-        self._pool, self._map, self._broken = pool, test_map, broken
-        self._mode = min(max(mode, pool.mode, Mode.COLD), Mode.FRESH)
-        self._line_counts = pool.inventory.line_counts()
-        #: The files to run again while no other runs, and those that could not be collected.
-        self._doubtful: list[str] = []
+        self._pool, self._map = pool, test_map
+        self._mode = min(max(mode, pool.mode), Mode.FRESH)
+        self._options: JobOptions = {"observe": pool.inventory.line_counts(), "stop": False}
+        self._options |= {"announce_imports": True, "list_tests": True, "ignores_purity": True}
+        config = pool.run_config(Suite(pool.settings.seed, broken=dict(broken)))
+        self._config = dataclasses.replace(config, warm_up={**self._options, "serve_files": True})
+        #: The files that did not reach their end in a fork, and those that could not be collected.
+        self._crashed: list[str] = []
         self._uncollected: dict[str, Suite] = {}
         self._done = self._total = 0
 
@@ -35,37 +42,50 @@ class Mapper:
         def expected_seconds(path: str) -> float:
             return known[path].seconds if path in known else len(self._map.code.files.get(path, b"")) / 2000
 
-        pending, self._total = sorted(paths, key=lambda path: (-expected_seconds(path), path)), len(paths)
         pool.progress.stage(f"Mapping {plural(len(paths), 'test file')}, for this and later runs")
         try:
             with pool.timesheet.phase("baseline"):
-                if pending and pool.zygote and not pool.zygote.is_sealed:
-                    # A new interpreter shows which libraries the later forks should have imported already.
-                    first = self._run_alone(pending.pop())
-                    pool.zygote.seal(first.summary.get("own", []), pool.settings.baseline_timeout)
-                pool.each(pending, self._run_in_parallel)
-                for path in self._doubtful:
-                    self._run_alone(path)
-                self._enter_uncollected()
+                unconfirmed = {path: entry for path, entry in self._map.unconfirmed.items() if path in paths}
+                self._map.valid |= {path: unconfirmed[path] for path in self._still_failing(unconfirmed)}
+                pending = sorted(
+                    set(paths) - self._map.valid.keys(), key=lambda path: (-expected_seconds(path), path)
+                )
+                self._total = len(pending)
+                self._run_all(pending)
         finally:
             self._map.save()
 
+    def _run_all(self, pending: list[str]) -> None:
+        pool = self._pool
+        if pending and pool.zygote and not pool.zygote.is_sealed:
+            # A new interpreter shows which libraries the later forks should have imported already.
+            first = self._run_alone(pending.pop())
+            pool.zygote.seal(first.summary.get("own", []), pool.settings.baseline_timeout)
+        pool.each(pending, self._run_in_parallel)
+        # A test may have failed because it was in a fork, or because another slot held its port or the GPU.
+        failing = {path: entry for path in pending if (entry := self._map.valid.get(path)) and entry.unsteady}
+        for path in (*self._crashed, *sorted(failing.keys() - self._still_failing(failing))):
+            self._run_alone(path)
+        self._enter_uncollected()
+
+    def _still_failing(self, entries: Mapping[str, MappedFile]) -> set[str]:
+        """The files whose unsteady tests also do not pass in a new interpreter that runs alone."""
+        if not entries:
+            return set()
+        suite, _ = self._trace(
+            self._pool.slot(), {path: each.unsteady for path, each in entries.items()}, Mode.FRESH
+        )
+        return {path for path, each in entries.items() if set(each.unsteady) == unsteady_tests(suite, path)}
+
     def _run_in_parallel(self, slot: Slot, path: str) -> None:
-        if entry := self._map.unconfirmed.get(path):
-            suite, attempt = self._trace(slot, path, self._mode, entry.unsteady)
-            if attempt.done and set(entry.unsteady) == unsteady_tests(suite):
-                self._map.valid[path], self._done = entry, self._done + 1
-                return
-        suite, attempt = self._trace(slot, path, self._mode)
-        # Another slot may have held a port or the GPU, and the tests may not work in a fork.
-        has_collided = any(each.trace.exclusive or each.trace.forked for each in attempt.failures)
-        if has_collided or (attempt.done is None and not attempt.broken and not attempt.excess):
-            self._doubtful.append(path)
+        suite, attempt = self._trace(slot, {path: _ALL_TESTS}, self._mode)
+        if attempt.done is None and not attempt.broken and not attempt.excess:
+            self._crashed.append(path)
         else:
             self._enter(path, suite, attempt)
 
     def _run_alone(self, path: str) -> Suite:
-        suite, attempt = self._trace(self._pool.slot(), path, Mode.FRESH)
+        suite, attempt = self._trace(self._pool.slot(), {path: _ALL_TESTS}, Mode.FRESH)
         self._enter(path, suite, attempt)
         return suite
 
@@ -86,33 +106,27 @@ class Mapper:
                 suite.broken = {id: message for id, message in suite.broken.items() if id in confirmed}
                 self._map.add(path, suite, is_complete=True, needs_other_files=not suite.broken)
 
-    def _trace(
-        self, slot: Slot, path: str, mode: Mode, only: list[str] | None = None
-    ) -> tuple[Suite, Attempt]:
+    def _trace(self, slot: Slot, only: dict[str, list[str]], mode: Mode) -> tuple[Suite, Attempt]:
         pool, attempt = self._pool, Attempt()
 
         def listen(event: Event) -> None:
             if pool.zygote:
                 pool.zygote.preload(event)
             if event["event"] == "begin":
-                pool.progress.detail(f"{event['id']} (file {self._done + 1:,} of {self._total:,})")
+                pool.progress.detail(
+                    f"{event['id']}, with {plural(max(0, self._total - self._done), 'file')} left"
+                )
 
-        suite = Suite(
-            pool.settings.seed, files=[path], only={path: only} if only else {}, broken=dict(self._broken)
-        )
-        with contextlib.suppress(ProbeLost, ForkUnsafe):
-            attempt = slot.attempt(
-                mode,
-                pool.run_config(suite),
-                None,
-                listen=listen,
-                is_baseline=True,
-                stop=False,
-                observe=self._line_counts,
-                announce_imports=True,
-                list_tests=True,
-                ignores_purity=True,
-            )
+        suite = Suite(pool.settings.seed, files=list(only))
+        options: JobOptions = {**self._options, "only": only}
+        try:
+            attempt = slot.attempt(mode, self._config, None, listen=listen, is_baseline=True, **options)
+        except (ProbeLost, ForkUnsafe):
+            if mode is Mode.WARM:
+                self._mode = Mode.COLD
+                return self._trace(slot, only, Mode.COLD)
+        if mode is Mode.WARM and attempt.opened is not None:
+            attempt.opened = None if slot.opened_by_server is None else attempt.opened | slot.opened_by_server
         baseline.shorten_skip_reasons(slot, attempt)
         suite.broken = {event["id"]: slot.translated(error_of(event)) for event in attempt.broken}
         suite.without_gpu, suite.opened = gpu_needs.skipped_for_lack(attempt, pool.inventory), attempt.opened

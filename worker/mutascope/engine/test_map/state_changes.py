@@ -107,7 +107,9 @@ class _Scope:
                 case ast.Assign(targets=[ast.Name(name)], value=value):
                     library = libraries.get(next(iter(_path(value)), ""))
                     is_new = library in _COMPUTING or last_name(getattr(value, "func", value))[:1].isupper()
-                    if library and not (is_new and any(isinstance(each, ast.Call) for each in ast.walk(value))):
+                    if library and not (
+                        is_new and any(isinstance(each, ast.Call) for each in ast.walk(value))
+                    ):
                         self._handles[name] = library
 
     def changes(self) -> Iterator[tuple[int, StateChange]]:

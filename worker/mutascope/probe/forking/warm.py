@@ -53,9 +53,7 @@ class WarmServer:
         )
 
     def _fork(self, job: ProbeJob) -> None:
-        for file in self._captured:  # forks share these files, and a killed fork leaves its output
-            file.seek(0)
-            file.truncate()
+        empty(self._captured)
         if job.get("swap"):
             self._swapper.prepare(job["swap"]["path"])
             self._forks += 1
@@ -99,11 +97,19 @@ class WarmServer:
             return False
 
 
-def fork_hazard(config: Any, descriptors: set[tuple[int, int]]) -> str:
+def empty(captured: list[Any]) -> None:
+    """Forks share the files in which pytest captures output, and a killed fork leaves its own there."""
+    for file in captured:
+        file.seek(0)
+        file.truncate()
+
+
+def fork_hazard(config: Any, descriptors: set[tuple[int, int]], own_maps: int = 0) -> str:
     """Why forking now is unsafe, or "". `descriptors` were open before collection, and so are ignored."""
     opened = {number for number, _ in processes.readable_descriptors() - descriptors}
     is_open = opened - {0, 1, 2} - pytest_internals.capture_descriptors(config)
-    return processes.fork_hazard(native_threads=True) or ("a file or socket is open" if is_open else "")
+    hazard = processes.fork_hazard(native_threads=True, own_maps=own_maps)
+    return hazard or ("a file or socket is open" if is_open else "")
 
 
 def _use_huge_pages() -> None:

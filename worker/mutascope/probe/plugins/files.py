@@ -20,6 +20,11 @@ class FileFilter:
         #: Every test file that pytest has found, whether it is left out or not.
         self.found: list[str] = []
 
+    def choose(self, only: dict[str, list[str]]) -> None:
+        """Collect these tests instead of the suite's."""
+        self._chosen = set(only)
+        self._only = {os.path.join(self._root, path): tuple(names) for path, names in only.items()}
+
     @pytest.hookimpl(tryfirst=True)
     def pytest_make_collect_report(self, collector: Any) -> Any:
         is_left_out = collector.nodeid in self._broken

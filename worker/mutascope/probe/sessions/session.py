@@ -7,12 +7,14 @@ import hashlib
 import sys
 from typing import Any
 
+import pytest
+
 from .. import processes
 from ..assertions import instrument
 from ..assertions.watcher import Watcher
 from ..channel import Channel
 from ..compat import torch_internals
-from ..forking import warm
+from ..forking import file_server, warm
 from ..plugins import options, shutdown
 from ..plugins.files import FileFilter
 from ..plugins.keys import KeyAssigner
@@ -56,9 +58,18 @@ class Session:
             instrument.install(self._slot["root"], suite["watched"], self.runner.watcher)
         self._environment = dict(os.environ)
         self._has_closing_hooks = False
-        self._descriptors = processes.readable_descriptors() if job.get("serve") else set()
-        if not job.get("serve"):
+        is_server = job.get("serve") or job.get("serve_files")
+        self._descriptors = processes.readable_descriptors() if is_server else set()
+        if not is_server:
             self.runner.take_locks(suite["exclusive_import"], suite["hostwide_import"])
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection(self, session: Any) -> None:
+        if self._job.get("serve_files") and self._observer:
+            with self._observer.keeping_for_forks():
+                self._job = file_server.fork_for_each_job(self._channel, session.config, self._descriptors)
+        if only := self._job.get("only"):
+            self.files.choose(only)
 
     def pytest_runtestloop(self, session: Any) -> bool:
         """Replace pytest's test loop. If another plugin replaces it first, the engine uses plain pytest."""

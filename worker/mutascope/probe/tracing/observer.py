@@ -29,6 +29,8 @@ from .tracer import Marks, Tracer
 #: *external*: it writes a file, reads one beyond the project and its packages, or is *online*.
 _FLAG_COUNT = 5
 _BLIND, _FORKED, _EXCLUSIVE, _EXTERNAL, _ONLINE = range(_FLAG_COUNT)
+#: An observer keeps its flags, and its tracer the lines, in memory that forks share.
+SHARED_MAPS = 2
 _NETWORK = {"socket.connect", "socket.getaddrinfo", "socket.gethostbyname", "socket.sendto"}
 _LIBRARY = os.path.dirname(os.__file__)
 
@@ -100,6 +102,16 @@ class Observer:
         self._active = True
         if traced:
             self._tracer.start()
+
+    @contextlib.contextmanager
+    def keeping_for_forks(self) -> Iterator[None]:
+        """Pause, and give each fork that leaves the block its own copy of what is in shared memory."""
+        self.end_phase()
+        flags, self._active = self._flags[:], False
+        with self._tracer.paused():
+            yield
+        self._tracer.drain()  # what a killed fork has left
+        self._flags[:], self._active = flags, True
 
     def end_phase(self) -> None:
         # If a test has forked, only the parent collects the lines, which are in shared memory.
