@@ -216,8 +216,9 @@ def test_a_file_that_the_change_breaks_is_an_error(large, broken):
     large.commit()
     large.replace("pkg/core.py", "def add(", "def plus(")
     large.replace("pkg/core.py", "x * 3", "3 * x")
-    large.run("--since=HEAD", code=3)
-    assert f"Since the change, pytest cannot collect {broken}" in large.output
+    for _ in range(2):  # the second run finds the error in the map
+        large.run("--since=HEAD", code=3)
+        assert f"Since the change, pytest cannot collect {broken}" in large.output
 
 
 def test_a_changed_test_selects_its_mutants_without_the_rest_of_the_suite(large):

@@ -85,6 +85,7 @@ class Schedule:
                 self._find_users_of_changed_files()
             else:
                 self._later_round()
+        self._set_aside_uncollected()
 
     def _first_round(self, candidates: list[Candidate]) -> None:
         state, tests = self._state, self._state.test_files
@@ -108,10 +109,8 @@ class Schedule:
             files |= first_files.quick_preparers(state, files) if is_first and not only else set()
             part = Part(state, self._pool, files, only if is_first else {})
             # The times of unmapped files are guesses, and a slow one should not hold up the first survivor.
-            may_wait = not (self._passes or self._required) and postponements < min(
-                len(pending), _MOST_POSTPONEMENTS
-            )
-            if may_wait and not part.is_measured_within(_PATIENCE_SECONDS):
+            may_wait = postponements < min(len(pending), _MOST_POSTPONEMENTS) and not self._required
+            if may_wait and not self._passes and not part.is_measured_within(_PATIENCE_SECONDS):
                 pending.append(batch)
                 postponements += 1
                 continue
@@ -233,17 +232,19 @@ class Schedule:
             others.all = frozenset(self.part.suite.all_files)
         suite = self.part.suite
         if unmapped := others.unmapped:
-            folders = {
-                id: error for id, error in state.broken.items() if not id.partition("::")[0].endswith(".py")
-            }
-            Mapper(self._pool, state.test_map, folders, suite.mode if suite.tests else Mode.WARM).run(
-                unmapped
-            )
-        errors = {id: error for _, entry in others.uncollected() for id, error in entry.broken.items()}
-        paths = {
-            id: path for path, entry in others.uncollected() for id in entry.broken if id not in state.broken
-        }
+            # A broken file is tried again, so that the map has its error. A broken folder would fail all.
+            folders = {id: error for id, error in state.broken.items() if ".py" not in id}
+            mode = suite.mode if suite.tests else Mode.WARM
+            Mapper(self._pool, state.test_map, folders, mode).run(unmapped)
+        self._set_aside_uncollected()
+
+    def _set_aside_uncollected(self) -> None:
+        """Raises CannotJudge if the change has broken a file that the map knows as uncollectable."""
+        state, entries = self._state, list(self._others.uncollected())
+        errors = {id: error for _, entry in entries for id, error in entry.broken.items()}
+        paths = {id: path for path, entry in entries for id in entry.broken if id not in state.broken}
         refuse_if_broken_by_change(self._pool, paths, errors)
+        state.broken = errors | state.broken
 
     def _note_other_files(self) -> None:
         """Add to the report and to the cache what the verdicts owe to files that only the map has seen."""
