@@ -14,6 +14,7 @@ import pytest
 from harness.interpreters import site_packages
 from harness.projects import ADD, ADD_VERDICTS, by_id, by_line, wait_until
 from harness.server.fleets import TestFleet, gated, is_halfway, running_redis
+from mutascope.engine.parts.other_files import QUICK_SECONDS
 from mutascope.report.model import SURVIVORS
 
 
@@ -136,6 +137,18 @@ def test_an_optim_job_keeps_its_checks_in_the_run(fleet, project, interpreter):
     report = fleet.report(fleet.add_project(project.root)(kinds=["optim"]))
     assert [check["status"] for check in report.optimizers[0]["checks"]] == ["passed", "failed"]
     assert (report.scope, report.files) == ({"only": "optim"}, {})
+
+
+def test_a_job_takes_the_test_map_of_the_one_before(fleet, project):
+    slow = f"import time\n\n\ndef test_slow():\n    time.sleep({QUICK_SECONDS + 0.2})\n"
+    project.write({**ADD, "tests/test_slow.py": slow}).commit()
+    start = fleet.add_project(project.root)
+    assert by_line(fleet.report(first := start())) == ADD_VERDICTS
+    project.replace("pkg/core.py", "a - b", "b - a")
+    project.commit()
+    report = fleet.report(second := start())
+    assert by_line(report) == ADD_VERDICTS and not any("test_slow" in test for test in report.tests)
+    assert "Mapping" in fleet.log(first) and "Mapping" not in fleet.log(second)
 
 
 def test_setup_is_cached_by_its_lock_files_and_verdicts_travel_between_nodes(fleet, project, shared):
