@@ -14,7 +14,7 @@ from collections import Counter
 from pathlib import Path
 
 from mutascope.report.document import read_report
-from mutascope.report.model import DETECTED, Status
+from mutascope.report.model import DETECTED, SURVIVORS, Status
 
 #: `mutascope`, but it relies on the map even where the whole suite is so quick that it would run anyway.
 MUTASCOPE = """
@@ -84,7 +84,7 @@ def main() -> None:
             totals["differing"] += len(differing)
             if "Running the tests without mutants" not in said:
                 totals["survivors without the whole suite"] += sum(
-                    each != "Detected" for each in ours.values()
+                    each in SURVIVORS for each in ours.values()
                 )
             print(commit[:9], dict(Counter(ours.values())), differing or "", flush=True)
     print(f"{len(commits)} commits:", dict(totals))
