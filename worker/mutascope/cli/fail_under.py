@@ -3,7 +3,6 @@
 from mutascope.engine.scope.scope import IN_OTHER_SHARDS
 from mutascope.report.model import Report, estimate_text, percent
 from mutascope.review.changed_lines import changed_lines_of
-from mutascope.review.samples import is_finished_sample
 from mutascope.text import plural
 
 
@@ -19,7 +18,7 @@ def shortfall(report: Report, bar: float) -> str:
     name, least = "adjusted score" if report.dismissed else "score", bar - 1e-9
     estimate, value = report.adjusted_estimate, report.adjusted_score
     if estimate and estimate.low < least:
-        why = "tested a sample" if is_finished_sample(report) else "stopped early"
+        why = "tested a sample" if report.sample else "stopped early"
         return (
             f"The run {why}, and its {name} is {estimate_text(estimate)}. "
             f"The low end is under the required {bar:g}%."
@@ -31,7 +30,7 @@ def shortfall(report: Report, bar: float) -> str:
 
 def _why_nothing_was_judged(report: Report) -> str:
     """Return why no mutant was judged, or an empty string if there was nothing to judge."""
-    if is_finished_sample(report):
+    if report.sample:
         return "every mutant of the sample ended in an error"
     if not report.complete:
         return "the run stopped before the first verdict"

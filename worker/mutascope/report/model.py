@@ -267,10 +267,14 @@ def total(counts: Mapping[str, int], statuses: tuple[Status, ...]) -> int:
     return sum(counts.get(status, 0) for status in statuses)
 
 
+def tested(counts: Mapping[str, int]) -> int:
+    """Returns how many mutants have a verdict."""
+    return sum(counts.values()) - total(counts, (Status.PENDING, Status.IGNORED))
+
+
 def finished_sample(drawn: int | None, counts: Mapping[str, int]) -> int | None:
     """Returns `drawn` if that many mutants were tested, and others were left."""
-    tested = sum(counts.values()) - total(counts, (Status.PENDING, Status.IGNORED))
-    return drawn if drawn and drawn <= tested and counts.get(Status.PENDING) else None
+    return drawn if drawn and drawn <= tested(counts) and counts.get(Status.PENDING) else None
 
 
 def score(counts: Mapping[str, int], without: int = 0) -> float | None:
@@ -287,8 +291,8 @@ def estimate(counts: Mapping[str, int], sample: Sample | None = None) -> Estimat
     pending = counts.get(Status.PENDING, 0)
     if not pending or score(counts) is None:
         return None
-    tested = covered_score(counts)  # uncovered mutants are judged first and would bias the rate
-    share = 0.5 if tested is None else tested / 100
+    rate = covered_score(counts)  # uncovered mutants are judged first and would bias the rate
+    share = 0.5 if rate is None else rate / 100
     return extrapolated(total(counts, DETECTED), total(counts, SURVIVORS), pending, sample or Sample(), share)
 
 

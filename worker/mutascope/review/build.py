@@ -13,7 +13,6 @@ from mutascope.review.changed_lines import ChangedLines, changed_lines_of, omiss
 from mutascope.review.findings import new_findings
 from mutascope.review.gates import CHANGED_SCORE, Gates, Unknowns, headline, judge
 from mutascope.review.model import Review, ReviewCounts
-from mutascope.review.samples import is_finished_sample
 from mutascope.review.survivors import classify, shown, shown_path
 from mutascope.text import plural
 
@@ -109,7 +108,7 @@ def is_merge_base(base: Report, merge_base: str) -> bool:
 
 def _unknowns(head: Report, base: Report | None, changed_lines: ChangedLines) -> Unknowns:
     both = ""
-    if is_finished_sample(head):
+    if head.sample:
         both = "the run tested only a sample of the mutants"
     elif not head.complete:
         both = "the run is incomplete"

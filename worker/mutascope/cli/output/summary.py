@@ -23,11 +23,11 @@ from mutascope.report.model import (
     adjusted_score_text,
     score_text,
     survivor_rank,
+    tested,
     total,
     whole_score_text,
 )
 from mutascope.report.sections.estimate import Estimate
-from mutascope.review.samples import is_finished_sample, sample_size, tried
 from mutascope.text import duration, headline, plural, printable
 
 _COLUMNS = {
@@ -90,7 +90,7 @@ def _print_table(report: Report) -> None:
     files = {name: file.counts for name, file in report.files.items() if file.mutants}
     names = sorted(files, key=lambda name: (survivor_rank(files[name]), name))
     untried = set()
-    if len(files) > _MOST_FILES or (sample_size(report) and len(files) > 1):
+    if len(files) > _MOST_FILES or (report.drawn and len(files) > 1):
         untried = {name for name in files if set(+files[name]) <= {Status.PENDING, Status.IGNORED}}
     names = [name for name in names if name not in untried]
     for name in names[:_MOST_FILES]:
@@ -139,17 +139,17 @@ def _remarks(report: Report, was_interrupted: bool, provisional: Collection[str]
 
 
 def _why_incomplete(report: Report, was_interrupted: bool, provisional: Collection[str]) -> list[str]:
-    pending, drawn = report.counts[Status.PENDING], sample_size(report)
+    pending, drawn = report.counts[Status.PENDING], report.drawn
     unconfirmed = sum(
         each.status is Status.PENDING and each.id in provisional for _, each in report.mutants()
     )
-    if is_finished_sample(report) and not (was_interrupted or unconfirmed):
-        population = plural(tried(report) + pending, "mutant")
+    if report.sample and not (was_interrupted or unconfirmed):
+        population = plural(tested(report.counts) + pending, "mutant")
         return [f"This is a random sample of {drawn:,} of {population}. Run without --sample to judge all."]
     why = "Interrupted" if was_interrupted else "Out of time"
     left = f", with {plural(pending, 'mutant')} pending" if pending else ""
     if drawn:
-        left = f", with {plural(tried(report), 'verdict')} for a sample of {drawn:,}"
+        left = f", with {plural(tested(report.counts), 'verdict')} for a sample of {drawn:,}"
     lines = []
     if unconfirmed:
         passed = (

@@ -8,10 +8,10 @@ import ast
 from collections.abc import Collection, Iterator, Mapping
 
 from mutascope.engine.project import outline
+from mutascope.syntax.queries import FunctionNode
 
-_Function = ast.FunctionDef | ast.AsyncFunctionDef
 #: The function in which a node lies, and the name by which that is called. None outside functions.
-_Caller = tuple[_Function, str] | None
+_Caller = tuple[FunctionNode, str] | None
 
 
 def may_register(files: Mapping[str, bytes], lines_run: Mapping[str, Collection[int]]) -> bool:
@@ -61,10 +61,10 @@ def _callers(tree: ast.AST, name: str) -> Iterator[_Caller]:
             case ast.ClassDef():
                 owner = node.name
         inner, body = caller, list[ast.stmt]()
-        if isinstance(node, _Function) and caller is None:
+        if isinstance(node, FunctionNode) and caller is None:
             inner, body = (node, owner if owner and node.name.endswith("__") else node.name), node.body
         pending += [(each, inner if each in body else caller, owner) for each in ast.iter_child_nodes(node)]
 
 
-def _has_run(function: _Function, lines: Collection[int]) -> bool:
+def _has_run(function: FunctionNode, lines: Collection[int]) -> bool:
     return any(line in lines for line in range(function.body[0].lineno, (function.end_lineno or 0) + 1))

@@ -27,7 +27,7 @@ class Pass:
     #: What the verdict is saved with once it is final. See `Reuse.evidence`.
     evidence: str
     files: frozenset[str]
-    #: Why only the whole suite can confirm it, if that is so. It completes "because".
+    #: Why only the whole suite can confirm it, if that is so. Messages put it after "because".
     why_whole_suite: str
     #: What the tests of the mutant's file mention, and so the shared state that they may read.
     words: Collection[str]

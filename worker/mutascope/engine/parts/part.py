@@ -71,13 +71,7 @@ class Part:
     def measure(self, suite: Suite) -> None:
         """Run the baseline. Raises NeedsWholeSuite for a part, and CannotJudge for the whole suite."""
         state, pool, files = self._state, self._pool, suite.files
-        tests = (
-            "the tests" if files is None else files[0] if len(files) == 1 else plural(len(files), "test file")
-        )
-        label = f" with seed {suite.seed}" if len(self._suites) > 1 else ""
-        state.progress.stage(
-            f"Running {tests} without mutants{label}" if files != [] else "Finding the tests"
-        )
+        state.progress.stage(self._stage_text(suite))
         try:
             with pool.timesheet.phase("baseline"):
                 baseline.measure(pool, suite)
@@ -93,6 +87,15 @@ class Part:
         refuse_if_broken_by_change(pool, new, suite.broken)
         state.broken |= suite.broken
         self._measured.add(suite.seed)
+
+    def _stage_text(self, suite: Suite) -> str:
+        files, tests = suite.files, "the tests"
+        if files == []:
+            return "Finding the tests"
+        if files:
+            tests = files[0] if len(files) == 1 else plural(len(files), "test file")
+        seed = f" with seed {suite.seed}" if len(self._suites) > 1 else ""
+        return f"Running {tests} without mutants{seed}"
 
     def is_measured_within(self, seconds: float) -> bool:
         """Measure, unless the first pass of the tests takes longer than this. `order` is set after it."""

@@ -53,18 +53,18 @@ class Ranking:
         module = file.parent.name if file.stem == "__init__" else file.stem
         name, scores = _subject(module), {}
         for test, words in self._words.items():
-            subject = _subject(PurePosixPath(test).stem)
-            by_name = (
-                6
-                if name == subject
-                else 2
-                if name and subject and (name <= subject or subject <= name)
-                else 0
-            )
+            by_name = _name_score(name, _subject(PurePosixPath(test).stem))
             by_symbols = max((2 / self._spread[each] for each in defined if each in words), default=0)
             if score := by_name + by_symbols + (module in self._imports[test]):
                 scores[test] = score
         return scores
+
+
+def _name_score(source: frozenset[str], test: frozenset[str]) -> int:
+    """Compares the words in the names of a source file and of a test file."""
+    if source == test:
+        return 6
+    return 2 if source and test and (source <= test or test <= source) else 0
 
 
 @functools.cache

@@ -172,13 +172,9 @@ def unsteady_tests(suite: Suite, path: str) -> set[str]:
 def _without_values(error: str) -> str:
     """The map is shared, and only an import's message is sure to hold no secret."""
     kind = error.partition(":")[0]
-    return (
-        error
-        if kind in ("ImportError", "ModuleNotFoundError")
-        else kind
-        if kind.isidentifier()
-        else "an error"
-    )
+    if kind in ("ImportError", "ModuleNotFoundError"):
+        return error
+    return kind if kind.isidentifier() else "an error"
 
 
 def _portable(prints: Fingerprints, project: Path, interpreter: Interpreter) -> PortableFingerprints:

@@ -106,7 +106,7 @@ class _Scope:
             match node:
                 case ast.Assign(targets=[ast.Name(name)], value=value):
                     library = libraries.get(next(iter(_path(value)), ""))
-                    is_new = library in _COMPUTING or last_name(getattr(value, "func", value))[:1].isupper()
+                    is_new = library in _COMPUTING or last_name(value)[:1].isupper()
                     if library and not (
                         is_new and any(isinstance(each, ast.Call) for each in ast.walk(value))
                     ):
