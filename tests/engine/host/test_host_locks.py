@@ -187,4 +187,6 @@ def test_a_suite_that_only_skips_says_whether_it_needs_a_gpu(project, reason):
     assert ("need a GPU" in project.output) == (reason != "slow")
     skipping = f"import pytest\npytest.skip({reason!r}, allow_module_level=True)"
     project.write({"tests/test_core.py": skipping, "tests/test_other.py": "import absent"}).run(code=3)
-    assert "need a GPU" not in project.output
+    error = project.output.rpartition("without mutants")[2]
+    assert "tests/test_other.py: pytest cannot collect it: ModuleNotFoundError" in error
+    assert ("need a GPU" in error) == (reason != "slow")

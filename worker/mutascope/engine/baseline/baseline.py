@@ -139,6 +139,8 @@ def _check_collection(pool: SlotPool, suite: Suite, attempt: Attempt) -> None:
         )
     if attempt.collected is None:
         raise _failure_to_start(attempt, slot.output())
+    if not attempt.collected["count"] and suite.broken:
+        raise NothingRuns(f"No test is left without the files that cannot be collected.\n{_listing(suite)}")
     if not attempt.collected["count"]:
         arguments = " ".join(pool.settings.pytest_args)
         given = f" with `{arguments}`" if arguments else ""
@@ -170,7 +172,7 @@ def _adopt(pool: SlotPool, suite: Suite, attempt: Attempt, recording: str) -> No
     suite.untested = " and ".join(filter(None, untested))
     suite.is_old_python = pool.interpreter.version < (3, 10)
     if all(result.outcome == "skipped" for result in attempt.results):
-        others = f" or fails without a mutant.\n{_listing(suite)}" if suite.aside else "."
+        others = f" or fails without a mutant.\n{_listing(suite)}" if suite.findings else "."
         raise NothingRuns(f"Every test is skipped{others}")
     results = {result.key: result for result in attempt.results}
     for rank, key in enumerate(key for key in suite.order if key in results):
