@@ -1,6 +1,7 @@
 """Checks that the private APIs in `probe.compat` behave as expected. `test_compat.py` runs this file."""
 
 import ast
+import ctypes
 import dis
 import functools
 import importlib
@@ -30,6 +31,15 @@ def test_processes_of_multiprocessing_are_found():
     process.join()
     helpers = cpython.helper_pids()
     assert len(helpers) == 2 and all(os.waitpid(pid, os.WNOHANG) == (0, 0) for pid in helpers)
+
+
+def test_every_thread_that_runs_python_is_counted():
+    before, libc, thread = cpython.count_thread_states(), ctypes.CDLL(None), ctypes.c_void_p()
+    work = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: None)
+    libc.pthread_create(ctypes.byref(thread), None, work, None)
+    libc.pthread_join(thread, None)
+    assert cpython.count_thread_states() == before + 2
+    assert in_new_interpreter("assert cpython.count_thread_states() == 2") == ""
 
 
 def test_asking_for_the_start_method_leaves_the_default_open():

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from mutascope.engine.parts.batches import batches
 from mutascope.engine.test_map.code import ProjectCode
 from mutascope.engine.test_map.edits import CodeEdits
-from mutascope.engine.test_map.state_changes import Owner, state_changes
+from mutascope.engine.test_map.library_settings import setting_changes
 from mutascope.engine.test_map.stored import CodeVersion, MappedFile
 
 FILES = {
@@ -57,7 +57,7 @@ def is_touched(path, old, new):
     after = ProjectCode({**before.files, path: FILES[path].replace(old, new, 1).encode()})
     versions = [CodeVersion(each, before.digest(each), before.units(each).digests()) for each in IMPORTED]
     functions = {"pkg/api.py": ["run"], "tests/test_api.py": ["test_run"]}
-    entry = MappedFile(digest="", code=list(range(len(versions))), functions=functions)
+    entry = MappedFile(digest="", code=list(range(len(versions))), functions=functions, tests=1)
     return CodeEdits(after, versions).may_touch("tests/test_api.py", entry)
 
 
@@ -108,29 +108,27 @@ def test_other_edits_keep_it(path, old, new):
 @pytest.mark.parametrize(
     ("statement", "expected"),
     [
-        ("torch.set_default_dtype(x)", (Owner.LIBRARY, "torch")),
-        ("torch.backends.cudnn.benchmark = x", (Owner.LIBRARY, "torch")),
-        ("old = np.seterr(all=x)", (Owner.LIBRARY, "numpy")),
-        ("jax.config.update('jax_enable_x64', x)", (Owner.LIBRARY, "jax")),
-        ("os.environ['A'] = x", (Owner.LIBRARY, "environ")),
-        ("context = decimal.getcontext(); context.prec = x", (Owner.LIBRARY, "decimal")),
-        ("decimal.configure(x)", (Owner.PERHAPS_LIBRARY, "decimal")),
-        ("config.MODE = x", (Owner.PROJECT, "MODE")),
-        ("TABLE[x] = 1", (Owner.PROJECT, "TABLE")),
-        ("TABLE.update(x)", (Owner.PROJECT, "TABLE")),
-        ("global COUNT; COUNT += x", (Owner.PROJECT, "COUNT")),
+        ("torch.set_default_dtype(x)", ("torch", True)),
+        ("torch.backends.cudnn.benchmark = x", ("torch", True)),
+        ("old = np.seterr(all=x)", ("numpy", True)),
+        ("jax.config.update('jax_enable_x64', x)", ("jax", True)),
+        ("os.environ['A'] = x; os.remove(x)", None),
+        ("context = decimal.getcontext(); context.prec = x", ("decimal", True)),
+        ("decimal.configure(x)", ("decimal", False)),
+        ("config.MODE = x", None),
+        ("import warnings; warnings.simplefilter('error')", None),
         ("y = torch.zeros(3); y[0] = x", None),
         ("y = torch.eye(3)[None]; y[0] = x; torch.add(x, 1, out=y)", None),
         ("x.size = 1", None),
-        ("TABLE = {}; TABLE[x] = 1", None),
+        ("np = {}; np[x] = 1", None),
         ("torch.manual_seed(x); torch.nn.init.zeros_(x); np.testing.assert_equal(x, 1)", None),
         ("with torch.set_grad_enabled(x): pass", None),
     ],
 )
-def test_changes_of_lasting_state_are_found(statement, expected):
-    head = "import decimal, jax, os, torch, numpy as np\nfrom pkg import config\nTABLE = {}\nTABLE[1] = 2\n"
-    found = state_changes(f"{head}def f(x):\n    {statement}\n".encode(), frozenset({"pkg"}))
-    assert found == ({6: expected} if expected else {})
+def test_changes_of_the_settings_of_libraries_are_found(statement, expected):
+    head = "import decimal, jax, os, torch, numpy as np\nfrom pkg import config\n"
+    found = setting_changes(f"{head}def f(x):\n    {statement}\n".encode(), frozenset({"pkg"}))
+    assert found == ({4: expected} if expected else {})
 
 
 @given(st.lists(st.frozensets(st.integers(0, 60), max_size=4), max_size=30))

@@ -31,9 +31,14 @@ BlindKind = Literal["process", "thread", "tracer"]
 #: The state that tests share is divided into *groups*: `GLOBAL`, which every test sees, the contents of
 #: `functools` `CACHES`, each test file's own variables, and each scoped fixture's value.
 GLOBAL, CACHES = "global", "caches"
-#: Comes with `GLOBAL` if the project's data, a file or a known setting has changed. `GLOBAL` alone may be
-#: only an import, or a library that patches itself on first use.
-STORED = "stored"
+#: In a part of the suite, a test also reports what it leaves for the tests of other files. `STORED` is
+#: followed by the name of a changed variable or fixture, and `SETTINGS` by a digest of the process's changed
+#: settings. `GLOBAL` without these may be only an import, or a library that patches itself on first use.
+STORED, SETTINGS = "stored:", "settings:"
+#: Stands for a name that is unknown, and so may be any.
+ANY_NAME = "*"
+#: While the test map is made, this variable names the log of `tracing.subprocesses`.
+SUBPROCESS_LOG = "MUTASCOPE_SUBPROCESS_LOG"
 #: Recorded in place of a variable's name when code iterates over all of `os.environ`.
 ALL_VARIABLES = "*"
 #: Finds a GPU out-of-memory error, which another process may have caused, in a test's message.
@@ -117,7 +122,7 @@ class JobOptions(TypedDict, total=False):
     is_control: bool  # no mutant is loaded, so a reused fork skips the check for leaked state
     observe: dict[str, int]  # the files whose lines are traced, each with its line count
     check: bool  # trace only calls and effects, to see whether each test is pure
-    ignores_purity: bool  # save the time that it takes to find out whether each traced test is pure
+    maps: bool  # report what the test map needs, and not whether each test is pure
     watch: bool  # report the state that each test leaves behind
     local: list[str]  # the tests that are known to be local; see `engine.model.suite.TestTrace`
     assertions: WatchPurpose
@@ -263,6 +268,7 @@ class TestDetails(TypedDict, total=False):
     message: str
     place: int
     is_check: bool
+    lacks_module: bool
     reason: str
     denial: str
     seen: Trace
@@ -277,6 +283,23 @@ class TestDetails(TypedDict, total=False):
     moves: list[ChangedValue]
     golden: list[Payload]
     optim: list[Payload]
+
+
+class SubprocessTrace(TypedDict):
+    """What the Python processes that the tests started have done."""
+
+    is_complete: bool  # the tests started no other program, and every interpreter was followed
+    has_native_threads: bool
+    ran: Lines  # the first lines of functions, and 0 for the import of a file
+    reads: list[str]
+
+
+class FileSummary(TypedDict):
+    """What the test map needs to know about one test file, beyond the traces of its tests."""
+
+    subprocesses: SubprocessTrace
+    has_native_threads: bool
+    leaves: dict[str, str]  # see `mapping.left_state`
 
 
 class RunSummary(TypedDict, total=False):
@@ -367,6 +390,7 @@ class DoneEvent(TypedDict):
     event: Literal["done"]
     awaits_exit: bool  # the run passes only if the process also exits with code 0
     summary: NotRequired[RunSummary]
+    file: NotRequired[FileSummary]
     inputs: NotRequired[dict[str, dict[Any, SampledFunction]]]  # by file and line, which JSON makes a string
 
 

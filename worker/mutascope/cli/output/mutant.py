@@ -41,11 +41,11 @@ def _evidence(mutant: Mutant, source: Lines) -> list[str]:
     lines += [mutant.reason] if mutant.reason else []
     lines += [f"With seed {seed}: {status}" for seed, status in mutant.by_seed.items()]
     if mutant.static and _runs_at_import(mutant, source):
-        lines.append("This code runs at import, so it is tested against the whole suite.")
+        lines.append("This code runs at import, so any test that imports it may notice a change.")
     elif mutant.static:
         lines.append(
             "This code may be called outside any test, as during import, "
-            "so it is tested against the whole suite."
+            "so any test that imports it may notice a change."
         )
     elif mutant.status is Status.NO_COVERAGE:
         lines.append("No test runs this code.")

@@ -74,7 +74,7 @@ def _measure_once(pool: SlotPool, suite: Suite) -> bool:
     shorten_skip_reasons(pool.slot(), attempt)
     suite.all_files = attempt.collected["files"] if attempt.collected else []
     suite.skipped = {each.id: each.reason for each in attempt.skipped}
-    suite.without_gpu = gpu_needs.skipped_for_lack(attempt, pool.inventory)
+    suite.without_gpu = gpu_needs.GpuConditions(pool.inventory).skipped_for_lack(attempt)
     suite.golden |= {result.key: list(result.golden) for result in attempt.results if result.golden}
     suite.optim |= {result.key: list(result.optim) for result in attempt.results if result.optim}
     if attempt.has_missed_tests or (attempt.pytest_code in (0, 1) and not attempt.collected):

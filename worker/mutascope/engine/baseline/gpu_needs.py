@@ -39,23 +39,21 @@ def is_skip_for_lack(reason: str) -> bool:
     return bool(_WORD.search(reason))
 
 
-def skipped_for_lack(attempt: Attempt, inventory: Inventory) -> list[str]:
-    """Return the ids of tests and files that were skipped for lack of a GPU, by reason or by condition."""
-    code = _GpuConditions(inventory)
-    return [
-        skip.id
-        for skip in attempt.skips
-        if is_skip_for_lack(skip.reason) or code.asks_for_gpu(skip.key.rpartition("#")[0] or skip.key)
-    ]
-
-
-class _GpuConditions:
+class GpuConditions:
     def __init__(self, inventory: Inventory) -> None:
         self._files = {path: file.data for path, file in inventory.files.items() if path.endswith(".py")}
         self._tree = functools.cache(lambda path: outline.parse(self._files.get(path, b"")))
-        self.asks_for_gpu = functools.cache(self._asks_for_gpu)
+        self._asks_for_gpu = functools.cache(self._mentions_gpu)
 
-    def _asks_for_gpu(self, test: str) -> bool:
+    def skipped_for_lack(self, attempt: Attempt) -> list[str]:
+        """The ids of the tests and files that were skipped for lack of a GPU, by reason or by condition."""
+        return [
+            skip.id
+            for skip in attempt.skips
+            if is_skip_for_lack(skip.reason) or self._asks_for_gpu(skip.key.rpartition("#")[0] or skip.key)
+        ]
+
+    def _mentions_gpu(self, test: str) -> bool:
         path, *names = test.split("::")
         scope: ast.Module | DefinitionNode | None = self._tree(path)
         deciding: list[ast.AST] = []

@@ -24,6 +24,7 @@ _NATIVE = re.compile(
     r"|PYTHON|PYTORCH|TORCH|TRITON|MPL|TZ$|LANG$"
 )
 _PATH = re.compile(rb"""["']((?:/|~/)[^"'\n\0]{1,300})["']""")
+_VARIABLE = re.compile(rb"""["']([A-Z][A-Z0-9_]+|[a-z][a-z0-9_]+_)["']""")
 _NOISE = {"__pycache__", ".git", ".mutascope", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
 _LOCAL = Fingerprints()
 _PYTEST = ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTEST_DISABLE_PLUGIN_AUTOLOAD")
@@ -71,16 +72,21 @@ def uses_of(suites: Sequence[Suite], inventory: Inventory) -> OutsideUses:
     files.update(f"{path}/" if path.is_dir() else str(path) for path in inventory.beside)
     if any(seen.blind for seen in traces) or suites[0].plain_reason:
         variables.add(ALL_VARIABLES)
-    code = b"".join(file.data for path, file in inventory.files.items() if path.endswith(".py"))
+    code = [file.data for path, file in inventory.files.items() if path.endswith(".py")]
     if ALL_VARIABLES in variables:  # any variable may have been read, so take all that the code names
-        named = re.findall(rb"[\"']([A-Z][A-Z0-9_]+|[a-z][a-z0-9_]+_)[\"']", code)
-        variables.update(name.decode().upper() for name in named)
+        variables.update(name.upper() for data in code for name in _strings(_VARIABLE, data))
     # Native code opens outside files unseen, but their paths come from the code or from a variable.
-    paths = {*map(os.fsdecode, _PATH.findall(code)), *(os.environ.get(name, "") for name in variables)}
+    paths = {path for data in code for path in _strings(_PATH, data)}
+    paths.update(os.environ.get(name, "") for name in variables)
     paths = {path for path in map(os.path.expanduser, paths) if _is_outside_file(path)}
     files |= paths.difference(*(suite.summary.get("written", ()) for suite in suites))
     sought = {str(inventory.project / path) for suite in suites for path in suite.summary.get("sought", ())}
     return OutsideUses(sorted(files), sorted(variables - _IGNORED), sorted(sought))
+
+
+@functools.lru_cache(maxsize=2**14)  # the test map asks about the same code for each test file
+def _strings(pattern: re.Pattern[bytes], code: bytes) -> list[str]:
+    return list(map(os.fsdecode, pattern.findall(code)))
 
 
 def _is_outside_file(path: str) -> bool:

@@ -89,6 +89,8 @@ class TestRun:
     message: str = ""
     place: int = 0
     is_check: bool = False
+    #: It failed because a module is not installed.
+    lacks_module: bool = False
     #: Why the test was skipped or expected to fail.
     reason: str = ""
     #: A line of the test's output that reports a refused write, such as "Permission denied".

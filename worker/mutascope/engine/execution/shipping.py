@@ -9,12 +9,14 @@ from pathlib import Path
 from mutascope.golden.data import files, text_formats
 from mutascope.golden.data.cases import read_cases
 from mutascope.golden.suites.settings import GoldenSuite
+from mutascope.probe.protocol import SUBPROCESS_LOG
 
 #: The copy has another package name, since the project may have Mutascope installed, or be Mutascope.
 PACKAGE = "mutascope_shipped"
 _HERE = Path(__file__).parents[2]
 
 _SITECUSTOMIZE = """\
+import os
 import sys
 
 if sys.version_info >= (3, 9):
@@ -23,6 +25,10 @@ if sys.version_info >= (3, 9):
 
     del sys.path[0]
     customize_site({slot!a})
+    if {log_variable!a} in os.environ:
+        from {package}.probe.tracing.subprocesses import SubprocessTracer
+
+        SubprocessTracer({slot[root]!a}).start()
 """
 
 
@@ -64,5 +70,7 @@ def boot(scratch: Path, module: str) -> str:
 
 def write_sitecustomize(scratch: Path, paths: Mapping[str, object]) -> None:
     """Write the `sitecustomize` that installs `probe.isolation` in every Python that the tests start."""
-    text = _SITECUSTOMIZE.format(library=str(scratch / "lib"), package=PACKAGE, slot=dict(paths))
+    text = _SITECUSTOMIZE.format(
+        library=str(scratch / "lib"), package=PACKAGE, slot=dict(paths), log_variable=SUBPROCESS_LOG
+    )
     Path(str(paths["boot"]), "sitecustomize.py").write_text(text)

@@ -16,7 +16,7 @@ from mutascope.engine.model.suite import Keys, Mode, Suite, Test, check_of
 from mutascope.engine.model.verdict import Verdict
 from mutascope.mutate.generate import Candidate
 from mutascope.probe.assertions.comparison_log import explanatory_rank
-from mutascope.probe.protocol import CACHES, GLOBAL, STORED, ChangedValue
+from mutascope.probe.protocol import CACHES, GLOBAL, SETTINGS, STORED, ChangedValue
 from mutascope.report.model import Status
 
 _KEPT_MOVES = 8
@@ -80,11 +80,11 @@ class Judge:
     def _leaves_state(self, tried: tuple[steps.TryStage, Attempt]) -> bool:
         """Only a run of the whole part counts. New state in a smaller selection leads to such a run."""
         tests, attempt = self._suite.tests, tried[1]
-        usual = {key: test.writes for key, test in tests.items()}
-        is_new = any(
-            {GLOBAL, STORED} & set(each.writes) - usual.get(each.key, set()) for each in attempt.results
+        differs = any(
+            _differ(set(each.writes), tests[each.key].writes if each.key in tests else set())
+            for each in attempt.results
         )
-        return attempt.is_whole and (is_new or (attempt.left_files and not self._suite.leaves_files))
+        return attempt.is_whole and (differs or (attempt.left_files and not self._suite.leaves_files))
 
     def _execute(
         self, slot: Slot, step: steps.Step, plan: Plan, mutation: RunOptions
@@ -158,6 +158,11 @@ class Judge:
             remaining = tuple(key for key in keys or self._suite.tests if key not in done)
             keys = remaining if last and can_go_on else ()
         return found
+
+
+def _differ(writes: set[str], usual: set[str]) -> bool:
+    """Whether a test leaves something else for other test files than it does without the mutant."""
+    return GLOBAL in writes - usual or any(each.startswith((STORED, SETTINGS)) for each in writes ^ usual)
 
 
 def _verdict(slot: Slot, attempt: Attempt, watched: Attempt | None = None) -> Verdict:

@@ -173,7 +173,7 @@ class Suite:
     transient_failures: Counter[str] = field(default_factory=Counter)
     #: How often a test failed with a mutant, but passed when repeated with the same mutant.
     unrepeated_failures: int = 0
-    #: The pure tests that fail without a mutant. No outage can explain that, so they will fail next time too.
+    #: The tests that fail without a mutant where no outage can be the cause, so they will next time too.
     steadily_red: set[str] = field(default_factory=set)
     #: Tests that fail under a tracer.
     untraced: set[str] = field(default_factory=set)

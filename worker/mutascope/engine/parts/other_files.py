@@ -1,95 +1,16 @@
 """Decides from the test map which test files a mutant must pass before it counts as a survivor."""
 
-import functools
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable
 
-from mutascope.engine.model.plan import Plan, reaches
-from mutascope.engine.model.suite import Mode, Suite, Test, TestTrace
-from mutascope.engine.model.verdict import Verdict
+from mutascope.engine.parts.passes import Pass
 from mutascope.engine.parts.ranking import Ranking
-from mutascope.engine.test_map.code import ProjectCode
 from mutascope.engine.test_map.current import TestMap
-from mutascope.engine.test_map.state_changes import Owner
+from mutascope.engine.test_map.shared_state import SharedState
 from mutascope.engine.test_map.stored import MappedFile
 from mutascope.mutate.generate import Candidate
-from mutascope.probe.protocol import STORED
 
 #: If the files that a part leaves out take less than these seconds in all, its survivors meet them anyway.
 QUICK_SECONDS = 2.0
-
-
-@dataclass
-class Pass:
-    """A mutant has passed the tests of a part. Its verdict is provisional while others may kill it."""
-
-    verdict: Verdict
-    #: What the verdict is saved with once it is final. See `Reuse.evidence`.
-    evidence: str
-    files: frozenset[str]
-    #: Why only the whole suite can confirm it, if that is so. Messages put it after "because".
-    why_whole_suite: str
-    #: What the tests of the mutant's file mention, and so the shared state that they may read.
-    words: Collection[str]
-    #: The functions whose changes to shared state have happened in the part too.
-    changes: Collection[str]
-
-
-class PartEffects:
-    """Finds out how a part's tests can affect those of other files, and be affected by them."""
-
-    def __init__(self, suite: Suite, code: ProjectCode) -> None:
-        self._suite, self._code = suite, code
-        self._files = frozenset(suite.all_files) - suite.left_out
-        self._words = functools.cache(self._words_around)
-        self._state_left_by = functools.cache(self._find_state_left_by)
-
-    def passed(self, candidate: Candidate, plan: Plan, verdict: Verdict, evidence: str) -> Pass:
-        why_whole = self._why_whole_suite(candidate, plan, verdict)
-        return Pass(
-            verdict, evidence, self._files, why_whole, self._words(candidate.source.path), self._changes
-        )
-
-    def _why_whole_suite(self, candidate: Candidate, plan: Plan, verdict: Verdict) -> str:
-        suite, path, function = self._suite, candidate.source.path, self._code.function_of(candidate)
-        if suite.all_tests:
-            return "--all-tests asks for that"
-        if suite.mode is Mode.PLAIN:
-            return "the tests cannot be watched"
-        if verdict.leaves_state:
-            return f"a mutant in {path} may make its tests leave state or files behind"
-        if plan.reachers and function and self._code.may_change_library(path, function):
-            return f"{path}::{function} may change a library's settings"
-        # A test that starts a process counts as a reacher, but that process's state ends with it.
-        runs_it = (test for test in plan.reachers if reaches(_seen_lines(test), path, candidate.placement))
-        affected = suite.tests.values() if plan.is_static else runs_it
-        return next(filter(None, map(self._state_left_by, affected)), "")
-
-    def _find_state_left_by(self, test: Test) -> str:
-        for function, change in self._code.changes_in([test.seen]):
-            if change.owner is not Owner.PROJECT:
-                return (
-                    f"{test.id} runs {function.rstrip(':')}, which may change the settings of `{change.name}`"
-                )
-        return f"{test.id} leaves shared data or a file changed" if STORED in test.writes else ""
-
-    @functools.cached_property
-    def _changes(self) -> set[str]:
-        return {function for function, _ in self._code.changes_in(self._suite.traces())}
-
-    def _words_around(self, path: str) -> set[str]:
-        suite, code = self._suite, self._code
-        words = code.words_of(
-            code.functions_in(each.seen for each in suite.tests.values() if path in each.seen.lines)
-        )
-        # A test that fails here may only lack what another file prepares.
-        for file in {key.partition("::")[0] for key in suite.aside}:
-            words.update(*(unit.words for unit in code.units(file).by_key.values()))
-        return words | {"environ"} if "getenv" in words else words
-
-
-def _seen_lines(test: Test) -> TestTrace:
-    return TestTrace(test.seen.lines, test.seen.signatures, test.seen.sources)
 
 
 class OtherFiles:
@@ -97,10 +18,19 @@ class OtherFiles:
         self._map, self._ranking = test_map, ranking
         #: All test files that pytest finds. It is empty until pytest has run.
         self.all: frozenset[str] = frozenset()
+        #: Replace it when the map has changed.
+        self.shared = SharedState(test_map)
 
     @property
     def unmapped(self) -> frozenset[str]:
         return self.all.difference(self._map.valid)
+
+    def unconfirmed(self, candidate: Candidate) -> set[str]:
+        """The files whose tests did not pass when they were mapped, and may reach the mutant if they do."""
+        return {path for path in self._map.unconfirmed & self.all if self._may_lead_to(path, candidate)}
+
+    def _may_lead_to(self, path: str, candidate: Candidate) -> bool:
+        return self.shared.references.may_lead_to(path, self._map.valid[path], candidate)
 
     def needed(self, candidate: Candidate, passed: Pass) -> frozenset[str]:
         """The files that the mutant must pass together. It survives if they are among those it has passed."""
@@ -109,15 +39,23 @@ class OtherFiles:
             return self.all
         if sum(valid[path].seconds for path in others) < QUICK_SECONDS or self._is_doubtful(candidate):
             return self.all
-        related, unmapped = self._ranking.scores(candidate), self.unmapped
-        return unmapped.union(
-            path
-            for path, entry in ((path, valid[path]) for path in self.all - unmapped)
-            if entry.is_blind
-            or (entry.failed and path in related)  # with other files, those tests may get further
-            or self._map.may_notice(path, candidate)
-            or prepares_state(entry, passed.words, passed.changes)
-        )
+        mapped, shared = self.all - self.unmapped, self.shared
+        found = {path for path in mapped if self._may_kill(path, candidate)} | shared.readers(passed.stored)
+        found.update(*map(shared.writers_for_file, found))
+        found |= shared.writers_for_words(passed.words, passed.files & (found | self.unmapped))
+        found |= {path for path in mapped if changes_settings(valid[path], passed.words, passed.has_set)}
+        return self.unmapped.union(found & self.all, self.unconfirmed(candidate))
+
+    def _may_kill(self, path: str, candidate: Candidate) -> bool:
+        entry = self._map.valid[path]
+        if entry.is_blind or self._map.may_notice(path, candidate):
+            return True
+        if entry.failed and path in self._ranking.scores(candidate):  # with other files, it may get further
+            return True
+        # What other files leave may lead it down another path, or may itself be a function to call.
+        writers = self.shared.writers_for_file(path)
+        is_trace_partial = entry.has_native_threads or bool(writers)
+        return is_trace_partial and any(self._may_lead_to(each, candidate) for each in (path, *writers))
 
     def _is_doubtful(self, candidate: Candidate) -> bool:
         """Whether the map shows something that only a baseline of the whole suite can explain."""
@@ -126,17 +64,18 @@ class OtherFiles:
             return True
         if self.unmapped:
             return False
-        may_use_copy = any(entry.is_blind for entry in entries) and not self._map.is_used(
-            candidate.source.path
-        )
-        return may_use_copy or not any(entry.passed for entry in entries)
+        may_use_copy = any(entry.has_subprocesses or entry.is_blind for entry in entries)
+        if may_use_copy and not self._map.is_used(candidate.source.path):
+            return True
+        return not any(entry.passed for entry in entries)
 
     def uncollected(self) -> Iterable[tuple[str, MappedFile]]:
         return ((path, entry) for path, entry in self._map.valid.items() if entry.broken and path in self.all)
 
 
-def prepares_state(entry: MappedFile, words: Collection[str], made: Collection[str]) -> bool:
-    """Whether the file changes state that has one of these names, other than in the functions `made`."""
-    return any(
-        name in words for function, names in entry.changes.items() if function not in made for name in names
+def changes_settings(entry: MappedFile, words: Collection[str], has_set: Callable[[str], bool]) -> bool:
+    """Whether the file changes the settings of a library in `words`, in a function yet to do so."""
+    relevant = (
+        function for function, names in entry.settings.items() if any(name in words for name in names)
     )
+    return not all(map(has_set, relevant))

@@ -14,7 +14,7 @@ from mutascope.engine.execution.slot_pool import SlotPool
 from mutascope.engine.model.plan import Plan, Planner
 from mutascope.engine.model.suite import Mode, Suite
 from mutascope.engine.model.verdict import Verdict
-from mutascope.engine.parts.other_files import PartEffects, Pass
+from mutascope.engine.parts.passes import PartEffects, Pass
 from mutascope.engine.parts.run_state import RunState
 from mutascope.engine.parts.seed_run import SeedRun
 from mutascope.engine.results.diagnosis import Explainer

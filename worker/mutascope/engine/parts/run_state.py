@@ -6,7 +6,7 @@ from mutascope.engine.assignment import Assignment
 from mutascope.engine.cache.reuse import Reuse
 from mutascope.engine.judging.sampling import DrawnMutants, random_order
 from mutascope.engine.model.verdict import Verdict
-from mutascope.engine.parts.other_files import Pass
+from mutascope.engine.parts.passes import Pass
 from mutascope.engine.parts.ranking import Ranking
 from mutascope.engine.parts.test_files import TestFiles, find_test_files
 from mutascope.engine.progress import Progress

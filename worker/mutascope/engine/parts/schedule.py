@@ -15,11 +15,13 @@ from mutascope.engine.execution.slot_pool import SlotPool
 from mutascope.engine.model.suite import Mode, uncollected
 from mutascope.engine.parts import first_files
 from mutascope.engine.parts.batches import FIRST_SECONDS, Batch, batches
-from mutascope.engine.parts.other_files import OtherFiles, Pass
+from mutascope.engine.parts.other_files import OtherFiles
 from mutascope.engine.parts.part import NeedsWholeSuite, Part
+from mutascope.engine.parts.passes import Pass
 from mutascope.engine.parts.run_state import RunState
 from mutascope.engine.scope.broken_files import refuse_if_broken_by_change
 from mutascope.engine.test_map.mapper import Mapper
+from mutascope.engine.test_map.shared_state import SharedState
 from mutascope.mutate.generate import Candidate
 from mutascope.report.model import Report, TestResult
 from mutascope.text import plural
@@ -100,14 +102,10 @@ class Schedule:
         self._run_batches(batches(wanted, tests.seconds) or [Batch()])
 
     def _run_batches(self, found: list[Batch[Candidate]]) -> None:
-        state, pending, postponements = self._state, deque(found), 0
+        pending, postponements = deque(found), 0
         while pending:
             batch = pending.popleft()
-            is_first = self._passes.keys().isdisjoint(batch.mutants)
-            only = first_files.likeliest_tests(state, batch.files - self._required, batch.mutants)
-            files = batch.files | self._required
-            files |= first_files.quick_preparers(state, files) if is_first and not only else set()
-            part = Part(state, self._pool, files, only if is_first else {})
+            part = self._part_for(batch)
             # The times of unmapped files are guesses, and a slow one should not hold up the first survivor.
             may_wait = postponements < min(len(pending), _MOST_POSTPONEMENTS) and not self._required
             if may_wait and not self._passes and not part.is_measured_within(_PATIENCE_SECONDS):
@@ -117,6 +115,15 @@ class Schedule:
             self._required = set()
             if self._run_part(part, batch.mutants).is_whole:
                 return
+
+    def _part_for(self, batch: Batch[Candidate]) -> Part:
+        state, files = self._state, batch.files | self._required
+        only = first_files.likeliest_tests(state, batch.files - self._required, batch.mutants)
+        if only and self._passes.keys().isdisjoint(batch.mutants):
+            return Part(state, self._pool, files, only)
+        more = first_files.preparers(state, self._others.shared, files)
+        only = {path: tests for path, tests in more.items() if tests is not None}
+        return Part(state, self._pool, files | more.keys(), only)
 
     def _run_part(self, part: Part, candidates: Collection[Candidate] = ()) -> Part:
         state = self._state
@@ -154,6 +161,7 @@ class Schedule:
         if shared is None:
             raise NeedsWholeSuite
         self.complete_map()
+        self._confirm(state.test_map.unconfirmed & self._others.all)
         users = {
             path
             for path, entry in state.test_map.valid.items()
@@ -183,6 +191,9 @@ class Schedule:
         if any(not others.unmapped <= each.files for each in decidable.values()):
             self._warn_of_wait("wait for the test map", others.unmapped)
             self.complete_map()
+        self._confirm(
+            set[str]().union(*(others.unconfirmed(each) - passes[each].files for each in decidable))
+        )
         wanted = {}
         for candidate, passed in decidable.items():
             needed = others.needed(candidate, passed)
@@ -230,12 +241,23 @@ class Schedule:
             self.part = Part(state, self._pool, ())
             self.part.measure(self.part.suite)
             others.all = frozenset(self.part.suite.all_files)
-        suite = self.part.suite
         if unmapped := others.unmapped:
-            # A broken file is tried again, so that the map has its error. A broken folder would fail all.
-            folders = {id: error for id, error in state.broken.items() if ".py" not in id}
-            mode = suite.mode if suite.tests else Mode.WARM
-            Mapper(self._pool, state.test_map, folders, mode).run(unmapped)
+            self._mapper().run(unmapped)
+        self._take_map()
+
+    def _confirm(self, files: Collection[str]) -> None:
+        if files:
+            self._mapper().confirm(files)
+            self._take_map()
+
+    def _mapper(self) -> Mapper:
+        state, suite = self._state, self.part and self.part.suite
+        # A broken file is tried again, so that the map has its error. A broken folder would fail all.
+        folders = {id: error for id, error in state.broken.items() if ".py" not in id}
+        return Mapper(self._pool, state.test_map, folders, suite.mode if suite and suite.tests else Mode.WARM)
+
+    def _take_map(self) -> None:
+        self._others.shared = SharedState(self._state.test_map)
         self._set_aside_uncollected()
 
     def _set_aside_uncollected(self) -> None:
@@ -243,7 +265,7 @@ class Schedule:
         state, entries = self._state, list(self._others.uncollected())
         errors = {id: error for _, entry in entries for id, error in entry.broken.items()}
         paths = {id: path for path, entry in entries for id in entry.broken if id not in state.broken}
-        refuse_if_broken_by_change(self._pool, paths, errors)
+        refuse_if_broken_by_change(self._pool, paths, errors, state.test_map.is_same_with)
         state.broken = errors | state.broken
 
     def _note_other_files(self) -> None:

@@ -148,16 +148,17 @@ def notes_on(pool: SlotPool, suite: Suite) -> Iterator[str]:
             f"Watching the comparisons in {plural(len(suite.disturbed), 'file')}, such as "
             f"{min(suite.disturbed)}, changes a result. What a tolerance hides there counts as unchecked."
         )
+    everything = "all tests of its files" if suite.left_out else "the whole suite"
     if suite.has_closing_hooks:
-        yield "A hook of the project runs after the last test, so every survivor needed the whole suite."
+        yield f"A hook of the project runs after the last test, so every survivor needed {everything}."
     if suite.coverage_check_failed:
         yield (
             "pytest could not collect the tests with markers in the code, which check their coverage, "
-            "so every mutant needed the whole suite."
+            f"so every mutant needed {everything}."
         )
     elif suite.at_import.blind:
         yield (
-            "Importing the tests may run code where it cannot be traced, so each mutant ran the whole suite. "
+            f"Importing the tests may run code where it cannot be traced, so each mutant ran {everything}. "
             + _why_blind(suite.at_import, "Move that into a fixture of the tests that need it.")
         )
     elif blind := [test for test in suite.tests.values() if test.seen.blind]:

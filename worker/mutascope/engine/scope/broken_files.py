@@ -1,6 +1,6 @@
 """Tells a test file that a change has broken from one that could not be collected before it either."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from mutascope.engine.baseline.broken_files import broken_under_plain_pytest
 from mutascope.engine.checks.runs import mentions_goldens, mentions_optimizers
@@ -11,8 +11,16 @@ from mutascope.errors import CannotJudge
 from mutascope.text import plural
 
 
-def refuse_if_broken_by_change(pool: SlotPool, paths: Mapping[str, str], errors: Mapping[str, str]) -> None:
-    """Raises CannotJudge if one of these collectors may not be set aside. Both mappings go by pytest's id."""
+def refuse_if_broken_by_change(
+    pool: SlotPool,
+    paths: Mapping[str, str],
+    errors: Mapping[str, str],
+    is_same_with: Callable[[str, Mapping[str, bytes | None]], bool] = lambda path, contents: False,
+) -> None:
+    """Raises CannotJudge if one of these collectors may not be set aside. Both mappings go by pytest's id.
+
+    `is_same_with` says whether a test file is known to do the same when files have other contents.
+    """
     settings, files = pool.settings, pool.inventory.files
     for id, path in paths.items():
         data = files[path].data if path in files else b""
@@ -23,10 +31,12 @@ def refuse_if_broken_by_change(pool: SlotPool, paths: Mapping[str, str], errors:
     if not paths or not ref or settings.id:
         return
     changes = GitChanges(settings.project, ref, settings.outputs)
-    if not changes.touched:
+    at_base = edits_back_to_base(changes, pool)
+    paths = {id: path for id, path in paths.items() if not is_same_with(path, at_base)}
+    if not changes.touched or not paths:
         return
     old = {id: changes.paths.get(path, path) or path for id, path in paths.items()}
-    before = broken_under_plain_pytest(pool, list(old.values()), edits_back_to_base(changes, pool))
+    before = broken_under_plain_pytest(pool, list(old.values()), at_base)
     if new := [id for id in paths if old[id] not in before.values()]:
         others = f" and {plural(len(new) - 1, 'more file')}" if new[1:] else ""
         raise CannotJudge(

@@ -5,6 +5,7 @@ import functools
 import os
 import re
 import threading
+from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 from time import monotonic
 
@@ -17,14 +18,15 @@ from mutascope.engine.cache.environment_digest import (
 )
 from mutascope.engine.cache.fingerprints import Fingerprints, PortableFingerprints
 from mutascope.engine.cache.project_digest import FileHashes, files_used
-from mutascope.engine.model.suite import Suite
+from mutascope.engine.model.suite import Suite, TestTrace
 from mutascope.engine.project.interpreter import Interpreter
 from mutascope.engine.project.inventory import CONFIGURATION
 from mutascope.engine.test_map.code import ProjectCode
 from mutascope.engine.test_map.edits import CodeEdits
-from mutascope.engine.test_map.state_changes import Owner
+from mutascope.engine.test_map.references import References
 from mutascope.engine.test_map.stored import CodeVersion, MappedFile, MapStore, StoredMap
 from mutascope.mutate.generate import Candidate
+from mutascope.probe.protocol import FileSummary
 from mutascope.settings import Settings
 
 #: While files are being mapped, the map is saved this often, so that a killed run loses little.
@@ -52,15 +54,18 @@ class TestMap:
         self._indexes = {(each.path, each.digest): index for index, each in enumerate(self._stored.code)}
         self._lock, self._saved, self._has_news = threading.Lock(), monotonic(), False
         self._edits = edits = CodeEdits(code, self._stored.code)
-        untouched = {
+        #: The entries that describe what their test files do now.
+        self.valid = {
             path: entry
             for path, entry in self._stored.files.items()
             if entry.digest == self._digest(path, entry) and not edits.may_touch(path, entry)
         }
-        #: The entries that describe what their test files do now.
-        self.valid = {path: entry for path, entry in untouched.items() if not entry.unsteady}
-        #: These hold too, provided that their `unsteady` tests still do not pass.
-        self.unconfirmed = {path: entry for path, entry in untouched.items() if entry.unsteady}
+        #: Those that hold only if their `unsteady` tests still do not pass, which this run has not checked.
+        self.unconfirmed = {path for path, entry in self.valid.items() if entry.unsteady}
+
+    def references(self) -> References:
+        """For the entries that there are now."""
+        return References(self.code, self._edits, {each.path for each in self._stored.code})
 
     @property
     def known(self) -> dict[str, MappedFile]:
@@ -90,6 +95,17 @@ class TestMap:
             return function in entry.functions.get(path, ())
         return self.imports(entry, path) and self._edits.may_notice(test_file, entry, candidate)
 
+    def is_same_with(self, test_file: str, contents: Mapping[str, bytes | None]) -> bool:
+        """Whether the map shows that the test file does the same if these files have these contents."""
+        entry = self.valid.get(test_file)
+        return entry is not None and all(
+            data is not None
+            and path in self.code.files
+            and path not in entry.reads
+            and self._edits.is_same_with(entry, path, data)
+            for path, data in contents.items()
+        )
+
     def uses_of(self, entry: MappedFile) -> OutsideUses:
         files, sought = (list(map(self._prints.here, paths)) for paths in (entry.outside, entry.sought))
         return OutsideUses(files, entry.variables, sought)
@@ -100,47 +116,72 @@ class TestMap:
         found = [self.code.modules.get(name) for name in entry.missing]
         return digest(self._environment, inside, found, outside_digest(self.uses_of(entry), self._prints))
 
-    def add(self, path: str, suite: Suite, is_complete: bool, needs_other_files: bool = False) -> None:
-        """Record what `suite`, which has only this file's tests, did. May be called from any thread."""
+    def add(
+        self, path: str, suite: Suite, summary: FileSummary | None, needs_other_files: bool = False
+    ) -> None:
+        """Record what `suite`, which has only this file's tests, did. May be called from any thread.
+
+        There is no `summary` if the tests did not reach their end.
+        """
         with self._lock:
-            entry = self._entry(path, suite, is_complete)
+            entry = self._entry(suite, summary)
+            entry.unsteady = sorted(unsteady_tests(suite, path))
             entry.digest, entry.needs_other_files = self._digest(path, entry), needs_other_files
             self.valid[path] = self._stored.files[path] = entry
             self._has_news = True
         if monotonic() - self._saved > _SAVE_SECONDS:
             self.save()
 
-    def _entry(self, path: str, suite: Suite, is_complete: bool) -> MappedFile:
+    def _entry(self, suite: Suite, summary: FileSummary | None) -> MappedFile:
         traces, contents = suite.traces(), self._contents
-        functions, files = self.code.functions_in(traces), contents.inventory.files
+        files, subprocesses = contents.inventory.files, summary and summary["subprocesses"]
+        reads = files_used(suite) | contents.data_opened_by(suite)
+        functions = self.code.functions_in(traces)
+        if subprocesses:
+            reads.update(subprocesses["reads"])
+            for path in subprocesses["ran"].keys() & self.code.files.keys():
+                headers = self.code.units(path).headers
+                names = (headers[line] for line in subprocesses["ran"][path] if line in headers)
+                functions.setdefault(path, set()).update(names)
         # Only the code that this file imports can name the outside files and variables that it uses.
-        uses = uses_of(
-            [suite], dataclasses.replace(contents.inventory, files={path: files[path] for path in functions})
-        )
-        changes: dict[str, set[str]] = {}
-        for function, change in self.code.changes_in(traces):
-            if change.owner is not Owner.PERHAPS_LIBRARY:
-                changes.setdefault(function, set()).add(change.name)
-        outcomes = [test.outcome for test in suite.tests.values()]
-        return MappedFile(
+        imported = dataclasses.replace(contents.inventory, files={path: files[path] for path in functions})
+        uses, outcomes = uses_of([suite], imported), [test.outcome for test in suite.tests.values()]
+        entry = MappedFile(
             digest="",
             code=[self._index(path) for path in sorted(functions)],
             functions={path: sorted(names) for path, names in functions.items() if names},
-            reads=sorted(files_used(suite) | contents.data_opened_by(suite)),
+            reads=sorted(reads),
             outside=[self._prints.name(path) for path in uses.files if not _NOT_HASHED.search(path)],
             variables=uses.variables,
             sought=list(map(self._prints.name, uses.sought)),
             missing=sorted({name for seen in traces for name in seen.missing}),
-            changes={function: sorted(names) for function, names in changes.items()},
+            leaves=summary["leaves"] if summary else {},
             seconds=round(sum(test.seconds for test in suite.tests.values()), 3),
             tests=len(suite.order),
             passed=outcomes.count("passed"),
             failed=outcomes.count("failed"),
-            unsteady=sorted(unsteady_tests(suite, path)),
-            is_blind=not is_complete or any(seen.blind for seen in traces),
+            is_blind=summary is None or any(_is_blind(seen, summary) for seen in traces),
+            has_subprocesses=any(seen.blind for seen in traces),
+            has_native_threads=bool(summary and summary["has_native_threads"]),
             broken={id: self._prints.name(_without_values(message)) for id, message in suite.broken.items()},
             without_gpu=suite.without_gpu,
         )
+        self._note_settings(entry, suite)
+        return entry
+
+    def _note_settings(self, entry: MappedFile, suite: Suite) -> None:
+        """A test that fails is set aside, so what it changes does not count."""
+        libraries: dict[str, set[str]] = {}
+        tests = [test for test in suite.tests.values() if test.outcome != "failed"]
+        for function, change in self.code.changes_in([suite.at_import, *(test.seen for test in tests)]):
+            if change.is_certain:
+                libraries.setdefault(function, set()).add(change.library)
+        entry.settings = {function: sorted(names) for function, names in libraries.items()}
+        tests = [
+            test for test in tests if any(each.is_certain for _, each in self.code.changes_in([test.seen]))
+        ]
+        entry.setting_tests = sorted({test.name for test in tests})
+        entry.setting_seconds = round(sum(test.seconds for test in tests), 3)
 
     def _index(self, path: str) -> int:
         key = path, self.code.digest(path)
@@ -158,12 +199,17 @@ class TestMap:
             self._saved, self._has_news = monotonic(), False
 
 
+def _is_blind(seen: TestTrace, summary: FileSummary) -> bool:
+    is_process = seen.blind_cause is not None and seen.blind_cause["kind"] == "process"
+    return seen.blind and not (is_process and summary["subprocesses"]["is_complete"])
+
+
 def unsteady_tests(suite: Suite, path: str) -> set[str]:
-    """The names of the file's tests that did not pass, as pytest's ids have them after the file."""
+    """The file's tests that did not pass and may next time, as pytest's ids name them after the file."""
     return {
         test.id.partition("::")[2]
         for test in suite.tests.values()
-        if test.path == path
+        if test.path == path and test.key not in suite.steadily_red
         if test.outcome == "failed"
         or (test.outcome == "skipped" and (test.seen.online or test.seen.hostwide))
     }

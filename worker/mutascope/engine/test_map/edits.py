@@ -3,13 +3,11 @@
 import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import PurePosixPath
 
 from mutascope.engine.project import outline
-from mutascope.engine.test_map.code import ProjectCode
+from mutascope.engine.test_map.code import ProjectCode, module_name
 from mutascope.engine.test_map.stored import CodeVersion, MappedFile
 from mutascope.engine.test_map.units import (
-    ANY_NAME,
     BODY,
     EFFECTS,
     LIBRARY_IMPORT,
@@ -18,6 +16,7 @@ from mutascope.engine.test_map.units import (
     outermost_name,
 )
 from mutascope.mutate.generate import Candidate
+from mutascope.probe.protocol import ANY_NAME
 
 
 @dataclass
@@ -59,6 +58,17 @@ class CodeEdits:
         """A mutant is an edit like any other, so it can affect only the test files that it would touch."""
         return self._touches(self._edit_of(candidate), test_file, entry)
 
+    def changed_names(self, candidate: Candidate) -> set[str] | None:
+        """The names that a mutant outside functions changes. None if it may do more than that."""
+        edit = self._edit_of(candidate)
+        return None if edit.files_with_effects else edit.names | edit.local_names
+
+    def is_same_with(self, entry: MappedFile, path: str, other: bytes) -> bool:
+        """Whether another version of this file differs only in functions that the test file does not run."""
+        edit = self._find_edit(path, Units(other, self._code.own).digests())
+        has_more = edit.names or edit.local_names or edit.files_with_effects
+        return not has_more and edit.functions.isdisjoint(entry.functions.get(path, ()))
+
     @functools.lru_cache(maxsize=64)  # noqa: B019 - one instance a run
     def _edit_of(self, candidate: Candidate) -> _Edit:
         return self._find_edit(candidate.source.path, Units(candidate.content(), self._code.own).digests())
@@ -71,17 +81,18 @@ class CodeEdits:
             or edit.new_imports - imported
         ):
             return True
-        if edit.local_names and edit.local_names & self._code.words_of({edit.path: ran}):
+        # A file without tests could not be collected, or skipped itself, perhaps for that very import.
+        if edit.local_names and (not entry.tests or edit.local_names & self._code.words_of({edit.path: ran})):
             return True
         return bool(edit.names) and not self._words_of(test_file, entry).isdisjoint({ANY_NAME, *edit.names})
 
+    def has_unknown_words(self, test_file: str, entry: MappedFile) -> bool:
+        """The words of doctests and of commands are not known, nor what a failed import needs."""
+        has_examples = outline.has_examples(self._code.files.get(test_file, b""))
+        return bool(entry.broken) or entry.has_subprocesses or not test_file.endswith(".py") or has_examples
+
     def _find_words(self, test_file: str, entry: MappedFile) -> set[str]:
-        # The words of doctests and of other kinds of test file are not known, nor what a failed import needs.
-        if (
-            entry.broken
-            or not test_file.endswith(".py")
-            or outline.has_examples(self._code.files.get(test_file, b""))
-        ):
+        if self.has_unknown_words(test_file, entry):
             return {ANY_NAME}
         own = (unit.words for unit in self._code.units(test_file).by_key.values())
         return self._code.words_of(entry.functions).union(*own)
@@ -99,8 +110,8 @@ class CodeEdits:
                 edit.functions.add(key[1:])
             else:
                 (edit.names if key[0] == NAME else edit.local_names).add(outermost_name(key))
-                if key in now and key[0] == NAME and units.by_key[key].is_import:
-                    edit.new_imports |= self._modules_with_effects(units.by_key[key].words)
+                if key in now and key[0] == NAME and units.by_key[key].modules:
+                    edit.new_imports |= self._modules_with_effects(units.by_key[key].modules)
                 elif key not in other and key[0] == NAME:
                     edit.names |= self._project_bases(path, key)
         edit.names.discard("__all__")  # it matters to a star import only with a name that is new itself
@@ -115,10 +126,7 @@ class CodeEdits:
         return {word for data in with_hooks for word in words if f"class {word}".encode() in data}
 
     def _modules_with_effects(self, words: set[str]) -> set[str]:
-        def is_named(file: PurePosixPath) -> bool:
-            return (file.parent.name if file.stem == "__init__" else file.stem) in words
-
-        named = (path for path in self._code.files if is_named(PurePosixPath(path)))
+        named = (path for path in self._code.files if module_name(path) in words)
         return {path for path in named if EFFECTS in self._code.units(path).by_key}
 
     def _follow(self, edit: _Edit) -> None:
@@ -136,8 +144,4 @@ class CodeEdits:
                         edit.names.add(outermost_name(key))
             new = edit.names - followed
             followed |= new
-            pending = [(path, new) for path in self._code.files if new & self._words(path)] if new else []
-
-    @functools.cache  # noqa: B019 - one instance a run
-    def _words(self, path: str) -> set[str]:
-        return outline.words(self._code.files[path].decode(errors="replace"))
+            pending = [(path, new) for path in self._code.files_with(new)]

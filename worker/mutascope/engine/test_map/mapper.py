@@ -3,8 +3,10 @@
 In a shared process, a file could find a result that an earlier one has cached, and hide code that it needs.
 """
 
+import contextlib
 import dataclasses
-from collections.abc import Collection, Mapping
+import math
+from collections.abc import Collection, Iterator, Mapping
 
 from mutascope.engine.baseline import baseline, gpu_needs, import_check
 from mutascope.engine.baseline.broken_files import broken_in_whole_suite, error_of
@@ -14,12 +16,13 @@ from mutascope.engine.execution.slot import ForkUnsafe, Slot
 from mutascope.engine.execution.slot_pool import SlotPool
 from mutascope.engine.model.suite import Mode, Suite, Test, TestTrace
 from mutascope.engine.test_map.current import TestMap, unsteady_tests
-from mutascope.engine.test_map.stored import MappedFile
-from mutascope.probe.protocol import Event, JobOptions
+from mutascope.probe.protocol import Event, FileSummary, JobOptions
 from mutascope.text import plural
 
 #: Every name begins with this.
 _ALL_TESTS = [""]
+#: This many files are collected first, to learn which libraries the forks should have imported already.
+_SAMPLE_FILES = 20
 
 
 class Mapper:
@@ -28,12 +31,15 @@ class Mapper:
         self._pool, self._map = pool, test_map
         self._mode = min(max(mode, pool.mode), Mode.FRESH)
         self._options: JobOptions = {"observe": pool.inventory.line_counts(), "stop": False}
-        self._options |= {"announce_imports": True, "list_tests": True, "ignores_purity": True}
+        self._options |= {"announce_imports": True, "list_tests": True, "maps": True}
         config = pool.run_config(Suite(pool.settings.seed, broken=dict(broken)))
         self._config = dataclasses.replace(config, warm_up={**self._options, "serve_files": True})
         #: The files that did not reach their end in a fork, and those that could not be collected.
         self._crashed: list[str] = []
-        self._uncollected: dict[str, Suite] = {}
+        self._uncollected: dict[str, tuple[Suite, FileSummary | None]] = {}
+        #: The files with a test that may have failed only because it ran in a fork, or beside other slots.
+        self._doubtful: list[str] = []
+        self._gpu_conditions = gpu_needs.GpuConditions(pool.inventory)
         self._done = self._total = 0
 
     def run(self, paths: Collection[str]) -> None:
@@ -43,39 +49,45 @@ class Mapper:
             return known[path].seconds if path in known else len(self._map.code.files.get(path, b"")) / 2000
 
         pool.progress.stage(f"Mapping {plural(len(paths), 'test file')}, for this and later runs")
+        self._total = len(paths)
+        with self._saving():
+            self._preload(sorted(paths))
+            pool.each(sorted(paths, key=lambda path: (-expected_seconds(path), path)), self._run_in_parallel)
+            self._run_alone(self._crashed)
+        if self._doubtful:
+            self.confirm(self._doubtful)
+
+    def confirm(self, paths: Collection[str]) -> None:
+        """Run the unsteady tests of these files again, and map the files in which any ends otherwise."""
+        only = {path: self._map.valid[path].unsteady for path in sorted(paths)}
+        count = plural(sum(map(len, only.values())), "test")
+        self._pool.progress.stage(f"Checking {count} that did not pass when they were mapped")
+        with self._saving():
+            suite, _ = self._trace(self._pool.slot(), only, Mode.FRESH)
+            self._run_alone([path for path in only if set(only[path]) != unsteady_tests(suite, path)])
+        self._map.unconfirmed.difference_update(paths)
+
+    @contextlib.contextmanager
+    def _saving(self) -> Iterator[None]:
         try:
-            with pool.timesheet.phase("baseline"):
-                unconfirmed = {path: entry for path, entry in self._map.unconfirmed.items() if path in paths}
-                self._map.valid |= {path: unconfirmed[path] for path in self._still_failing(unconfirmed)}
-                pending = sorted(
-                    set(paths) - self._map.valid.keys(), key=lambda path: (-expected_seconds(path), path)
-                )
-                self._total = len(pending)
-                self._run_all(pending)
+            with self._pool.timesheet.phase("baseline"):
+                yield
+                self._enter_uncollected()
         finally:
             self._map.save()
 
-    def _run_all(self, pending: list[str]) -> None:
+    def _preload(self, paths: list[str]) -> None:
         pool = self._pool
-        if pending and pool.zygote and not pool.zygote.is_sealed:
-            # A new interpreter shows which libraries the later forks should have imported already.
-            first = self._run_alone(pending.pop())
-            pool.zygote.seal(first.summary.get("own", []), pool.settings.baseline_timeout)
-        pool.each(pending, self._run_in_parallel)
-        # A test may have failed because it was in a fork, or because another slot held its port or the GPU.
-        failing = {path: entry for path in pending if (entry := self._map.valid.get(path)) and entry.unsteady}
-        for path in (*self._crashed, *sorted(failing.keys() - self._still_failing(failing))):
-            self._run_alone(path)
-        self._enter_uncollected()
-
-    def _still_failing(self, entries: Mapping[str, MappedFile]) -> set[str]:
-        """The files whose unsteady tests also do not pass in a new interpreter that runs alone."""
-        if not entries:
-            return set()
-        suite, _ = self._trace(
-            self._pool.slot(), {path: each.unsteady for path, each in entries.items()}, Mode.FRESH
-        )
-        return {path for path, each in entries.items() if set(each.unsteady) == unsteady_tests(suite, path)}
+        if pool.zygote and pool.zygote.is_sealed and len(paths) > _SAMPLE_FILES:
+            pool.forget_imports()
+        if pool.zygote is None or pool.zygote.is_sealed:
+            return
+        if len(paths) <= pool.jobs:  # forks would save nothing
+            self._mode = Mode.FRESH
+            return
+        sample = paths[:: math.ceil(len(paths) / _SAMPLE_FILES)]
+        suite, _ = self._trace(pool.slot(), {path: [] for path in sample}, Mode.FRESH)
+        pool.zygote.seal(suite.summary.get("own", []), pool.settings.baseline_timeout)
 
     def _run_in_parallel(self, slot: Slot, path: str) -> None:
         suite, attempt = self._trace(slot, {path: _ALL_TESTS}, self._mode)
@@ -83,28 +95,33 @@ class Mapper:
             self._crashed.append(path)
         else:
             self._enter(path, suite, attempt)
+            if unsteady_tests(suite, path):
+                self._map.unconfirmed.add(path)
+            unexplained = (each for each in attempt.failures if not each.lacks_module)
+            if any(each.trace.hostwide or not each.trace.online for each in unexplained):
+                self._doubtful.append(path)
 
-    def _run_alone(self, path: str) -> Suite:
-        suite, attempt = self._trace(self._pool.slot(), {path: _ALL_TESTS}, Mode.FRESH)
-        self._enter(path, suite, attempt)
-        return suite
+    def _run_alone(self, paths: Collection[str]) -> None:
+        for path in paths:
+            self._enter(path, *self._trace(self._pool.slot(), {path: _ALL_TESTS}, Mode.FRESH))
 
     def _enter(self, path: str, suite: Suite, attempt: Attempt) -> None:
         self._done += 1
+        summary = attempt.done.get("file") if attempt.done else None
         if attempt.broken and not suite.order:
-            self._uncollected[path] = suite
-            return
-        is_complete = attempt.done is not None and not (attempt.broken or attempt.has_missed_tests)
-        if is_complete:
+            self._uncollected[path] = suite, summary
+        elif summary and not (attempt.broken or attempt.has_missed_tests):
             import_check.check_other_copies(self._pool, suite)
-        self._map.add(path, suite, is_complete)
+            self._map.add(path, suite, summary)
+        else:
+            self._map.add(path, suite, None)
 
     def _enter_uncollected(self) -> None:
-        if self._uncollected:
+        while self._uncollected:
             confirmed = broken_in_whole_suite(self._pool)
-            for path, suite in self._uncollected.items():
-                suite.broken = {id: message for id, message in suite.broken.items() if id in confirmed}
-                self._map.add(path, suite, is_complete=True, needs_other_files=not suite.broken)
+            path, (suite, summary) = self._uncollected.popitem()
+            suite.broken = {id: message for id, message in suite.broken.items() if id in confirmed}
+            self._map.add(path, suite, summary, needs_other_files=not suite.broken)
 
     def _trace(self, slot: Slot, only: dict[str, list[str]], mode: Mode) -> tuple[Suite, Attempt]:
         pool, attempt = self._pool, Attempt()
@@ -129,10 +146,11 @@ class Mapper:
             attempt.opened = None if slot.opened_by_server is None else attempt.opened | slot.opened_by_server
         baseline.shorten_skip_reasons(slot, attempt)
         suite.broken = {event["id"]: slot.translated(error_of(event)) for event in attempt.broken}
-        suite.without_gpu, suite.opened = gpu_needs.skipped_for_lack(attempt, pool.inventory), attempt.opened
+        suite.without_gpu, suite.opened = self._gpu_conditions.skipped_for_lack(attempt), attempt.opened
         suite.summary = attempt.done["summary"] if attempt.done else {"foreign": {}}
         if attempt.collected:
             suite.order, suite.at_import = attempt.collected["tests"], TestTrace.of(attempt.collected["seen"])
         for rank, each in enumerate(attempt.results):
             suite.tests[each.key] = Test(each.key, each.id, rank, each.trace, each.outcome, each.seconds)
+        suite.steadily_red = {each.key for each in attempt.failures if each.lacks_module}
         return suite, attempt

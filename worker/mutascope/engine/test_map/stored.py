@@ -39,16 +39,24 @@ class MappedFile(Struct, kw_only=True, omit_defaults=True, eq=False):
     sought: list[str] = []
     #: The names of the modules that it looked for in vain. The project may get one of them.
     missing: list[str] = []
-    #: For each function that changed lasting state, the names of that state. See `StateChange`.
-    changes: dict[str, list[str]] = {}
+    #: The state that it leaves for other files, as digests by name. See `probe.mapping.left_state`.
+    leaves: dict[str, str] = {}
+    #: For each function that changed the settings of libraries, their names, and the tests that ran these.
+    settings: dict[str, list[str]] = {}
+    setting_tests: list[str] = []
+    setting_seconds: float = 0.0
     seconds: float = 0.0
     tests: int = 0
     passed: int = 0
     failed: int = 0
     #: The tests that failed or were skipped, perhaps for a passing reason such as a service that was down.
     unsteady: list[str] = []
-    #: It may have run any code: it started a process that cannot be traced, or it did not reach its end.
+    #: It may have run any code: it started a program that cannot be traced, or it did not reach its end.
     is_blind: bool = False
+    #: It started Python processes, whose code may use any name.
+    has_subprocesses: bool = False
+    #: Python code has run unseen, in a thread that native code started.
+    has_native_threads: bool = False
     #: It can be collected only with the rest of the suite, as when another file extends `sys.path`.
     needs_other_files: bool = False
     #: The errors of its collectors, by pytest's id.

@@ -7,15 +7,16 @@ from dataclasses import dataclass, field
 
 from mutascope.engine.cache.environment_digest import digest
 from mutascope.engine.project import outline
+from mutascope.probe.protocol import ANY_NAME
 from mutascope.syntax.queries import DefinitionNode, FunctionNode, last_name, root_name
 from mutascope.text import vocabulary
 
-#: Stands among the words of code that finds names at run time, and so may use any name.
-ANY_NAME = "*"
 #: The first character of a unit's key says what it is. `EFFECTS` is all the file's code that may do more at
 #: import than bind a name, as a decorator that registers its function does.
 BODY, NAME, LIBRARY_IMPORT, EFFECTS = "(", "=", "@", "!"
-_REFLECTION = vocabulary("dir vars globals getmembers __subclasses__ __all__ import_module eval exec")
+_REFLECTION = vocabulary("getmembers __subclasses__ __all__ import_module")
+#: These count only as builtins, and not as attributes, as in `model.eval()`.
+_REFLECTIVE_BUILTINS = vocabulary("dir vars globals eval exec")
 #: Calling these, or decorating with them, only makes a value.
 _HARMLESS = vocabulary("""
     abstractmethod array auto cache cached_property classmethod compile contextmanager custom_jvp custom_vjp
@@ -28,9 +29,12 @@ _HARMLESS = vocabulary("""
 @dataclass
 class Unit:
     text: str = ""
-    #: The identifiers that it mentions, also within strings.
+    #: The identifiers that it mentions, also within strings. Looking up names at run time adds `ANY_NAME`.
     words: set[str] = field(default_factory=set)
-    is_import: bool = False
+    #: For an import, the words that may be the names of modules.
+    modules: set[str] = field(default_factory=set)
+    #: Its decorator may hand it to other code, which can then call it without its name.
+    may_be_registered: bool = False
 
 
 class Units:
@@ -52,7 +56,7 @@ class Units:
 
     def names(self) -> set[str]:
         """The names that the file defines, and the attributes of its classes. Methods are left out."""
-        keys = (key for key, unit in self.by_key.items() if key[0] == NAME and not unit.is_import)
+        keys = (key for key, unit in self.by_key.items() if key[0] == NAME and not unit.modules)
         return {
             key[1:].rpartition(".")[2] for key in keys if "." not in key or BODY + key[1:] not in self.by_key
         }
@@ -84,7 +88,9 @@ class Units:
                     self._add_block(node.orelse, prefix, [*conditions, node.test, ast.Not()])
                 case ast.Try():
                     handlers = [inner for handler in node.handlers for inner in handler.body]
-                    caught = [*conditions, *filter(None, (handler.type for handler in node.handlers))]
+                    # Which branch binds a name depends on whether these imports succeed.
+                    imports = (inner for inner in node.body if isinstance(inner, ast.Import | ast.ImportFrom))
+                    caught = [*conditions, *imports, *filter(None, (each.type for each in node.handlers))]
                     self._add_block([*node.body, *handlers, *node.orelse, *node.finalbody], prefix, caught)
                 case ast.Expr(value=ast.Constant()) | ast.Pass():
                     pass
@@ -102,7 +108,14 @@ class Units:
             header = [*node.bases, *node.keywords]
             self._add_block(node.body, f"{name}.", conditions)
         self._add(NAME + name, [*conditions, *header, *node.decorator_list], "defined")
-        self._add_effects([*header, *(ast.Call(each, [], []) for each in node.decorator_list)], name)
+        decorations: list[ast.AST] = [ast.Call(each, [], []) for each in node.decorator_list]
+        self._add_effects([*header, *decorations], name)
+        callees = (
+            last_name(each.func if isinstance(each, ast.Call) else each) for each in node.decorator_list
+        )
+        self.by_key[NAME + name].may_be_registered |= any(
+            each not in (*_HARMLESS, "fixture") for each in callees
+        )
 
     def _add_import(self, node: ast.Import | ast.ImportFrom, prefix: str, conditions: list[ast.AST]) -> None:
         source: str = getattr(node, "module", None) or ""
@@ -111,8 +124,8 @@ class Units:
             kind = NAME if getattr(node, "level", 0) or module in self._own else LIBRARY_IMPORT
             key = kind + prefix + (alias.asname or alias.name.partition(".")[0])
             key = EFFECTS if alias.name == "*" else key
-            self._add(key, [*conditions, ast.Constant(source), alias])
-            self.by_key[key].is_import = True
+            self._add(key, [*conditions, alias], source)
+            self.by_key[key].modules |= outline.words(f"{source} {alias.name}")
 
     def _add_effects(self, nodes: list[ast.AST], name: str) -> None:
         calls = (each for node in nodes for each in ast.walk(node) if isinstance(each, ast.Call))
@@ -125,6 +138,8 @@ def words_in(tree: ast.AST) -> Iterator[str]:
     """Yields the names that the code may use. Strings with spaces are prose, and are passed over."""
     for node in ast.walk(tree):
         match node:
+            case ast.Call(func=ast.Name(word)) if word in _REFLECTIVE_BUILTINS:
+                yield ANY_NAME
             case ast.Name(id=word) | ast.Attribute(attr=word):
                 yield ANY_NAME if word in _REFLECTION and not _is_stored(node) else word
             case ast.alias(name=text) | ast.Constant(value=str(text)) if " " not in text:

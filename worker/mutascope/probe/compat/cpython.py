@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import gc
+import os
 import sys
 import threading
 from opcode import opmap
+from types import FrameType
 from typing import Any
 
 #: The names of importlib's functions that are on the stack during every import.
@@ -14,6 +16,10 @@ IMPORT_FRAME, INNER_IMPORT_FRAME = "_find_and_load", "_find_and_load_unlocked"
 DIS_FRAME = "_get_code_object"
 #: Bits of `type.__flags__`.
 IMMUTABLE_TYPE, HEAP_TYPE = 1 << 8, 1 << 9
+#: The audit events for the start of a program.
+LAUNCHES = frozenset({"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn"})
+#: The file that defines `multiprocessing.Process`.
+PROCESS_FILE = os.path.join(os.path.dirname(os.__file__), "multiprocessing", "process.py")
 
 
 def shared_generator(random: Any) -> Any:
@@ -38,6 +44,44 @@ def start_method(process: Any) -> str:
     context = sys.modules["multiprocessing"].context._default_context
     method = getattr(process, "_start_method", None) or context.get_start_method(allow_none=True)
     return str(method or context.get_all_start_methods()[0])
+
+
+def starts_interpreter(frame: FrameType) -> bool:
+    """Whether this call in `PROCESS_FILE` starts a new interpreter, for which there is no audit event."""
+    return frame.f_code.co_name == "start" and start_method(frame.f_locals.get("self")) != "fork"
+
+
+def is_multiprocessing_helper(arguments: list[str]) -> bool:
+    """Whether this command line is that of multiprocessing's resource tracker or fork server."""
+    helpers = (
+        "from multiprocessing.resource_tracker import main",
+        "from multiprocessing.forkserver import main",
+    )
+    return any(helper in word for word in arguments for helper in helpers)
+
+
+def audited_module() -> str:
+    """For an audit hook, the module whose code has raised the event. Empty if the interpreter itself has."""
+    frame = sys._getframe(1).f_back
+    return str(frame.f_globals.get("__name__")) if frame else ""
+
+
+def count_thread_states() -> int:
+    """How many thread states the interpreter has made so far, including the one that this call makes.
+
+    Each thread gets one when it first runs Python, also a thread that native code has started.
+    """
+    import ctypes
+
+    def call(name: str, result: Any, *pointers: int) -> Any:
+        signature = ctypes.PYFUNCTYPE(result, *[ctypes.c_void_p] * len(pointers))
+        return signature((name, ctypes.pythonapi))(*pointers)
+
+    state = call("PyThreadState_New", ctypes.c_void_p, call("PyInterpreterState_Get", ctypes.c_void_p))
+    count: int = call("PyThreadState_GetID", ctypes.c_uint64, state)
+    call("PyThreadState_Clear", None, state)
+    call("PyThreadState_Delete", None, state)
+    return count
 
 
 def dismiss_pools() -> None:

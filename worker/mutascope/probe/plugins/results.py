@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import re
+from collections.abc import Iterator
 from typing import Any, Literal
 
 from ..channel import Channel
@@ -26,13 +27,20 @@ def brief(excinfo: Any, *_: Any, **__: Any) -> str:
         return str(excinfo.typename)
 
 
+def causes(error: BaseException | None) -> Iterator[BaseException]:
+    """Yields the error, and those that it was raised from or while handling."""
+    for _ in range(_MAX_CAUSES):
+        if error is not None:
+            yield error
+            error = error.__cause__ or error.__context__
+
+
 def _noting_gpu_memory(message: str, error: BaseException | None, output: str = "") -> str:
     """Prefix the message with a note if only a chained exception or the output shows a GPU OOM error."""
     texts = [output]
-    while error is not None and len(texts) <= _MAX_CAUSES:
+    for cause in causes(error):
         with contextlib.suppress(Exception):
-            texts.append(f"{type(error).__name__}: {error}")
-        error = error.__cause__ or error.__context__
+            texts.append(f"{type(cause).__name__}: {cause}")
     if not OUT_OF_MEMORY.search(message) and any(map(OUT_OF_MEMORY.search, texts)):
         return f"After running out of GPU memory: {message}"
     return message

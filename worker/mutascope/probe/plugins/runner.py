@@ -25,7 +25,7 @@ from ..state.pytest_objects import PytestObjects
 from ..system import fcntl, module_attributes, open, os, time
 from ..tracing.input_sampler import InputSampler
 from ..tracing.observer import Observer
-from .results import ENTRIES, brief, result_of
+from .results import ENTRIES, brief, causes, result_of
 
 _CHECKS = {"AssertionError", "Failed", "GradcheckError", "DocTestFailure", "MultipleDoctestFailures"}
 
@@ -87,6 +87,7 @@ class Runner:
         # A control in a reused fork skips the check for leaked state. The next job's check would find any.
         leaked = None if is_reused and job.get("is_control") else self.leaked_state
         pytest_objects = PytestObjects() if leaked and is_whole else None
+        is_whole_part = is_whole and self._suite["files"] is not None
         local = set(job.get("local", ()))
         for number, (key, item) in enumerate(tests):
             self.take_locks(key in self._exclusive, key in self._hostwide)
@@ -122,7 +123,7 @@ class Runner:
             if leaked and not (failed and job["stop"]):
                 is_local = following is not None and (key in local or result.get("seen", {}).get("is_local"))
                 with_patches = not is_reused or following is None
-                writes = leaked.collect(with_patches, file_group(item) if is_local else None)
+                writes = leaked.collect(with_patches, file_group(item) if is_local else None, is_whole_part)
                 self.has_leaked_state |= bool(writes)
                 result["writes"], result["drift"] = sorted(writes), self._drift(after)
                 result["sees"] = [GLOBAL, file_group(item), *map(fixture_group, self._fixtures)]
@@ -152,6 +153,7 @@ class Runner:
         def note(excinfo: Any, *_: Any, **__: Any) -> str:
             file = str(item.path)
             failures.append({"place": _place(excinfo, file), "is_check": self._is_check(excinfo, file)})
+            failures[-1]["lacks_module"] = ModuleNotFoundError in map(type, causes(excinfo.value))
             self.has_leaked_state |= isinstance(excinfo.value, Warning)  # torch gives many warnings only once
             return brief(excinfo)
 
@@ -167,7 +169,7 @@ class Runner:
         if self.observer:
             seen = result["seen"] = self.observer.stop()
             seen["files"] = sorted(self.observer.files_run())
-            seen["is_pure"] = not job.get("ignores_purity") and self._is_pure(item, seen, self.observer)
+            seen["is_pure"] = not job.get("maps") and self._is_pure(item, seen, self.observer)
             codes = self.observer.codes_run()
             seen["is_local"] = seen["is_pure"] and self._stays_in_file(item, codes)
             seen["clears_cache"] = any("cache_clear" in code.co_names for code, _ in codes)
@@ -257,7 +259,7 @@ class Runner:
         outcome = yield
         if outcome.excinfo is None:
             drew = self._randomness.states(only_taken=False) != before
-            self.leaked_state.follow_fixture(fixturedef.argname, outcome.get_result(), drew)
+            self.leaked_state.follow_fixture(fixturedef.argname, outcome.get_result(), fixturedef.scope, drew)
 
     def pytest_fixture_post_finalizer(self, fixturedef: Any) -> None:
         if self.leaked_state and fixturedef.scope != "function":

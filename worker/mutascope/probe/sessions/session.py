@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import gc
 import hashlib
 import sys
 from typing import Any
@@ -15,6 +16,7 @@ from ..assertions.watcher import Watcher
 from ..channel import Channel
 from ..compat import torch_internals
 from ..forking import file_server, warm
+from ..mapping.plugin import FileMapper
 from ..plugins import options, shutdown
 from ..plugins.files import FileFilter
 from ..plugins.keys import KeyAssigner
@@ -33,6 +35,7 @@ def run_pytest(channel: Channel, job: ProbeJob, observer: Observer | None) -> No
     session = Session(channel, job, suite, observer)
     reporter = CollectionReporter(channel, job)
     plugins: list[Any] = [session.files, session.keys, reporter, session, session.runner]
+    plugins += [session.mapper] if session.mapper else []
     if job.get("capture"):
         from ..replay.capture import Capture
 
@@ -53,6 +56,7 @@ class Session:
         self.keys = KeyAssigner(self._slot["root"], suite["order"], suite["aside"])
         self.runner = Runner(channel, self._slot, suite, self._randomness)
         self._observer = observer
+        self.mapper = FileMapper(job, observer) if observer and job.get("maps") else None
         if suite["watched"] and suite["reference"]:
             self.runner.watcher = Watcher(suite["reference"])
             instrument.install(self._slot["root"], suite["watched"], self.runner.watcher)
@@ -65,18 +69,21 @@ class Session:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection(self, session: Any) -> None:
-        if self._job.get("serve_files") and self._observer:
+        if not (self.mapper and self._observer):
+            return
+        self.mapper.watch_state()
+        if is_server := bool(self._job.get("serve_files")):
             with self._observer.keeping_for_forks():
                 self._job = file_server.fork_for_each_job(self._channel, session.config, self._descriptors)
-        if only := self._job.get("only"):
-            self.files.choose(only)
+        self.files.choose(self._job["only"])
+        self.mapper.begin(list(self._job["only"]), is_fork=is_server)
 
     def pytest_runtestloop(self, session: Any) -> bool:
         """Replace pytest's test loop. If another plugin replaces it first, the engine uses plain pytest."""
         items = self.keys.of(session.items)
         if self._job.get("paths"):
             items = {key: item for key, item in items.items() if key in self._suite["order"]}
-        tolerant = session.config.getoption("continue_on_collection_errors")
+        tolerant = self.mapper or session.config.getoption("continue_on_collection_errors")
         digest = self._environment_digest()
         collected: CollectedEvent = {"event": "collected", "environment": digest, "count": len(items)}
         if self._observer:
@@ -134,6 +141,10 @@ class Session:
         if self.runner.inputs:
             self._channel.send({"event": "done", "awaits_exit": False, "inputs": self.runner.inputs.found})
             return False
+        if self._observer and self.mapper:
+            summary, file = self._observer.summary(), self.mapper.summary()
+            self._channel.send({"event": "done", "awaits_exit": False, "summary": summary, "file": file})
+            return False
         if self._observer and job.get("announce_imports"):
             self._send_summary(self._observer)
             raise shutdown.SessionEnds
@@ -155,6 +166,8 @@ class Session:
         summary["shuts_down_cleanly"] = ends and not shutdown.leak(self._config)
         summary["is_cuda_check_faithful"] = torch_internals.is_cuda_check_faithful()
         self._channel.send({"event": "done", "awaits_exit": False, "summary": summary})
+        if summary["shuts_down_cleanly"]:
+            gc.freeze()  # pytest collects garbage several times at its end, which takes a second with torch
 
     def _serve(self, config: Any, tests: dict[str, Any], is_as_in_baseline: bool) -> None:
         hazard = warm.fork_hazard(config, self._descriptors)

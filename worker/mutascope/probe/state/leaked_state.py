@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import hashlib
 import itertools
 import operator
 import sys
 from types import ModuleType
 from typing import Any
 
-from .. import writes
 from ..compat import cpython
-from ..protocol import CACHES, GLOBAL, STORED, SlotSetup
-from ..system import inside, module_attributes, os
-from .native_state import process_state
+from ..protocol import ANY_NAME, CACHES, GLOBAL, SETTINGS, STORED, SlotSetup
+from ..system import inside, module_attributes
+from .native_state import changed_settings, process_state
 from .patches import Patches
 from .snapshot import Snapshot
+from .variable_names import VariableNames
+from .written_files import WrittenFiles
 
 
 def fixture_group(name: str) -> str:
@@ -27,9 +29,7 @@ def file_group(item: Any) -> str:
 
 class LeakedState:
     def __init__(self, slot: SlotSetup, items: list[Any]) -> None:
-        self._root = slot["root"]
-        self._private = [os.path.join(slot["temp"], name) for name in ("pytest", "cache")]
-        self._private += [slot["values"], slot["lock"]]  # the probe's own files
+        self._root, self._folder = slot["root"], slot["folder"]
         self._roots: dict[str, list[Any]] = {}
         for item in items:
             roots = self._roots.setdefault(file_group(item), [])
@@ -38,19 +38,23 @@ class LeakedState:
                 roots.append(getattr(item, "module", None))
         all_roots = (root for roots in self._roots.values() for root in roots)
         self._test_modules = {id(root) for root in all_roots if issubclass(type(root), ModuleType)}
-        self._files: dict[str, Any] = {}
         self._own = self._own_modules()
         self._snapshots: dict[str, Snapshot] = {}
         #: The groups that are not test files, which any test may change.
         self._common = {GLOBAL}
         self._found: set[str] = set()
+        #: The fixtures that outlive a test file, by their groups, and those of them that a test has changed.
+        self._lasting: dict[str, str] = {}
+        self._changed_fixtures: set[str] = set()
         self._retake({GLOBAL})
         self._process = process_state()
         self._patches = Patches()
-        sys.addaudithook(self._audit)
+        self._files = WrittenFiles(slot)
 
-    def follow_fixture(self, name: str, value: Any, drew_random_numbers: bool) -> None:
+    def follow_fixture(self, name: str, value: Any, scope: str, drew_random_numbers: bool) -> None:
         group = fixture_group(name)
+        if scope in ("package", "session"):
+            self._lasting[group] = name
         self._roots[group] = [value]
         self._common.add(group)
         self._retake({group})
@@ -64,41 +68,52 @@ class LeakedState:
 
     def check_fixtures(self) -> None:
         """Note the scoped fixtures that have changed. Call this before teardown, which may finalise them."""
-        self._found |= self._changed(self._common - {GLOBAL})
+        changed = self._changed(self._common - {GLOBAL})
+        self._found |= changed
+        self._changed_fixtures |= {self._lasting[group] for group in changed & self._lasting.keys()}
 
-    def collect(self, with_patches: bool = True, local_to: str | None = None) -> set[str]:
+    def collect(
+        self, with_patches: bool = True, local_to: str | None = None, with_details: bool = False
+    ) -> set[str]:
         """Return the groups that changed since the last call. `with_patches` adds a slow monkeypatch scan.
 
         `local_to` is the file group of a test that cannot reach other files' state except through its own.
+        `with_details` adds what the tests of other files may see: see `STORED` and `SETTINGS`.
         """
         found, self._found = self._found, set()
+        stored, self._changed_fixtures = self._changed_fixtures, set()
         nearby = self._common | {local_to} if local_to else set(self._snapshots)
         found |= self._changed(nearby)
         if found - {CACHES}:  # other files may hold the same objects
             found |= self._changed(self._snapshots.keys() - nearby)
-        has_stored = GLOBAL in found
+        if with_details and GLOBAL in found:
+            stored |= self._changed_variables()
         if self._has_imported():
             self._own = self._own_modules()
             found.add(GLOBAL)
         if with_patches and self._patches.changed():
             found.add(GLOBAL)
         # Filling a cache does not change results, but modifying an object that is in one can.
-        if self._cached.changed():
-            has_stored = True
+        if self._files.take() or self._cached.changed():
+            stored.add(ANY_NAME)
             found.add(GLOBAL)
         if _fills(self._caches) != self._fills:
             found.add(CACHES)
         if found:
             self._retake(found)
         before, self._process = self._process, process_state()
-        flipped = {name for name, value in self._process.items() if before.get(name, value) != value}
-        if flipped:
+        details = {STORED + name for name in stored}
+        if settings := changed_settings(before, self._process):
             found.add(GLOBAL)
-        # Some libraries extend `sys.path` when they are imported.
-        if flipped - {"path"} or any(_signature(path) != was for path, was in self._files.items()):
-            has_stored = True
-        self._files.clear()
-        return found | {GLOBAL, STORED} if has_stored else found
+            values = ascii(settings).replace(self._folder, "")
+            details.add(SETTINGS + hashlib.sha256(values.encode()).hexdigest()[:16])
+        return found | details if with_details else found
+
+    def _changed_variables(self) -> set[str]:
+        snapshot = self._snapshots[GLOBAL]
+        names = VariableNames([snapshot])
+        found = [names.of_change(change) for change in snapshot.changes()]
+        return set[str]().union(*found) if all(found) and not snapshot.has_overflowed else {ANY_NAME}
 
     def _changed(self, groups: set[str]) -> set[str]:
         return {group for group in groups if self._snapshots[group].changed()}
@@ -142,22 +157,6 @@ class LeakedState:
             retaken = (self._snapshots[group] for group in groups & self._roots.keys())
             self._watch_caches([cache for each in retaken for cache in each.caches if id(cache) not in known])
 
-    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event in writes.EVENTS:
-            for path in writes.written_paths(event, arguments):
-                if not any(inside(path, folder) for folder in self._private):
-                    self._files.setdefault(path, _signature(path))
-        elif event in ("tempfile.mkstemp", "tempfile.mkdtemp"):  # randomly named, so no later test reads it
-            self._private.append(os.path.abspath(os.fsdecode(arguments[0])))
-
 
 def _fills(caches: list[Any]) -> list[tuple[int, int]]:
     return [(info.misses, info.currsize) for info in (cache.cache_info() for cache in caches)]
-
-
-def _signature(path: str) -> tuple[int, int] | None:
-    try:
-        status = os.lstat(path)
-    except (OSError, ValueError):
-        return None
-    return status.st_mtime_ns, status.st_size

@@ -109,7 +109,7 @@ def _reader(kind: type) -> Callable[[Any], Any] | None:
     return length_hint if kind.__module__ == "builtins" and hasattr(kind, "__length_hint__") else None
 
 
-def reader_for(thing: Any) -> Callable[[], Any] | None:
+def reader_for(thing: Any) -> functools.partial[Any] | None:
     kind: type = type(thing)
     reader = _reader(kind)
     return functools.partial(reader, thing) if reader else None
@@ -171,3 +171,8 @@ def process_state() -> dict[str, Any]:
     state["threads"] = threading.active_count()
     state["workers"] = has_workers() and object()  # their state is invisible, so it always counts as changed
     return state
+
+
+def changed_settings(before: dict[str, Any], now: dict[str, Any]) -> dict[str, Any]:
+    """Compares two results of `process_state`. A library that was imported meanwhile is no change."""
+    return {name: value for name, value in now.items() if before.get(name, value) != value}

@@ -7,9 +7,9 @@ import functools
 import gc
 import operator
 import sys
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Iterator
 from types import CodeType, FrameType, FunctionType, ModuleType
-from typing import Any, Callable
+from typing import Any, NamedTuple
 
 from ..compat.cpython import HEAP_TYPE, IMMUTABLE_TYPE
 from ..compat.torch_internals import is_hooked_step
@@ -45,6 +45,13 @@ VALUES = ("dtype", "device", "Size", "layout", "memory_format", "finfo", "iinfo"
 _SEPARATOR = (object(),)
 
 
+class Change(NamedTuple):
+    thing: Any
+    #: For a dict, the keys that have changed, and their earlier values if they had any.
+    keys: list[Any]
+    before: dict[Any, Any]
+
+
 class Snapshot:
     """Records what each mutable object refers to, so that `changed` can quickly compare by identity."""
 
@@ -60,7 +67,7 @@ class Snapshot:
         self.unseen: list[Any] = []
         self._own = own
         self._holders: list[Any] = []
-        self._readers: list[Callable[[], Any]] = []
+        self._readers: list[functools.partial[Any]] = []
         pending = list(roots)
         while pending and len(self.things) < limit:
             thing = pending.pop()
@@ -68,7 +75,7 @@ class Snapshot:
                 self.seen.add(id(thing))
                 self.things.append(thing)
                 pending += self._visit(thing)
-        self._overflowed = bool(pending)
+        self.has_overflowed = bool(pending)
         self.unseen += pending[:1]
         self._spread = [part for holder in self._holders for part in (holder, _SEPARATOR)]
         self._references = gc.get_referents(*self._spread)
@@ -76,13 +83,25 @@ class Snapshot:
         self._readings = list(map(read, self._readers))
 
     def changed(self) -> bool:
-        if self._overflowed or list(map(read, self._readers)) != self._readings:
+        if self.has_overflowed or list(map(read, self._readers)) != self._readings:
             return True
         now = gc.get_referents(*self._spread)
         if len(now) == len(self._references) and all(map(operator.is_, now, self._references)):
             return False
         self._references = now
         return not all(map(_is_same, self._holders, self._contents))
+
+    def changes(self) -> Iterator[Change]:
+        """Yields the objects that have changed. It is much slower than `changed`."""
+        for holder, before in zip(self._holders, self._contents):
+            if type(holder) is dict:
+                if keys := _changed_keys(holder, before):
+                    yield Change(holder, keys, before)
+            elif not _is_same(holder, before):
+                yield Change(holder, [], {})
+        for reader, was in zip(self._readers, self._readings):
+            if read(reader) != was:
+                yield Change(reader.args[0], [], {})
 
     def _visit(self, thing: Any) -> list[Any]:
         kind: Any = type(thing)
@@ -157,20 +176,26 @@ def _contents(holder: Any) -> Any:
 
 def _is_same(holder: Any, before: Any) -> bool:
     """The slow, exact comparison, for when some reference has moved."""
+    if type(holder) is dict:
+        return not _changed_keys(holder, before)
     now = _contents(holder)
-    if type(holder) is not dict:
-        return len(now) == len(before) and all(map(_is_equal, now, before))
+    return len(now) == len(before) and all(map(_is_equal, now, before))
+
+
+def _changed_keys(holder: dict[Any, Any], before: dict[Any, Any]) -> list[Any]:
+    now = dict(holder)
     if len(now) == len(before) and all(map(operator.is_, now.values(), before.values())):
-        return True
+        return []
     if is_hooked_step(now.get("step"), before.get("step")):
         before["step"] = now["step"]
+    found = []
     for key in now.keys() | before.keys():
         value = now.get(key, _SEPARATOR)
         is_noise = type(key) is str and (key in BOOKKEEPING or key[:2] == "__" == key[-2:])
         is_submodule = key not in before and isinstance(value, ModuleType)
         if not is_noise and not is_submodule and not _is_equal(value, before.get(key, _SEPARATOR)):
-            return False
-    return True
+            found.append(key)
+    return found
 
 
 def _is_equal(one: Any, other: Any) -> bool:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 import shlex
+import shutil
 from collections.abc import Sequence
 from typing import Any
 
-from ..system import inside, os
+from ..system import inside, open, os
 
 _NEVER_PYTHON = {
     "c++", "cc", "clang", "clang++", "date", "df", "echo", "false", "fc-list", "free", "g++", "gcc",
@@ -24,6 +25,7 @@ _SEPARATORS = {"|", "||", "&&", ";"}
 #: Substitutions and further lines can hide a command from `shlex`.
 _UNPARSED = re.compile(r"[$`\n]")
 _DISCARDED_OUTPUT = re.compile(r"(?<=\s)[12]?>(\s*/dev/null|&[12])(?=[\s;|]|$)")
+_PYTHON = re.compile(r"python[\d.]*t?")
 _LOCALE = re.compile(r"(LANG|LC_[A-Z]+)=")
 
 
@@ -38,6 +40,19 @@ def untraced_program(event: str, arguments: tuple[Any, ...], root: str) -> str:
         return _in_command(words, os.path.abspath(os.fsdecode(folder or ".")), root)
     except (OSError, TypeError, ValueError):
         return "a program"
+
+
+def starts_python(event: str, arguments: tuple[Any, ...]) -> bool:
+    """Whether the program of this audit event is a Python interpreter or a Python script."""
+    try:
+        program = os.fsdecode(arguments[1 if event == "os.spawn" else 0])
+        if event == "os.system" or _PYTHON.fullmatch(os.path.basename(program)):
+            return event != "os.system"
+        with open(shutil.which(program) or program, "rb") as file:
+            line = file.readline(500)
+    except (OSError, TypeError, ValueError):
+        return False
+    return line.startswith(b"#!") and b"python" in line.rpartition(b"/")[2]
 
 
 def _in_command(words: Sequence[str], folder: str, root: str) -> str:

@@ -21,6 +21,7 @@ from ..imports import Spec, around_execution, find_elsewhere, loaded_modules, us
 from ..protocol import ALL_VARIABLES, BlindCause, BlindKind, ProbeJob, RunSummary, Trace
 from ..system import PROBE_PACKAGE, inside, module_attributes, os
 from .commands import untraced_program
+from .subprocesses import note_launch
 from .tracer import Marks, Tracer
 
 #: *blind*: project code may have run unseen. *forked*: files may have been read unseen.
@@ -34,7 +35,6 @@ SHARED_MAPS = 2
 _NETWORK = {"socket.connect", "socket.getaddrinfo", "socket.gethostbyname", "socket.sendto"}
 _LIBRARY = os.path.dirname(os.__file__)
 
-_LAUNCHES = {"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn"}
 _LOADERS = (
     "<frozen importlib",
     "/importlib/metadata",
@@ -84,7 +84,7 @@ class Observer:
             genericpath.exists.__code__.co_filename: self._on_existence,
             pathlib.Path.is_file.__code__.co_filename: self._on_existence,
             os.environ.__getitem__.__code__.co_filename: self._on_environment,
-            os.path.join(_LIBRARY, "multiprocessing", "process.py"): self._on_start,
+            cpython.PROCESS_FILE: self._on_start,
         }
         self._tracer = Tracer(self._root, job.get("observe", {}), hooks)  # type: ignore[arg-type]
         sys.addaudithook(self._audit)
@@ -104,14 +104,22 @@ class Observer:
             self._tracer.start()
 
     @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """Keep the probe's own work out of the trace."""
+        was_active, self._active = self._active, False
+        with self._tracer.paused():
+            yield
+        self._active = was_active
+
+    @contextlib.contextmanager
     def keeping_for_forks(self) -> Iterator[None]:
         """Pause, and give each fork that leaves the block its own copy of what is in shared memory."""
         self.end_phase()
-        flags, self._active = self._flags[:], False
-        with self._tracer.paused():
+        flags = self._flags[:]
+        with self.paused():
             yield
-        self._tracer.drain()  # what a killed fork has left
-        self._flags[:], self._active = flags, True
+            self._tracer.drain()  # what a killed fork has left
+            self._flags[:] = flags
 
     def end_phase(self) -> None:
         # If a test has forked, only the parent collects the lines, which are in shared memory.
@@ -120,7 +128,9 @@ class Observer:
             self._flags[_EXCLUSIVE] |= processes.listens_on_fixed_port()
 
     def stop(self) -> Trace:
-        self._flags[_BLIND] |= not self._tracer.stop()
+        if not self._tracer.stop():
+            self._flags[_BLIND] = 1
+            self._cause = None if self._cause and self._cause["kind"] == "process" else self._cause
         self._active = False
         self.end_phase()
         self._flags[_EXCLUSIVE] |= "MASTER_PORT" in os.environ
@@ -229,7 +239,7 @@ class Observer:
         elif event in ("open", "os.listdir", "os.scandir"):
             if event != "open" or arguments[2] & os.O_ACCMODE != os.O_WRONLY:
                 self._on_read("." if arguments[0] is None else arguments[0])
-        elif event in _LAUNCHES:
+        elif event in cpython.LAUNCHES:
             if not self._in_foreign_import():
                 self._flags[_EXTERNAL] = 1
                 if program := untraced_program(event, arguments, self._root):
@@ -259,7 +269,9 @@ class Observer:
 
     def _go_blind(self, cause: BlindCause | None) -> None:
         if cause:
-            self._flags[_BLIND], self._cause = 1, self._cause or cause
+            self._flags[_BLIND] = 1
+            # The test map can follow a process, so that must not hide another cause.
+            self._cause = (self._cause or cause) if cause["kind"] == "process" else cause
 
     def _cause_here(self, kind: BlindKind, name: str) -> BlindCause:
         for frame in _callers():
@@ -320,8 +332,8 @@ class Observer:
                 self._note_outside(path, self._sought)
 
     def _on_start(self, frame: FrameType, event: str, argument: Any) -> None:
-        """Notice the new interpreters of multiprocessing, which it starts without an audit event."""
-        if frame.f_code.co_name == "start" and cpython.start_method(frame.f_locals.get("self")) != "fork":
+        if cpython.starts_interpreter(frame):
+            note_launch()
             self._on_launch("multiprocessing")
 
 

@@ -1,12 +1,11 @@
-"""Finds the statements that change state which outlives a test: a library's settings, or the project's.
+"""Finds the statements that change a library's settings, which outlive a test.
 
-It goes by how the code is written, so it also works for libraries whose state the probe cannot watch.
+It goes by how the code is written, since the probe can watch only the few settings that it knows.
 """
 
 import ast
 import re
 from collections.abc import Iterator
-from enum import Enum, auto
 from typing import NamedTuple
 
 from mutascope.engine.project import outline
@@ -14,7 +13,7 @@ from mutascope.syntax.queries import DefinitionNode, last_name
 
 _SWITCH = re.compile(
     r"_?(set|use|register|enable|disable|reset)([A-Z_]|$)|(set(context|locale|err|printoptions|default)|update"
-    r"|putenv|chdir|simplefilter|filterwarnings|basicConfig|append|extend|insert|remove|clear|__enter__)$"
+    r"|append|extend|insert|remove|clear|__enter__)$"
 )
 _MUTATOR = re.compile(r"(add|discard|pop|popitem)$")
 #: Dropping the result of such a call shows no lasting effect: it checks, reports, seeds or works in place.
@@ -22,63 +21,51 @@ _CHECK = re.compile(
     r"_?(assert|check|gradcheck|gradgradcheck|raises|skip|xfail|fail|importorskip|warn|shuffle|sleep|clip_grad)"
     r"|(debug|info|error|exception|backward)$|.*(seed|seed_all|[^_]_)$"
 )
+#: The probe sees what these change, or pytest undoes it after each test.
+_WATCHED = {"logging", "os", "pathlib", "shutil", "warnings"}
 #: The functions of these libraries return new values, so changing what they return changes no setting.
 _COMPUTING = {"torch", "numpy", "jax", "scipy", "collections", "copy", "itertools", "unittest", "pytest"}
 
 
-class Owner(Enum):
-    PROJECT = auto()
-    LIBRARY = auto()
-    #: A library's function is called and its result is dropped, so it is called for some effect.
-    PERHAPS_LIBRARY = auto()
+class SettingChange(NamedTuple):
+    #: The word that code which depends on the setting would mention.
+    library: str
+    #: Otherwise a library's function is only called for some effect, as its result is dropped.
+    is_certain: bool
 
 
-class StateChange(NamedTuple):
-    owner: Owner
-    #: The word that code which reads the state would mention: the variable's name, or the library's.
-    name: str
-
-
-def state_changes(data: bytes, own: frozenset[str]) -> dict[int, StateChange]:
+def setting_changes(data: bytes, own: frozenset[str]) -> dict[int, SettingChange]:
     """Maps lines to the change that they make. `own` has the project's top-level modules."""
     tree = outline.parse(data)
     if tree is None:
         return {}
-    libraries, imported = _imports(tree, own)
-    defined = {node.name for node in tree.body if isinstance(node, DefinitionNode)}
-    at_import = [node for node in tree.body if not isinstance(node, DefinitionNode)]
-    shared = imported | defined | _stored_names(at_import)
-    # At import, a module that fills its own tables changes nothing that was there before.
-    found = dict(_Scope(at_import, libraries, imported, set()).changes())
-    for qualified, function in outline.functions(tree):
-        nodes = list(ast.walk(function))
-        declared = {name for node in nodes if isinstance(node, ast.Global) for name in node.names}
-        local = (
-            _stored_names([function]) | {node.arg for node in nodes if isinstance(node, ast.arg)}
-        ) - declared
-        own_class = {"cls"} if "::" in qualified else set()
+    libraries = _libraries(tree, own)
+    found = dict(
+        _Scope([node for node in tree.body if not isinstance(node, DefinitionNode)], libraries).changes()
+    )
+    for _, function in outline.functions(tree):
+        local = set(_local_names(function))
         visible = {name: library for name, library in libraries.items() if name not in local}
-        found.update(_Scope(function.body, visible, shared - local | own_class, declared).changes())
+        found.update(_Scope(function.body, visible).changes())
     return found
 
 
-def _imports(tree: ast.Module, own: frozenset[str]) -> tuple[dict[str, str], set[str]]:
-    """Returns the library that each imported name comes from, and the names imported from the project."""
-    libraries, imported = {}, set()
+def _libraries(tree: ast.Module, own: frozenset[str]) -> dict[str, str]:
+    """The library that each imported name comes from."""
+    found = {}
     for node in ast.walk(tree):
         for alias in node.names if isinstance(node, (ast.Import, ast.ImportFrom)) else ():
             top = (getattr(node, "module", None) or alias.name).partition(".")[0]
-            name = alias.asname or alias.name.partition(".")[0]
-            if getattr(node, "level", 0) or top in own:
-                imported.add(name)
-            else:
-                libraries[name] = top
-    return libraries, imported
+            if not getattr(node, "level", 0) and top not in own and top not in _WATCHED:
+                found[alias.asname or alias.name.partition(".")[0]] = top
+    return found
 
 
-def _stored_names(nodes: list[ast.stmt]) -> set[str]:
-    names = (each for node in nodes for each in ast.walk(node) if isinstance(each, ast.Name))
-    return {each.id for each in names if isinstance(each.ctx, ast.Store)}
+def _local_names(function: ast.AST) -> Iterator[str]:
+    for node in ast.walk(function):
+        match node:
+            case ast.Name(name, ast.Store()) | ast.arg(name):
+                yield name
 
 
 def _path(node: ast.AST) -> list[str]:
@@ -94,12 +81,9 @@ def _path(node: ast.AST) -> list[str]:
 
 
 class _Scope:
-    def __init__(
-        self, body: list[ast.stmt], libraries: dict[str, str], shared: set[str], declared: set[str]
-    ) -> None:
-        """`declared` has the names of `global` statements."""
+    def __init__(self, body: list[ast.stmt], libraries: dict[str, str]) -> None:
         self._nodes = [node for statement in body for node in ast.walk(statement)]
-        self._libraries, self._shared, self._declared = libraries, shared, declared
+        self._libraries = libraries
         #: Variables that may hold a library's own object, as after `context = decimal.getcontext()`.
         self._handles: dict[str, str] = {}
         for node in self._nodes:
@@ -112,15 +96,13 @@ class _Scope:
                     ):
                         self._handles[name] = library
 
-    def changes(self) -> Iterator[tuple[int, StateChange]]:
+    def changes(self) -> Iterator[tuple[int, SettingChange]]:
         for node in self._nodes:
             if isinstance(node, (ast.stmt, ast.expr)) and (change := self._change(node)):
                 yield node.lineno, change
 
-    def _change(self, node: ast.AST) -> StateChange | None:
+    def _change(self, node: ast.AST) -> SettingChange | None:
         match node:
-            case ast.Name(name, ast.Store() | ast.Del()) if name in self._declared:
-                return StateChange(Owner.PROJECT, name)
             case ast.Attribute(ctx=ast.Store() | ast.Del()) | ast.Subscript(ctx=ast.Store() | ast.Del()):
                 return self._change_to(_path(node))
             case ast.Expr(ast.Call(ast.Name("setattr" | "delattr"), [subject, *_])):
@@ -132,14 +114,13 @@ class _Scope:
                 if _SWITCH.match(path[-1]) or _MUTATOR.match(path[-1]):
                     return self._change_to(path if library else path[:-1])
                 if library and not _CHECK.match(path[-1]) and "testing" not in path:
-                    return StateChange(Owner.PERHAPS_LIBRARY, library)
+                    return SettingChange(library, is_certain=False)
             case ast.Assign(value=ast.Call(callee)) if path := _path(callee):
                 if path[0] in self._libraries and path[-1].startswith("set"):
                     return self._change_to(path)
         return None
 
-    def _change_to(self, path: list[str]) -> StateChange | None:
+    def _change_to(self, path: list[str]) -> SettingChange | None:
         root = next(iter(path), "")
-        if library := self._libraries.get(root) or self._handles.get(root):
-            return StateChange(Owner.LIBRARY, "environ" if "environ" in path else library)
-        return StateChange(Owner.PROJECT, path[-1]) if root in self._shared else None
+        library = self._libraries.get(root) or self._handles.get(root)
+        return SettingChange(library, is_certain=True) if library else None

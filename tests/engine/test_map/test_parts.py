@@ -5,65 +5,6 @@ import json
 import pytest
 
 from harness.projects import by_id, by_line, set_aside, wait_until
-from mutascope.engine.parts.other_files import QUICK_SECONDS
-
-CORE = """
-    LIMIT = 10
-
-
-    def add(a, b):
-        return a + b
-
-
-    def scale(x):
-        return x * 3
-
-
-    def capped(x):
-        return min(x, LIMIT)
-    """
-
-
-@pytest.fixture
-def large(project, tmp_path):
-    """A project whose file `test_slow.py` notes each of its runs, and is too slow to be run just in case."""
-    log = tmp_path / "slow.log"
-    log.touch()
-    project.slow_runs = lambda: len(log.read_text())
-    files = {
-        "pkg/__init__.py": "",
-        "pkg/core.py": CORE,
-        "pkg/text.py": "def shout(text):\n    return text.upper()\n",
-        "tests/test_core.py": """
-            from pkg import core
-
-
-            def test_add():
-                assert core.add(2, 3) == 5
-
-
-            def test_scale():
-                core.scale(2)
-
-
-            def test_capped():
-                assert core.capped(1) == 1
-            """,
-        "tests/test_slow.py": f"""
-            import time
-
-            from pkg import text
-
-
-            def test_slow():
-                with open({str(log)!r}, "a") as log:
-                    log.write(".")
-                time.sleep({QUICK_SECONDS + 0.2})
-                assert text.shout("a") == "A"
-            """,
-    }
-    project.write(files).commit()
-    return project
 
 
 def events(project, *arguments):
@@ -146,34 +87,12 @@ def test_a_stopped_run_stores_provisional_survivors_as_pending(large):
     assert not any(mutant.reused for _, mutant in large.run("--mutate=pkg/core.py::scale").mutants())
 
 
-@pytest.mark.parametrize(
-    ("effect", "check"),
-    [
-        ("decimal.getcontext().prec = x * 3", "decimal.getcontext().prec"),
-        ("SEEN[:] = [x * 3]", "core.SEEN[0]"),
-    ],
-)
-def test_a_mutant_that_leaves_state_meets_the_whole_suite(large, effect, check):
-    core = f"import decimal\n\nSEEN = [6]\n\n\ndef scale(x):\n    {effect}\n"
-    test = f"import decimal\n\nfrom pkg import core\n\n\ndef test_later():\n    assert {check} in (6, 28)\n"
+def test_a_mutant_that_changes_a_library_s_setting_meets_the_whole_suite(large):
+    core = "import decimal\n\n\ndef scale(x):\n    decimal.getcontext().prec = x * 3\n"
+    test = "import decimal\n\n\ndef test_later():\n    assert decimal.getcontext().prec in (6, 28)\n"
     first = "from pkg import core\n\n\ndef test_scale():\n    core.scale(2)\n"
     large.write({"pkg/core.py": core, "tests/test_core.py": first, "tests/test_later.py": test})
-    report = large.run("--mutate=pkg/core.py:7", "--operator=number")
-    assert by_line(report) == {7: {"Killed"}}
-
-
-def test_a_file_that_prepares_state_runs_with_the_survivor(large):
-    core = "def scale(x):\n    return x * 3 if config.EXACT else 6\n"
-    large.write(
-        {
-            "pkg/config.py": "EXACT = False\n",
-            "pkg/core.py": f"from pkg import config\n\n\n{core}",
-            "tests/test_a.py": "from pkg import config\n\n\ndef test_a():\n    config.EXACT = True\n",
-            "tests/test_core.py": "from pkg.core import *\n\n\ndef test_it():\n    assert scale(2) == 6\n",
-        }
-    )
-    report = large.run("--mutate=pkg/core.py", "--operator=arithmetic")
-    assert (by_line(report), large.slow_runs()) == ({5: {"Killed"}}, 1)
+    assert by_line(large.run("--mutate=pkg/core.py:5", "--operator=number")) == {5: {"Killed"}}
 
 
 def test_a_file_that_needs_another_to_be_collected_is_not_set_aside(large):

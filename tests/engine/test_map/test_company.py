@@ -1,0 +1,232 @@
+"""A file may act otherwise in the whole suite than alone. The verdict is that of the whole suite."""
+
+import json
+import textwrap
+
+import pytest
+
+from harness.projects import by_line, set_aside
+
+CONFIG = """
+    import functools
+    import os
+
+
+    class Settings:
+        def __init__(self):
+            self.exact = False
+
+        def enable(self):
+            self.exact = True
+
+
+    settings = Settings()
+    FLAGS = {}
+
+
+    @functools.lru_cache
+    def cached():
+        return Settings()
+    """
+#: What one file does, and the condition in which another sees it.
+STATES = {
+    "a variable": ("config.EXACT = True", "getattr(config, 'EXACT', False)"),
+    "a method": ("config.settings.enable()", "config.settings.exact"),
+    "an alias": ("flags = config.FLAGS; flags['exact'] = True", "config.FLAGS.get('exact')"),
+    "a cached object": ("config.cached().enable()", "config.cached().exact"),
+    "the environment": ("os.environ.update(PKG_EXACT='1')", "os.getenv('PKG_EXACT')"),
+    "a file": ("open('exact_marker', 'w').close()", "os.path.exists('exact_marker')"),
+    "a setting": ("getattr(sys, 'set' + 'recursionlimit')(4321)", "sys.getrecursionlimit() == 4321"),
+}
+IMPORTS = "import os\nimport sys\n\nfrom pkg import config\n"
+
+
+def file_with(body, head=IMPORTS):
+    return f"{head}\n\ndef test_it():\n{textwrap.indent(textwrap.dedent(body).strip(), '    ')}\n"
+
+
+def verdicts_of_scale(project):
+    return set().union(*by_line(project.run("--mutate=pkg/core.py::scale", "--operator=arithmetic")).values())
+
+
+def mapped(project):
+    return json.loads((project.root / ".mutascope/test-map.json").read_text())["files"]
+
+
+@pytest.mark.parametrize(("change", "condition"), STATES.values(), ids=STATES)
+def test_a_file_that_prepares_state_runs_with_the_survivor(large, change, condition):
+    large.write(
+        {
+            "pkg/config.py": CONFIG,
+            "pkg/core.py": f"{IMPORTS}\n\ndef scale(x):\n    return x * 3 if {condition} else 6\n",
+            "tests/test_a.py": file_with(change),
+            "tests/test_core.py": file_with("assert scale(2) == 6", "from pkg.core import scale\n"),
+        }
+    )
+    assert (verdicts_of_scale(large), large.slow_runs()) == ({"Killed"}, 1)
+
+
+@pytest.mark.parametrize(("change", "condition"), STATES.values(), ids=STATES)
+def test_state_that_leads_an_unrelated_file_to_the_mutant_is_seen(large, change, condition):
+    report = (
+        f"{IMPORTS}from pkg.core import scale\n\n\ndef six():\n    return scale(2) if {condition} else 6\n"
+    )
+    large.write(
+        {
+            "pkg/config.py": CONFIG,
+            "pkg/report.py": report,
+            "tests/test_a.py": file_with(change),
+            "tests/test_report.py": file_with("assert report.six() == 6", "from pkg import report\n"),
+        }
+    )
+    assert (verdicts_of_scale(large), large.slow_runs()) == ({"Killed"}, 1)
+
+
+def test_what_another_file_registers_at_import_is_seen(large):
+    check = "assert all(each(2) == 6 for each in registry.ALL)"
+    large.write(
+        {
+            "pkg/registry.py": "ALL = []\n",
+            "pkg/plugin.py": "from pkg import core, registry\n\nregistry.ALL.append(core.scale)\n",
+            "tests/test_all.py": file_with(check, "from pkg import registry\n"),
+            "tests/test_zz.py": file_with("pass", "import pkg.plugin\n"),
+        }
+    )
+    assert (verdicts_of_scale(large), large.slow_runs()) == ({"Killed"}, 1)
+
+
+def test_a_result_that_the_mutant_stores_meets_only_its_readers(large):
+    large.write(
+        {
+            "pkg/core.py": "SEEN = [6]\n\n\ndef scale(x):\n    SEEN.append(x * 3)\n",
+            "tests/test_core.py": file_with("core.scale(2)", "from pkg import core\n"),
+            "tests/test_later.py": file_with("assert seen[-1] == 6", "from pkg.core import SEEN as seen\n"),
+        }
+    )
+    assert (verdicts_of_scale(large), large.slow_runs()) == ({"Killed"}, 1)
+
+
+def test_a_result_that_stays_in_a_session_fixture_meets_its_other_users(large):
+    fixture = "@pytest.fixture(scope='session')\ndef seen():\n    return [6]\n"
+    storing = "def test_it(seen):\n    seen.append(core.scale(2))\n"
+    large.write(
+        {
+            "conftest.py": f"import pytest\n\n\n{fixture}",
+            "tests/test_core.py": f"from pkg import core\n\n\n{storing}",
+            "tests/test_later.py": "def test_it(seen):\n    assert seen[-1] == 6\n",
+        }
+    )
+    assert (verdicts_of_scale(large), large.slow_runs()) == ({"Killed"}, 1)
+
+
+def test_settings_that_the_mutant_leaves_as_they_were_need_no_other_file(large):
+    core = "import logging\n\n\ndef scale(x):\n    logging.getLogger('pkg').setLevel(10)\n    return x * 3\n"
+    conftest = """
+        import decimal
+
+        import pytest
+
+
+        @pytest.fixture(autouse=True)
+        def precision():
+            decimal.getcontext().prec = 10
+        """
+    test = file_with("core.scale(2)", "from pkg import core\n")
+    large.write({"pkg/core.py": core, "conftest.py": conftest, "tests/test_core.py": test})
+    assert (verdicts_of_scale(large), large.slow_runs()) == ({"Survived"}, 1)
+
+
+def test_only_the_tests_that_change_a_library_s_setting_join_the_survivor(large):
+    core = "import decimal\n\n\ndef scale(x):\n    return x * 3 if decimal.getcontext().prec == 9 else 6\n"
+    setter = "\n\ndef test_precision():\n    import decimal\n\n    decimal.getcontext().prec = 9\n"
+    (large.root / "tests/test_a.py").write_text((large.root / "tests/test_slow.py").read_text() + setter)
+    test = file_with("assert core.scale(2) == 6", "from pkg import core\n")
+    large.write({"pkg/core.py": core, "tests/test_core.py": test})
+    large.command("map", f"--python={large.python}")
+    assert (verdicts_of_scale(large), large.slow_runs()) == ({"Killed"}, 2)
+
+
+SUBPROCESSES = {
+    "-c": "subprocess.run([sys.executable, '-c', 'from pkg import tool; tool.main()'], check=True)",
+    "-m": "subprocess.run([sys.executable, '-m', 'pkg.tool'], check=True)",
+    "spawn": """
+        process = multiprocessing.get_context('spawn').Process(target=tool.main)
+        process.start()
+        process.join()
+        assert process.exitcode == 0
+        """,
+    "a shell": "subprocess.run(f'{sys.executable} -m pkg.tool', shell=True, check=True)",
+    "no environment": "subprocess.run([sys.executable, '-S', '-m', 'pkg.tool'], env={}, check=True)",
+}
+
+
+@pytest.mark.parametrize("kind", SUBPROCESSES)
+def test_the_map_follows_python_subprocesses_or_knows_that_it_cannot(large, kind):
+    tool = "from pkg import core\n\n\ndef main():\n    assert core.scale(2) == 6\n\n\n"
+    head = "import multiprocessing\nimport subprocess\nimport sys\n\nfrom pkg import tool\n"
+    script = f"{tool}if __name__ == '__main__':\n    main()\n"
+    large.write({"pkg/tool.py": script, "tests/test_zz.py": file_with(SUBPROCESSES[kind], head)})
+    assert (verdicts_of_scale(large), large.slow_runs()) == ({"Killed"}, 1)
+    entry = mapped(large)["tests/test_zz.py"]
+    if kind in ("a shell", "no environment"):
+        assert entry["is_blind"]
+    else:
+        assert (entry.get("is_blind"), entry["functions"]["pkg/core.py"]) == (None, ["scale"])
+
+
+def test_a_subprocess_that_does_not_run_the_mutant_is_left_out(large):
+    start = (
+        "import subprocess, sys\n    subprocess.run([sys.executable, '-c', 'import pkg.core'], check=True)"
+    )
+    large.replace("tests/test_slow.py", "time.sleep(", f"{start}\n    time.sleep(")
+    assert (verdicts_of_scale(large), large.slow_runs()) == ({"Survived"}, 1)
+
+
+def test_a_subprocess_that_reads_the_source_is_not_left_out(large):
+    check = "assert 'x * 3' in open('pkg/co' + 're.py').read()"
+    body = f"subprocess.run([sys.executable, '-c', {check!r}], check=True)"
+    large.write({"tests/test_zz.py": file_with(body, "import subprocess\nimport sys\n")})
+    assert (verdicts_of_scale(large), large.slow_runs()) == ({"Killed"}, 1)
+
+
+def test_code_that_runs_only_in_a_native_thread_is_not_ruled_out(large):
+    native = """
+        import ctypes
+
+        from pkg.core import scale
+
+
+        def six():
+            found, thread, libc = [], ctypes.c_void_p(), ctypes.CDLL(None)
+            work = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: found.append(scale(2)))
+            libc.pthread_create(ctypes.byref(thread), None, work, None)
+            libc.pthread_join(thread, None)
+            return found[0]
+        """
+    test = file_with("assert native.six() == 6", "from pkg import native\n")
+    threaded = file_with("threading.Timer(0, print).start()", "import threading\n")
+    large.write({"pkg/native.py": native, "tests/test_zz.py": test, "tests/test_timer.py": threaded})
+    assert (verdicts_of_scale(large), large.slow_runs()) == ({"Killed"}, 1)
+    assert [path for path, each in mapped(large).items() if "has_native_threads" in each] == [
+        "tests/test_zz.py"
+    ]
+
+
+def test_a_red_test_that_cannot_lead_to_the_mutant_does_not_run_again(large):
+    large.replace("tests/test_slow.py", '== "A"', '== "B"')
+    large.write({"tests/test_more.py": file_with("import time\ntime.sleep(2.1)", "")})
+    large.command("map", f"--python={large.python}")
+    before = large.slow_runs()
+    assert (verdicts_of_scale(large), large.slow_runs()) == ({"Survived"}, before)
+
+
+def test_a_file_is_mapped_again_once_the_import_that_broke_it_is_gone(large):
+    large.write(
+        {
+            "pkg/report.py": "import absent_package\nfrom pkg.core import scale as triple\n",
+            "tests/test_zz.py": file_with("assert report.triple(2) == 6", "from pkg import report\n"),
+        }
+    )
+    assert verdicts_of_scale(large) == {"Survived"}
+    large.replace("pkg/report.py", "import absent_package\n", "")
+    assert (verdicts_of_scale(large), set_aside(large.last_report())) == ({"Killed"}, [])
