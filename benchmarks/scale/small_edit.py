@@ -1,9 +1,10 @@
 """How long a small edit of a large repository takes, as a ratio to plain pytest on its test file.
 
-    python -m benchmarks.scale.small_edit NAME FOLDER --python EXE [--map] [--whole] [-- PYTEST_ARGS]
+    python -m benchmarks.scale.small_edit NAME FOLDER --python EXE [OPTIONS] [-- PYTEST_ARGS]
 
 FOLDER is a clean git checkout of the library NAME, in the version that `EDITS` names. It is copied.
 --map adds the rows that need a pass of the whole suite, and --whole those of a plain `mutascope run`.
+--server adds a pull request, after a job on the edited file at its base.
 """
 
 import argparse
@@ -16,6 +17,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from time import monotonic
 from typing import Any, NamedTuple
+
+from benchmarks.server.pulls import open_bench
 
 
 class Edit(NamedTuple):
@@ -91,6 +94,14 @@ def all_answered(must_be_final: bool) -> Callable[[str], bool]:
     return is_reached
 
 
+def commit_settings(folder: Path, settings: dict[str, object]) -> None:
+    text = "".join(f"{key} = {json.dumps(value)}\n" for key, value in settings.items())
+    (folder / "mutascope.toml").write_text(text)
+    git = ["git", "-c", "user.name=Bench", "-c", "user.email=bench@example.invalid"]
+    for command in ("checkout -qB main", "add mutascope.toml", "commit -qm Settings"):
+        subprocess.run([*git, *command.split()], cwd=folder, check=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("name", choices=EDITS)
@@ -98,6 +109,8 @@ def main() -> None:
     parser.add_argument("--python", required=True)
     parser.add_argument("--map", action="store_true")
     parser.add_argument("--whole", action="store_true")
+    parser.add_argument("--server", action="store_true")
+    parser.add_argument("--logs", action="store_true", help="Print the logs of the server's jobs")
     split = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
     options, for_pytest = parser.parse_args(sys.argv[1:split]), sys.argv[split + 1 :]
     edit, pytest = EDITS[options.name], [options.python, "-m", "pytest"]
@@ -134,6 +147,14 @@ def main() -> None:
             row("Making the map", seconds_of(mutascope("map"), folder), one_pass)
             source.write_text(edited)
             row("With a map: all are final", until(since, folder, all_answered(must_be_final=True)), plain)
+            source.write_text(original)
+        if options.server:
+            commit_settings(folder, {"mutate": edit.source, "pytest-args": for_pytest})
+            with open_bench(Path(scratch), folder, options.python) as bench:
+                row("Server: a job on the edited file", bench.baseline(), plain)
+                seconds, _ = bench.review(lambda *_: source.write_text(edited))
+                row("Server: from push to comment", seconds, plain)
+                print(*(bench.fleet.log(job) for job in (1, 2) if options.logs), sep="\n")
 
 
 if __name__ == "__main__":

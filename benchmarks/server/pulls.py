@@ -4,13 +4,17 @@ No verdict is reused. The ratio is to a job on the whole of `losses`.
 """
 
 import argparse
+import contextlib
+import functools
 import itertools
+import operator
 import re
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from benchmarks import corpus
@@ -39,7 +43,7 @@ CASES = {
 
 class Bench:
     def __init__(self, fleet: Fleet, forge: StandIn, project: Path) -> None:
-        self._fleet, self._forge, self._project = fleet, forge, project
+        self.fleet, self.forge, self._project = fleet, forge, project
         self._numbers, self._tested = itertools.count(1), self._git("rev-parse", "main")
         self.answers: list[float] = []
 
@@ -48,47 +52,69 @@ class Bench:
         return subprocess.check_output(command, cwd=self._project, text=True).strip()
 
     def baseline(self) -> float:
-        token = self._fleet.command("project", "add", "bench", f"--repo={self._project}").stdout.strip()
-        began = time.monotonic()
-        if self._fleet.await_job(id := self._fleet.submit("bench", token, ref="main"), seconds=3600)[
-            "reason"
-        ]:
-            raise SystemExit(self._fleet.log(id))
+        token = self.fleet.command("project", "add", "bench", f"--repo={self._project}").stdout.strip()
+        began, id = time.monotonic(), self.fleet.submit("bench", token, ref="main")
+        if self.fleet.await_job(id, seconds=3600)["reason"]:
+            raise SystemExit(self.fleet.log(id))
         return time.monotonic() - began
 
-    def review(self, adds_test: bool, has_base: bool) -> tuple[float, int]:
-        """Returns the seconds until the review's comment, and the number of mutants that were tested."""
+    def review(self, change: Callable[[Path, int], object], has_base: bool = True) -> tuple[float, int]:
+        """Returns the seconds until the review's comment, and the number of mutants that were tested.
+
+        `change` edits the project, given the pull request's number.
+        """
         number = next(self._numbers)
         self._git("checkout", "-qB", base := f"base-{number}", self._tested)
         if not has_base:
             self._git("commit", "--allow-empty", "-qm", base)
         self._git("checkout", "-qB", branch := f"topic-{number}")
-        code, tests = self._project / CODE, self._project / TESTS
-        code.write_text(_NAMES.sub(rf"\1_{number}", code.read_text()))
-        if (lines := self._git("diff", "--numstat").split()[0]) != "20":
-            raise SystemExit(f"The change has {lines} lines.")
-        tests.write_text(tests.read_text() + _TEST * adds_test)
-        self._git("commit", "-qam", "Rename")
-        hook, began = self._forge.open_pull(number, branch, base), time.monotonic()
-        hook.send(self._fleet.url).raise_for_status()
+        change(self._project, number)
+        self._git("commit", "-qam", "Change")
+        hook, began = self.forge.open_pull(number, branch, base), time.monotonic()
+        hook.send(self.fleet.url).raise_for_status()
         self.answers.append(time.monotonic() - began)
-        while not self._forge.comments(number) and time.monotonic() - began < 600:
+        while not self.forge.comments(number) and time.monotonic() - began < 600:
             time.sleep(0.05)
-        seconds, pull = (
-            time.monotonic() - began,
-            self._fleet.http.get(f"/projects/bench/pulls/{number}").json(),
-        )
-        if not pull["review"] or not pull["current"]["base_run"] or self._forge.violations:
-            raise SystemExit(f"There is no proper review: {pull} {self._forge.violations}")
-        return seconds, sum(self._fleet.http.get(f"/runs/{pull['current']['run']}").json()["counts"].values())
+        seconds = time.monotonic() - began
+        pull = self.fleet.http.get(f"/projects/bench/pulls/{number}").json()
+        if not pull["review"] or not pull["current"]["base_run"] or self.forge.violations:
+            raise SystemExit(f"There is no proper review: {pull} {self.forge.violations}")
+        return seconds, sum(self.fleet.http.get(f"/runs/{pull['current']['run']}").json()["counts"].values())
+
+
+@contextlib.contextmanager
+def open_bench(folder: Path, project: Path, python: object) -> Iterator[Bench]:
+    """Starts a server with one worker, and a stand-in forge that hosts the repository `project`."""
+    if not (binaries := find_binaries()):
+        raise SystemExit("Needs Postgres.")
+    with private_postgres(binaries) as postgres, private_redis() as redis:
+        database = postgres.new_database().render_as_string(hide_password=False)
+        services = {"MUTASCOPE_DATABASE_URL": database, "MUTASCOPE_BROKER_URL": redis.url}
+        with (
+            StandIn("github", project, as_app=True) as forge,
+            Fleet(folder, services | forge.variables, shows_logs=False) as fleet,
+        ):
+            fleet.start_server()
+            fleet.start_worker("node", f"--python={python}", f"--jobs={CORES}", "--no-gpu")
+            fleet.await_all()
+            yield Bench(fleet, forge, project)
+
+
+def rename(adds_test: bool, project: Path, number: int) -> None:
+    code, tests = project / CODE, project / TESTS
+    before = code.read_text()
+    code.write_text(after := _NAMES.sub(rf"\1_{number}", before))
+    if (lines := sum(map(operator.ne, before.splitlines(), after.splitlines()))) != 20:
+        raise SystemExit(f"The change has {lines} lines.")
+    tests.write_text(tests.read_text() + _TEST * adds_test)
 
 
 def measure(bench: Bench, rounds: int) -> None:
     whole = bench.baseline()
     found: dict[str, list[tuple[float, int]]] = {label: [] for label in CASES}
     for _ in range(rounds):
-        for label, case in CASES.items():
-            found[label].append(bench.review(*case))
+        for label, (adds_test, has_base) in CASES.items():
+            found[label].append(bench.review(functools.partial(rename, adds_test), has_base))
             print(f"{label}: {found[label][-1][0]:.1f} s", file=sys.stderr)
     print("| Change | Mutants | Seconds | Slowest | Ratio |\n|---|---:|---:|---:|---:|")
     for label, each in found.items():
@@ -102,27 +128,14 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--show", action="store_true", help="Also print the first round's comments")
     options = parser.parse_args()
-    if not (binaries := find_binaries()):
-        raise SystemExit("Needs Postgres.")
-    with (
-        tempfile.TemporaryDirectory(prefix="pulls-") as name,
-        private_postgres(binaries) as postgres,
-        private_redis() as redis,
-    ):
-        folder, database = Path(name), postgres.new_database().render_as_string(hide_password=False)
+    with tempfile.TemporaryDirectory(prefix="pulls-") as name:
+        folder = Path(name)
         python = make_interpreter(folder / "venv", [corpus.WORKLOADS["losses"]])
         make_repository("losses", project := folder / "losses")
-        services = {"MUTASCOPE_DATABASE_URL": database, "MUTASCOPE_BROKER_URL": redis.url}
-        with (
-            StandIn("github", project, as_app=True) as forge,
-            Fleet(folder, services | forge.variables, shows_logs=False) as fleet,
-        ):
-            fleet.start_server()
-            fleet.start_worker("node", f"--python={python}", f"--jobs={CORES}", "--no-gpu")
-            fleet.await_all()
-            measure(Bench(fleet, forge, project), options.rounds)
+        with open_bench(folder, project, python) as bench:
+            measure(bench, options.rounds)
             for number in range(1, len(CASES) + 1) if options.show else ():
-                print("", *forge.comments(number), sep="\n")
+                print("", *bench.forge.comments(number), sep="\n")
 
 
 if __name__ == "__main__":

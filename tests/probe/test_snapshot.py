@@ -7,6 +7,8 @@ import pytest
 import torch
 
 from mutascope.probe.state import snapshot
+from mutascope.probe.state.snapshot import Snapshot
+from mutascope.probe.state.variable_names import VariableNames
 
 
 class Holder:
@@ -57,3 +59,28 @@ def test_use_that_leaves_all_as_it_was_is_no_change(statement):
     before = snapshot.Snapshot([held := state()], set(), set())
     exec(statement, {"s": held})
     assert not before.changed()
+
+
+class Settings:
+    def __init__(self, level):
+        self.levels = {"main": [level]}
+
+
+@pytest.mark.parametrize(("level", "names"), [(1, set()), (2, {"current"}), (bytearray(1), {"current"})])
+def test_a_variable_that_is_reset_to_an_equal_value_has_not_changed(level, names):
+    space = {"__name__": __name__, "__spec__": None, "__loader__": None, "current": Settings(1)}
+    snapshot = Snapshot([space], {__name__}, set())
+    space["current"] = Settings(level)
+    assert {
+        name for each in snapshot.changes() for name in VariableNames([snapshot]).of_change(each)
+    } == names
+
+
+def test_a_change_deep_in_an_object_is_named_by_every_variable_that_leads_to_it():
+    shared = Settings(1)
+    space = {"__name__": __name__, "__spec__": None, "__loader__": None}
+    space |= {"first": shared, "table": {"a": (shared,)}, "other": Settings(1)}
+    snapshot = Snapshot([space], {__name__}, set())
+    shared.levels["main"].append(2)
+    (change,) = snapshot.changes()
+    assert VariableNames([snapshot]).of_change(change) == {"first", "table"}

@@ -6,6 +6,7 @@ import httpx
 import pytest
 from click.testing import CliRunner
 
+from harness.projects import ADD
 from harness.reports import make_report
 from harness.server.processes import serving
 from mutascope.cli.client.connection import UploadFailed
@@ -61,3 +62,17 @@ def test_a_test_map_comes_back_as_it_was_sent(project):
             send_map(demo, b"[]")
         with pytest.raises(UploadFailed, match="There is no project dmeo"):
             fetch_map(Destination(url, "dmeo", token))
+
+
+def test_another_checkout_fetches_the_map_that_was_uploaded_and_runs_no_test(project, tmp_path):
+    project.write({**ADD, "tests/test_more.py": "def test_more():\n    pass\n"}).commit()
+    project.environment["MUTASCOPE_TOKEN"] = project.command("project", "add", "demo").splitlines()[-1]
+    with serving(project) as url:
+        command = "map", f"--python={project.python}", f"--url={url}", "--project=demo"
+        assert "has no test map" in project.command(*command, "--fetch")
+        assert "Uploaded the map" in project.command(*command, "--upload")
+        project.git("clone", "-q", ".", str(tmp_path / "other"))
+        project.root = tmp_path / "other"
+        assert "Fetched the map of 2 test files" in project.command(*command, "--fetch")
+    output = project.command(*command[:2])
+    assert "in 2 files" in output and "Mapping" not in output

@@ -16,6 +16,8 @@ _SWITCH = re.compile(
     r"|append|extend|insert|remove|clear|__enter__)$"
 )
 _MUTATOR = re.compile(r"(add|discard|pop|popitem)$")
+#: The probe seeds or restores the random generators before each test.
+_RANDOM_STATE = re.compile(r"set_?(rng_)?state(_all)?$")
 #: Dropping the result of such a call shows no lasting effect: it checks, reports, seeds or works in place.
 _CHECK = re.compile(
     r"_?(assert|check|gradcheck|gradgradcheck|raises|skip|xfail|fail|importorskip|warn|shuffle|sleep|clip_grad)"
@@ -107,6 +109,8 @@ class _Scope:
                 return self._change_to(_path(node))
             case ast.Expr(ast.Call(ast.Name("setattr" | "delattr"), [subject, *_])):
                 return self._change_to(_path(subject))
+            case ast.Expr(ast.Call(callee)) if _RANDOM_STATE.match(last_name(callee)):
+                return None
             case ast.Expr(ast.Call(keywords=keywords)) if any(each.arg == "out" for each in keywords):
                 return None
             case ast.Expr(ast.Call(callee)) if path := _path(callee):

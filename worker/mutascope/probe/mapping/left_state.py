@@ -29,7 +29,7 @@ from ..tracing.observer import Observer
 _SETTING_NAMES = {
     "builtins": [f"{ANY_NAME}.builtins"],
     "folder": [f"{ANY_NAME}.getcwd"],
-    "signals": [f"{ANY_NAME}.signal"],
+    "signals": ["signal"],
     "logging": ["caplog", "assertLogs", "isEnabledFor", "getEffectiveLevel"],
     "threads": [],
     "workers": [],

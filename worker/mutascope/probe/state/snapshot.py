@@ -92,10 +92,16 @@ class Snapshot:
         return not all(map(_is_same, self._holders, self._contents))
 
     def changes(self) -> Iterator[Change]:
-        """Yields the objects that have changed. It is much slower than `changed`."""
+        """Yields the objects that now hold other values. It is much slower than `changed`."""
         for holder, before in zip(self._holders, self._contents):
             if type(holder) is dict:
-                if keys := _changed_keys(holder, before):
+                keys = _changed_keys(holder, before)
+                keys = [
+                    key
+                    for key in keys
+                    if not _is_alike(holder.get(key, _SEPARATOR), before.get(key, _SEPARATOR))
+                ]
+                if keys:
                     yield Change(holder, keys, before)
             elif not _is_same(holder, before):
                 yield Change(holder, [], {})
@@ -200,3 +206,24 @@ def _changed_keys(holder: dict[Any, Any], before: dict[Any, Any]) -> list[Any]:
 
 def _is_equal(one: Any, other: Any) -> bool:
     return one is other or (type(one) is type(other) and type(one) in ATOMS and bool(one == other))
+
+
+def _is_alike(one: Any, other: Any, depth: int = 4) -> bool:
+    """Whether a value was replaced by an equal one, as when a fixture resets it. In doubt it was not."""
+    kind = type(one)
+    if _is_equal(one, other):
+        return True
+    if kind is not type(other) or not depth:
+        return False
+    if kind in (list, tuple):
+        return len(one) == len(other) and all(_is_alike(*pair, depth - 1) for pair in zip(one, other))
+    if kind is dict:
+        return _is_alike([*one, *one.values()], [*other, *other.values()], depth)
+    is_plain = all(
+        base.__flags__ & HEAP_TYPE and not vars(base).get("__slots__") for base in kind.__mro__[:-1]
+    )
+    if not is_plain or _has_native_state(kind) or not kind.__dictoffset__:
+        return False
+    return _is_alike(
+        object.__getattribute__(one, "__dict__"), object.__getattribute__(other, "__dict__"), depth
+    )

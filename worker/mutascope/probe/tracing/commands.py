@@ -42,6 +42,13 @@ def untraced_program(event: str, arguments: tuple[Any, ...], root: str) -> str:
         return "a program"
 
 
+def is_missing(event: str, arguments: tuple[Any, ...]) -> bool:
+    """Whether `subprocess` is about to look in vain for the program of this audit event."""
+    if event != "subprocess.Popen" or "/" in os.fsdecode(arguments[0]):
+        return False
+    return not shutil.which(os.fsdecode(arguments[0]), path=os.pathsep.join(os.get_exec_path(arguments[3])))
+
+
 def starts_python(event: str, arguments: tuple[Any, ...]) -> bool:
     """Whether the program of this audit event is a Python interpreter or a Python script."""
     try:

@@ -54,6 +54,8 @@ _SELF_CONTAINED = {
     "torch",
     "torchvision",
 }
+#: The test map needs to know which functions run, and not each line of their loops.
+_MAPPED_CALLS = 20
 _EXISTENCE = ("exists", "isfile", "isdir", "is_file", "is_dir")
 _THREAD_STARTS = ("_thread.start_new_thread", "_thread.start_joinable_thread")
 
@@ -86,7 +88,8 @@ class Observer:
             os.environ.__getitem__.__code__.co_filename: self._on_environment,
             cpython.PROCESS_FILE: self._on_start,
         }
-        self._tracer = Tracer(self._root, job.get("observe", {}), hooks)  # type: ignore[arg-type]
+        most_calls = _MAPPED_CALLS if job.get("maps") else 0
+        self._tracer = Tracer(self._root, job.get("observe", {}), hooks, most_calls)  # type: ignore[arg-type]
         sys.addaudithook(self._audit)
         if self._announces:
             sys.meta_path.insert(0, self)

@@ -84,7 +84,9 @@ def _audit_launch(root: str, event: str, arguments: tuple[Any, ...]) -> None:
     from . import commands  # late, since few subprocesses need it
 
     is_repeat = event != "subprocess.Popen" and cpython.audited_module() == "subprocess"
-    if not is_repeat and commands.untraced_program(event, arguments, root):
+    if is_repeat or commands.is_missing(event, arguments):
+        return
+    if commands.untraced_program(event, arguments, root):
         _note(_LAUNCHED if commands.starts_python(event, arguments) else _UNSEEN)
 
 

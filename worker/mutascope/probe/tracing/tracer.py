@@ -43,11 +43,15 @@ def is_library_frame(filename: str, home: object, root: str) -> bool:
 class Tracer:
     """Records lines in shared memory, so threads and forked children are seen like the main thread.
 
-    In the project's files that `line_counts` leaves out, only the calls are noted.
+    In the project's files that `line_counts` leaves out, only the calls are noted. With `most_calls`, a
+    function's lines are traced only in that many of its calls in each test, which shows that it has run.
     """
 
-    def __init__(self, root: str, line_counts: dict[str, int], hooks: dict[str, TraceFunction]) -> None:
-        self._root = root
+    def __init__(
+        self, root: str, line_counts: dict[str, int], hooks: dict[str, TraceFunction], most_calls: int = 0
+    ) -> None:
+        self._root, self._most_calls = root, most_calls
+        self._calls: dict[int, int] = {}
         self._paths = list(line_counts)
         self._starts = [0, *accumulate(count + 1 for count in line_counts.values())]
         self._numbers = {path: number for number, path in enumerate(self._paths)}
@@ -61,6 +65,7 @@ class Tracer:
 
     def start(self) -> None:
         self.codes.clear()
+        self._calls.clear()
         threading.settrace(self._on_call)
         sys.settrace(self._on_call)
 
@@ -143,7 +148,7 @@ class Tracer:
 
     def _line_tracer(self, number: int) -> TraceFunction:
         marks, codes, start = self._marks, self.codes, self._starts[number]
-        size = self._starts[number + 1] - start
+        size, calls, most_calls = self._starts[number + 1] - start, self._calls, self._most_calls
 
         def on_line(frame: FrameType, event: str, argument: Any) -> Any:
             if event == "line":
@@ -151,7 +156,12 @@ class Tracer:
                 if 0 < line < size:
                     marks[start + line] = 1
             elif event == "call":
-                codes[id(frame.f_code)] = frame.f_code, frame.f_globals
+                code = frame.f_code
+                if most_calls:
+                    count = calls[id(code)] = calls.get(id(code), 0) + 1
+                    if count > most_calls:
+                        return None
+                codes[id(code)] = code, frame.f_globals
             return on_line
 
         return on_line
