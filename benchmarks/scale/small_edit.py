@@ -95,10 +95,12 @@ def all_answered(must_be_final: bool) -> Callable[[str], bool]:
 
 
 def commit_settings(folder: Path, settings: dict[str, object]) -> None:
+    """The repository starts anew, so that a shallow or partial clone can be served too."""
+    shutil.rmtree(folder / ".git")
     text = "".join(f"{key} = {json.dumps(value)}\n" for key, value in settings.items())
     (folder / "mutascope.toml").write_text(text)
     git = ["git", "-c", "user.name=Bench", "-c", "user.email=bench@example.invalid"]
-    for command in ("checkout -qB main", "add mutascope.toml", "commit -qm Settings"):
+    for command in ("init -qb main", "add -A", "commit -qm Start"):
         subprocess.run([*git, *command.split()], cwd=folder, check=True)
 
 
