@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from mutascope.probe.state import snapshot
+from mutascope.probe.state.descriptions import changes_of_value
 from mutascope.probe.state.snapshot import Snapshot
 from mutascope.probe.state.variable_names import VariableNames
 
@@ -72,7 +73,7 @@ def test_a_variable_that_is_reset_to_an_equal_value_has_not_changed(level, names
     snapshot = Snapshot([space], {__name__}, set())
     space["current"] = Settings(level)
     assert {
-        name for each in snapshot.changes() for name in VariableNames([snapshot]).of_change(each)
+        name for each in changes_of_value(snapshot) for name in VariableNames([snapshot]).of_change(each)
     } == names
 
 

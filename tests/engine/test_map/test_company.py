@@ -36,6 +36,12 @@ STATES = {
     "a cached object": ("config.cached().enable()", "config.cached().exact"),
     "the environment": ("os.environ.update(PKG_EXACT='1')", "os.getenv('PKG_EXACT')"),
     "a file": ("open('exact_marker', 'w').close()", "os.path.exists('exact_marker')"),
+    "a path": ("config.DATA = __import__('pathlib').Path('exact')", "getattr(config, 'DATA', None)"),
+    "a subprocess's file": (
+        "__import__('subprocess').run([sys.executable, '-c', 'open(\"model_1.pt\", \"w\")'], check=True)",
+        "__import__('glob').glob('model_*.pt')",
+    ),
+    "a stub": ("sys.modules['absent_package'] = os", "'absent_package' in sys.modules"),
     "a setting": ("getattr(sys, 'set' + 'recursionlimit')(4321)", "sys.getrecursionlimit() == 4321"),
 }
 IMPORTS = "import os\nimport sys\n\nfrom pkg import config\n"
@@ -80,6 +86,119 @@ def test_state_that_leads_an_unrelated_file_to_the_mutant_is_seen(large, change,
         }
     )
     assert (verdicts_of_scale(large), large.slow_runs()) == ({"Killed"}, 1)
+
+
+REPORT = {
+    "pkg/config.py": "EXACT = False\n",
+    "pkg/report.py": f"{IMPORTS}from pkg.core import scale\n\n\ndef six():\n"
+    "    return scale(2) if config.EXACT else 6\n",
+    "tests/test_report.py": file_with("assert report.six() == 6", "from pkg import report\n"),
+}
+SESSION_FIXTURE = (
+    "import pytest\n\nfrom pkg import config\n\n\n@pytest.fixture(scope='session')\ndef shared():\n"
+)
+COMPANIES = {
+    "a session fixture holds it": {
+        "conftest.py": f"{SESSION_FIXTURE}    config.EXACT = True\n    yield\n    config.EXACT = False\n",
+        "tests/test_a.py": "def test_it(shared):\n    pass\n",
+    },
+    "it is in a session fixture": {
+        "conftest.py": f"{SESSION_FIXTURE}    return {{'exact': False}}\n",
+        "tests/test_a.py": "def test_it(shared):\n    shared['exact'] = True\n",
+        "tests/test_b.py": "from pkg.report import scale as triple\n\n\n"
+        "def test_it(shared):\n    assert not shared['exact'] or triple(2) == 6\n",
+    },
+    "the reader sets it later too": {
+        "tests/test_a.py": file_with("config.EXACT = True"),
+        "tests/test_report.py": REPORT["tests/test_report.py"]
+        + "\n\ndef test_later():\n    report.config.EXACT = True\n",
+    },
+    "it is read at import": {
+        "tests/test_a.py": file_with("pass", f"{IMPORTS}\nconfig.EXACT = True\n"),
+        "pkg/report.py": f"{IMPORTS}from pkg.core import scale\n\nWAYS = [lambda x: 6]\nif config.EXACT:\n"
+        "    WAYS[0] = scale\n\n\ndef six():\n    return WAYS[0](2)\n",
+    },
+    "it is a test file's variable": {
+        "tests/test_a.py": file_with("TRAINED.append(1)", "TRAINED = []\n"),
+        "tests/test_b.py": file_with(
+            "assert not TRAINED or triple(2) == 6",
+            "from test_a import TRAINED\nfrom pkg.report import scale as triple\n",
+        ),
+    },
+    "it is a subclass": {
+        "pkg/base.py": "class Layer:\n    pass\n",
+        "pkg/layers.py": "from pkg import base, core\n\n\n"
+        "class Triple(base.Layer):\n    def forward(self):\n        return core.scale(2)\n",
+        "tests/test_a.py": file_with(
+            "assert all(each().forward() == 6 for each in Layer.__subclasses__())",
+            "from pkg.base import Layer\n",
+        ),
+        "tests/test_zz.py": file_with("pass", "import pkg.layers\n"),
+    },
+    "a library holds it": {
+        "tests/test_a.py": file_with("decimal.getcontext().prec = 9", "import decimal\n"),
+        "pkg/report.py": "import decimal as exact\n\nfrom pkg.core import scale\n\n\n"
+        "def six():\n    return scale(2) if exact.getcontext().prec == 9 else 6\n",
+    },
+}
+
+
+@pytest.mark.parametrize("files", COMPANIES.values(), ids=COMPANIES)
+def test_state_is_seen_wherever_it_is_kept_and_read(large, files):
+    large.write(REPORT | files)
+    assert (verdicts_of_scale(large), large.slow_runs()) == ({"Killed"}, 1)
+
+
+def test_a_file_that_sets_a_variable_back_runs_with_the_one_that_changes_it(large):
+    large.write(REPORT)
+    large.replace("pkg/report.py", "scale(2) if config.EXACT else 6", "scale(2) if not config.EXACT else 6")
+    large.write({"tests/test_a.py": file_with("config.EXACT = True")})
+    large.write({"tests/test_b.py": file_with("config.EXACT = False")})
+    assert (verdicts_of_scale(large), large.slow_runs()) == ({"Killed"}, 1)
+
+
+def test_what_a_fixture_sets_for_every_test_ties_no_files_together(large):
+    fixture = "import pytest\n\nfrom pkg import config\n\n\n@pytest.fixture(autouse=True)\ndef exact():\n"
+    large.write({"pkg/config.py": "EXACT = False\n", "conftest.py": f"{fixture}    config.EXACT = True\n"})
+    large.write({"tests/test_core.py": file_with("core.scale(2)", "from pkg import core\n")})
+    assert (verdicts_of_scale(large), large.slow_runs()) == ({"Survived"}, 1)
+
+
+def test_a_new_conftest_in_another_folder_makes_the_map_anew(large):
+    large.write(REPORT)
+    assert verdicts_of_scale(large) == {"Survived"}
+    large.write({"tests/more/conftest.py": f"{IMPORTS}\nconfig.EXACT = True\n"})
+    large.write({"tests/more/test_more.py": file_with("pass")})
+    assert verdicts_of_scale(large) == {"Killed"}
+
+
+def test_a_new_file_that_a_subprocess_would_find_makes_its_entry_anew(large):
+    tool = "import glob\n\nfrom pkg import core\n\nassert not glob.glob('*.txt') or core.scale(2) == 6\n"
+    test = file_with(SUBPROCESSES["-m"], "import subprocess\nimport sys\n")
+    large.write({"pkg/tool.py": tool, "tests/test_zz.py": test})
+    assert verdicts_of_scale(large) == {"Survived"}
+    large.write({"new.txt": ""})
+    assert (verdicts_of_scale(large), large.slow_runs()) == ({"Killed"}, 1)
+
+
+def test_objects_that_raise_when_they_are_inspected_do_not_disturb_the_map(large):
+    odd = """
+        class Proxy:
+            __class__ = __dict__ = property(lambda self: 1 / 0)
+
+            def __eq__(self, other):
+                return self.missing
+
+            def __hash__(self):
+                return 1
+
+
+        PROXY, TABLE = Proxy(), {}
+        """
+    test = file_with("odd.TABLE[odd.PROXY] = odd.LATE = odd.Proxy()", "from pkg import odd\n")
+    large.write({"pkg/odd.py": odd, "tests/test_zz.py": test})
+    assert (verdicts_of_scale(large), large.slow_runs()) == ({"Survived"}, 1)
+    assert {name for _, name, *_ in mapped(large)["tests/test_zz.py"]["leftovers"]} == {"LATE"}
 
 
 def test_what_another_file_registers_at_import_is_seen(large):

@@ -6,7 +6,7 @@ The engine sends requests and the probe answers with events, each as one line of
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, Union
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict, Union
 
 from .fix_protocol import FixEvent, ReplayBatch
 
@@ -26,15 +26,20 @@ Terms = tuple[tuple[str, float], ...]
 Shapes = tuple[tuple[int, ...], ...]
 #: What to do with compared values: save a reference, compare with it, or only measure the tolerance used.
 WatchPurpose = Literal["record", "compare", "measure"]
+#: A "test variable" is one of the test file itself, and a "module" is a stub in `sys.modules`.
+LeftoverKind = Literal["variable", "test variable", "module", "file"]
 BlindKind = Literal["process", "thread", "tracer"]
 
 #: The state that tests share is divided into *groups*: `GLOBAL`, which every test sees, the contents of
 #: `functools` `CACHES`, each test file's own variables, and each scoped fixture's value.
 GLOBAL, CACHES = "global", "caches"
 #: In a part of the suite, a test also reports what it leaves for the tests of other files. `STORED` is
-#: followed by the name of a changed variable or fixture, and `SETTINGS` by a digest of the process's changed
-#: settings. `GLOBAL` without these may be only an import, or a library that patches itself on first use.
+#: followed by the name of a changed variable or fixture, and by `=` and a digest if its value is known.
+#: `SETTINGS` is followed by a digest of the process's changed settings. `GLOBAL` without these may be only an
+#: import, or a library that patches itself on first use.
 STORED, SETTINGS = "stored:", "settings:"
+#: Fixtures with these scopes outlive a test file.
+LASTING_SCOPES = ("package", "session")
 #: Stands for a name that is unknown, and so may be any.
 ANY_NAME = "*"
 #: While the test map is made, this variable names the log of `tracing.subprocesses`.
@@ -294,12 +299,27 @@ class SubprocessTrace(TypedDict):
     reads: list[str]
 
 
+class Leftover(NamedTuple):
+    """A piece of state that a test file leaves for other files."""
+
+    kind: LeftoverKind
+    #: A file's path, or a word that code mentions if it reads this: the name of a variable, a fixture, an
+    #: environment variable or a library.
+    name: str
+    #: Equal digests mean that two files leave the same.
+    digest: str
+    #: It is there before the file's first test, which thus has nothing to gain from another file's.
+    is_early: bool = False
+    #: It replaces a value, which a later file may put back.
+    overwrites: bool = False
+
+
 class FileSummary(TypedDict):
     """What the test map needs to know about one test file, beyond the traces of its tests."""
 
     subprocesses: SubprocessTrace
     has_native_threads: bool
-    leaves: dict[str, str]  # see `mapping.left_state`
+    leftovers: list[Leftover]
 
 
 class RunSummary(TypedDict, total=False):

@@ -153,6 +153,8 @@ class Attempt:
     last_begin: float = 0.0
     meter: Meter = field(default_factory=Meter, compare=False)
     left_files: bool = False
+    #: See `Workspace.left`.
+    left: Sequence[str] = ()
     lacks_gpu_memory: bool = False
     #: Why the workspace rather than the code may have caused the failure, such as read-only data.
     obstacle: str = ""

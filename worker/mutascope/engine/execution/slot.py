@@ -257,7 +257,7 @@ class Slot:
         finally:
             had_temp = self._empty_temp()
         attempt.left_files, attempt.had_earlier_jobs = left_files, had_earlier_jobs
-        attempt.opened = self.workspace.opened
+        attempt.opened, attempt.left = self.workspace.opened, self.workspace.left
         self._idle = attempt.meter.process if attempt.is_idle and Mode.WARM in self._servers else None
         if attempt.is_idle and (left_files or had_temp):  # the fork may rely on the removed files
             attempt.is_idle = False

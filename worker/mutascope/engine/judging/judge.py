@@ -16,7 +16,7 @@ from mutascope.engine.model.suite import Keys, Mode, Suite, Test, check_of
 from mutascope.engine.model.verdict import Verdict
 from mutascope.mutate.generate import Candidate
 from mutascope.probe.assertions.comparison_log import explanatory_rank
-from mutascope.probe.protocol import CACHES, GLOBAL, SETTINGS, STORED, ChangedValue
+from mutascope.probe.protocol import ANY_NAME, CACHES, GLOBAL, SETTINGS, STORED, ChangedValue
 from mutascope.report.model import Status
 
 _KEPT_MOVES = 8
@@ -69,22 +69,22 @@ class Judge:
                 return _verdict(slot, attempt)
             case steps.Survived(attempt, watched):
                 verdict = _verdict(slot, attempt, watched)
-                verdict.leaves_state = not self._is_part or any(
-                    map(self._leaves_state, stages_tried(history))
-                )
+                verdict.stored = sorted(self._stored_otherwise(history)) if self._is_part else [ANY_NAME]
                 return verdict
             case steps.CannotTell(reason):
                 return Verdict(Status.RUNTIME_ERROR, reason)
         return None
 
-    def _leaves_state(self, tried: tuple[steps.TryStage, Attempt]) -> bool:
+    def _stored_otherwise(self, history: list[steps.Executed]) -> set[str]:
         """Only a run of the whole part counts. New state in a smaller selection leads to such a run."""
-        tests, attempt = self._suite.tests, tried[1]
-        differs = any(
-            _differ(set(each.writes), tests[each.key].writes if each.key in tests else set())
-            for each in attempt.results
-        )
-        return attempt.is_whole and (differs or (attempt.left_files and not self._suite.leaves_files))
+        suite, names = self._suite, set[str]()
+        for attempt in (attempt for _, attempt in stages_tried(history) if attempt.is_whole):
+            if attempt.left_files and not suite.leaves_files:
+                names.add(ANY_NAME)
+            for each in attempt.results:
+                usual = suite.tests[each.key].writes if each.key in suite.tests else set()
+                names |= _differences(set(each.writes), usual)
+        return names
 
     def _execute(
         self, slot: Slot, step: steps.Step, plan: Plan, mutation: RunOptions
@@ -160,9 +160,13 @@ class Judge:
         return found
 
 
-def _differ(writes: set[str], usual: set[str]) -> bool:
-    """Whether a test leaves something else for other test files than it does without the mutant."""
-    return GLOBAL in writes - usual or any(each.startswith((STORED, SETTINGS)) for each in writes ^ usual)
+def _differences(writes: set[str], usual: set[str]) -> set[str]:
+    """The names under which a test leaves something else for other files than it does without the mutant."""
+    names = {
+        each.removeprefix(STORED).partition("=")[0] for each in writes ^ usual if each.startswith(STORED)
+    }
+    has_other_settings = any(each.startswith(SETTINGS) for each in writes ^ usual)
+    return {ANY_NAME} if has_other_settings or (GLOBAL in writes - usual and not names) else names
 
 
 def _verdict(slot: Slot, attempt: Attempt, watched: Attempt | None = None) -> Verdict:

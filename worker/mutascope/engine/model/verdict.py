@@ -30,8 +30,9 @@ class Verdict:
     killers: dict[str, bool] = field(default_factory=dict)
     #: For a survivor, the compared values that the mutant changed.
     moves: list[ChangedValue] = field(default_factory=list)
-    #: A survivor may make a test leave shared state or files that the baseline does not. Only parts check.
-    leaves_state: bool = False
+    #: The variables in which the tests leave something else for other files with this mutant than without it.
+    #: `ANY_NAME` stands for other state, and for a run that did not look.
+    stored: list[str] = field(default_factory=list)
     #: The cause may still change: it needs extra test runs, which happen after all mutants are judged.
     awaits_cause: bool = False
     cause: str = ""

@@ -8,7 +8,6 @@ from mutascope.engine.checks.runs import mentions_goldens, mentions_optimizers
 from mutascope.engine.parts.batches import FIRST_SECONDS
 from mutascope.engine.parts.other_files import QUICK_SECONDS, changes_settings
 from mutascope.engine.parts.run_state import RunState
-from mutascope.engine.test_map.shared_state import SharedState
 from mutascope.engine.test_map.units import Units
 from mutascope.mutate.generate import Candidate
 from mutascope.project_layout import is_test
@@ -60,26 +59,18 @@ def first_files(state: RunState, candidate: Candidate) -> frozenset[str]:
     return frozenset(chosen)
 
 
-def preparers(state: RunState, shared: SharedState, files: Collection[str]) -> dict[str, list[str] | None]:
-    """The tests of other files that leave state for these, if they are quick. None is a whole file.
+def setting_tests(state: RunState, files: Collection[str]) -> dict[str, list[str]]:
+    """The tests of other files that change the settings of libraries which these use, if they are quick.
 
     A survivor has to run with them, so this spares it a second part.
     """
-    valid, known = state.test_map.valid, state.test_map.known
-    entries = [known[path] for path in files if path in known]
+    entries = [state.test_map.known[path] for path in files if path in state.test_map.known]
     words = set[str]().union(*(state.code.words_of(entry.functions) for entry in entries))
-    words.update(*(entry.variables for entry in entries))
-    made = {function for entry in entries for function in entry.settings}
-    setters = {
-        path: entry for path, entry in valid.items() if changes_settings(entry, words, made.__contains__)
-    }
-    writers = shared.writers_for_words(words, files)
-    found: dict[str, list[str] | None] = {}
-    if sum(entry.setting_seconds for entry in setters.values()) < QUICK_SECONDS:
-        found |= {path: entry.setting_tests for path, entry in setters.items()}
-    if state.test_files.seconds(writers) < QUICK_SECONDS:
-        found |= dict.fromkeys(writers)
-    return {path: tests for path, tests in found.items() if path not in files}
+    has_set = {function for entry in entries for function in entry.settings}.__contains__
+    others = ((path, entry) for path, entry in state.test_map.valid.items() if path not in files)
+    found = {path: entry for path, entry in others if changes_settings(entry, words, has_set)}
+    is_quick = sum(entry.setting_seconds for entry in found.values()) < QUICK_SECONDS
+    return {path: entry.setting_tests for path, entry in found.items()} if is_quick else {}
 
 
 def likeliest_tests(

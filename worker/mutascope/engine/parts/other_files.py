@@ -42,7 +42,7 @@ class OtherFiles:
         mapped, shared = self.all - self.unmapped, self.shared
         found = {path for path in mapped if self._may_kill(path, candidate)} | shared.readers(passed.stored)
         found.update(*map(shared.writers_for_file, found))
-        found |= shared.writers_for_words(passed.words, passed.files & (found | self.unmapped))
+        found |= shared.writers_for_part(passed.reader, passed.words)
         found |= {path for path in mapped if changes_settings(valid[path], passed.words, passed.has_set)}
         return self.unmapped.union(found & self.all, self.unconfirmed(candidate))
 
@@ -54,8 +54,12 @@ class OtherFiles:
             return True
         # What other files leave may lead it down another path, or may itself be a function to call.
         writers = self.shared.writers_for_file(path)
-        is_trace_partial = entry.has_native_threads or bool(writers)
-        return is_trace_partial and any(self._may_lead_to(each, candidate) for each in (path, *writers))
+        if not writers:
+            return entry.has_native_threads and self._may_lead_to(path, candidate)
+        imported = set[str]().union(*(self._map.imported(self._map.valid[each]) for each in writers))
+        if self.shared.references.may_define_chain(imported - self._map.imported(entry), candidate):
+            return True
+        return any(self._may_lead_to(each, candidate) for each in (path, *writers))
 
     def _is_doubtful(self, candidate: Candidate) -> bool:
         """Whether the map shows something that only a baseline of the whole suite can explain."""

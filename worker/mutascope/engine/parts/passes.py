@@ -8,6 +8,7 @@ from mutascope.engine.model.plan import Plan, reaches
 from mutascope.engine.model.suite import Mode, Suite, Test, TestTrace
 from mutascope.engine.model.verdict import Verdict
 from mutascope.engine.test_map.code import ProjectCode
+from mutascope.engine.test_map.shared_state import Reader
 from mutascope.mutate.generate import Candidate
 from mutascope.probe.protocol import ANY_NAME, STORED
 from mutascope.project_layout import is_test
@@ -25,6 +26,8 @@ class Pass:
     why_whole_suite: str
     #: What the tests of the mutant's file mention, and so the shared state that they may read.
     words: Collection[str]
+    #: What else the part's tests look at.
+    reader: Reader
     #: Whether this function has changed a library's settings in the part too.
     has_set: Callable[[str], bool]
     #: The variables and fixtures in which the mutant's tests leave something for other files.
@@ -49,8 +52,12 @@ class PartEffects:
         why_whole = self._why_whole_suite(candidate, plan, verdict)
         why_whole = why_whole or next(filter(None, map(self._why_whole_after, affected)), "")
         writes = {each for test in affected for each in test.writes}
-        stored = {each.removeprefix(STORED) for each in writes if each.startswith(STORED)}
-        return Pass(verdict, evidence, self._files, why_whole, self._words(path), self._has_set, stored)
+        # Where a value is known, the verdict says whether the mutant has changed it.
+        unknown = (each for each in writes if each.startswith(STORED) and "=" not in each)
+        stored = {*verdict.stored, *(each.removeprefix(STORED) for each in unknown)}
+        return Pass(
+            verdict, evidence, self._files, why_whole, self._words(path), self._reader, self._has_set, stored
+        )
 
     def _why_whole_suite(self, candidate: Candidate, plan: Plan, verdict: Verdict) -> str:
         suite, path, function = self._suite, candidate.source.path, self._code.function_of(candidate)
@@ -58,7 +65,7 @@ class PartEffects:
             return "--all-tests asks for that"
         if suite.mode is Mode.PLAIN:
             return "the tests cannot be watched"
-        if verdict.leaves_state:
+        if ANY_NAME in verdict.stored:
             return f"a mutant in {path} may make its tests leave other state or files behind"
         if plan.reachers and function and self._code.may_change_library(path, function):
             return f"{path}::{function} may change a library's settings"
@@ -73,6 +80,15 @@ class PartEffects:
         return (
             f"{test.id} leaves a file or a cached object changed" if STORED + ANY_NAME in test.writes else ""
         )
+
+    @functools.cached_property
+    def _reader(self) -> Reader:
+        suite, traces = self._suite, self._suite.traces()
+        paths = {path for seen in traces for path in seen.reads}.union(suite.summary.get("sought", ()))
+        sees_any_file = bool(suite.aside) or any(seen.blind for seen in traces)
+        missing = {name for seen in traces for name in seen.missing}
+        imported = set[str]().union(*(seen.files for seen in traces))
+        return Reader(self._files, imported, missing, None if sees_any_file else paths)
 
     def _words_around(self, path: str) -> set[str]:
         suite, code = self._suite, self._code

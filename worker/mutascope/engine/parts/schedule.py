@@ -121,9 +121,8 @@ class Schedule:
         only = first_files.likeliest_tests(state, batch.files - self._required, batch.mutants)
         if only and self._passes.keys().isdisjoint(batch.mutants):
             return Part(state, self._pool, files, only)
-        more = first_files.preparers(state, self._others.shared, files)
-        only = {path: tests for path, tests in more.items() if tests is not None}
-        return Part(state, self._pool, files | more.keys(), only)
+        only = first_files.setting_tests(state, files)
+        return Part(state, self._pool, files | only.keys(), only)
 
     def _run_part(self, part: Part, candidates: Collection[Candidate] = ()) -> Part:
         state = self._state
@@ -279,8 +278,7 @@ class Schedule:
             state.observations.without_gpu.update(*(entry.without_gpu for entry in entries))
             state.observations.put(self, Report(findings=findings, test_results=results))
         for entry in entries if self._passes else ():
-            state.reuse.rely_on(
-                state.test_map.uses_of(entry), entry.reads, not (entry.unsteady or entry.broken)
-            )
+            uses, reads = state.test_map.uses_of(entry), state.test_map.reads_of(entry)
+            state.reuse.rely_on(uses, reads, is_steady=not (entry.unsteady or entry.broken))
         if self._is_split:
             state.reuse.join_parts(state.observations.report)

@@ -48,7 +48,7 @@ class ProjectCode:
         """The files that have one of these words anywhere. None is parsed to find that out."""
         paths: Iterable[str] = self.files
         if len(words) <= _FEW_WORDS:  # searching is then quicker than splitting each file into words
-            texts = [word.encode() for word in words]
+            texts = [word.encode(errors="replace") for word in words]
             paths = (path for path, data in self.files.items() if any(text in data for text in texts))
         return [path for path in paths if not words.isdisjoint(self._words(path))]
 
@@ -86,12 +86,14 @@ class ProjectCode:
         return found
 
     def words_of(self, functions: Functions) -> set[str]:
-        """What these functions mention, with their own names and those of their classes."""
+        """What these functions mention, with their own names and those of their classes and libraries."""
         found: set[str] = set()
         for path, names in functions.items():
+            units, words = self.units(path), set[str]()
             for name in names:
-                unit = self.units(path).by_key.get(BODY + name)
-                found.update(name.split("."), unit.words if unit else ())
+                unit = units.by_key.get(BODY + name)
+                words.update(name.split("."), unit.words if unit else ())
+            found.update(words, *(modules for name, modules in units.libraries().items() if name in words))
         return found
 
     def changes_in(self, traces: Iterable[TestTrace]) -> Iterator[tuple[str, SettingChange]]:

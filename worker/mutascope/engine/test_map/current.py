@@ -54,12 +54,13 @@ class TestMap:
         self._indexes = {(each.path, each.digest): index for index, each in enumerate(self._stored.code)}
         self._lock, self._saved, self._has_news = threading.Lock(), monotonic(), False
         self._edits = edits = CodeEdits(code, self._stored.code)
+        self._conftests = sorted(path for path in code.files if PurePosixPath(path).name == "conftest.py")
+        known = self._stored.files.items()
+        current = {path: entry for path, entry in known if entry.digest == self._digest(path, entry)}
+        #: The entries that only an edit of Python code has made invalid.
+        self.edited = {path: entry for path, entry in current.items() if edits.may_touch(path, entry)}
         #: The entries that describe what their test files do now.
-        self.valid = {
-            path: entry
-            for path, entry in self._stored.files.items()
-            if entry.digest == self._digest(path, entry) and not edits.may_touch(path, entry)
-        }
+        self.valid = {path: entry for path, entry in current.items() if path not in self.edited}
         #: Those that hold only if their `unsteady` tests still do not pass, which this run has not checked.
         self.unconfirmed = {path for path, entry in self.valid.items() if entry.unsteady}
 
@@ -75,6 +76,20 @@ class TestMap:
     def imports(self, entry: MappedFile, path: str) -> bool:
         """Whether the test file imports or reads the file at `path`."""
         return path in entry.reads or path in self._edits.imported(entry)
+
+    def imported(self, entry: MappedFile) -> set[str]:
+        return self._edits.imported(entry)
+
+    def reads_of(self, entry: MappedFile) -> list[str]:
+        """The files and folders in which a change may matter. What other processes look for is not known."""
+        if entry.has_subprocesses or entry.is_blind:
+            return [".", *self._contents.inventory.folders, *self._contents.everything()]
+        return entry.reads
+
+    def paths_of(self, entry: MappedFile) -> set[str]:
+        """The project's files and folders that the test file has read or looked for."""
+        project = self._contents.inventory.project
+        return {*entry.reads, *(os.path.relpath(self._prints.here(path), project) for path in entry.sought)}
 
     def is_used(self, path: str) -> bool:
         return any(self.imports(entry, path) for entry in self.valid.values())
@@ -111,10 +126,20 @@ class TestMap:
         return OutsideUses(files, entry.variables, sought)
 
     def _digest(self, path: str, entry: MappedFile) -> str:
-        settings = [str(folder / name) for folder in PurePosixPath(path).parents for name in CONFIGURATION]
-        inside = self._contents.of_reads([path, *settings, *entry.reads])
+        configurations = [
+            str(folder / name) for folder in PurePosixPath(path).parents for name in CONFIGURATION
+        ]
+        inside = self._contents.of_reads([path, *configurations, *entry.reads])
         found = [self.code.modules.get(name) for name in entry.missing]
-        return digest(self._environment, inside, found, outside_digest(self.uses_of(entry), self._prints))
+        outside = outside_digest(self.uses_of(entry), self._prints)
+        unseen = entry.has_subprocesses and self._all_data
+        return digest(self._environment, self._conftests, inside, found, outside, unseen)
+
+    @functools.cached_property
+    def _all_data(self) -> str:
+        """The digest of all but the contents of code. The paths that a subprocess looks for are not known."""
+        inputs = self._contents.everything()
+        return digest(sorted(inputs), self._contents.of(path for path in inputs if not path.endswith(".py")))
 
     def add(
         self, path: str, suite: Suite, summary: FileSummary | None, needs_other_files: bool = False
@@ -153,23 +178,24 @@ class TestMap:
             reads=sorted(reads),
             outside=[self._prints.name(path) for path in uses.files if not _NOT_HASHED.search(path)],
             variables=uses.variables,
+            variables_read=suite.summary.get("variables", []),
             sought=list(map(self._prints.name, uses.sought)),
             missing=sorted({name for seen in traces for name in seen.missing}),
-            leaves=summary["leaves"] if summary else {},
+            leftovers=summary["leftovers"] if summary else [],
             seconds=round(sum(test.seconds for test in suite.tests.values()), 3),
             tests=len(suite.order),
             passed=outcomes.count("passed"),
             failed=outcomes.count("failed"),
             is_blind=summary is None or any(_is_blind(seen, summary) for seen in traces),
-            has_subprocesses=any(seen.blind for seen in traces),
+            has_subprocesses=any(map(_has_started_process, traces)),
             has_native_threads=bool(summary and summary["has_native_threads"]),
             broken={id: self._prints.name(_without_values(message)) for id, message in suite.broken.items()},
             without_gpu=suite.without_gpu,
         )
-        self._note_settings(entry, suite)
+        self._note_library_settings(entry, suite)
         return entry
 
-    def _note_settings(self, entry: MappedFile, suite: Suite) -> None:
+    def _note_library_settings(self, entry: MappedFile, suite: Suite) -> None:
         """A test that fails is set aside, so what it changes does not count."""
         libraries: dict[str, set[str]] = {}
         tests = [test for test in suite.tests.values() if test.outcome != "failed"]
@@ -177,11 +203,11 @@ class TestMap:
             if change.is_certain:
                 libraries.setdefault(function, set()).add(change.library)
         entry.settings = {function: sorted(names) for function, names in libraries.items()}
-        tests = [
+        setters = [
             test for test in tests if any(each.is_certain for _, each in self.code.changes_in([test.seen]))
         ]
-        entry.setting_tests = sorted({test.name for test in tests})
-        entry.setting_seconds = round(sum(test.seconds for test in tests), 3)
+        entry.setting_tests = sorted({test.name for test in setters})
+        entry.setting_seconds = round(sum(test.seconds for test in setters), 3)
 
     def _index(self, path: str) -> int:
         key = path, self.code.digest(path)
@@ -199,9 +225,12 @@ class TestMap:
             self._saved, self._has_news = monotonic(), False
 
 
+def _has_started_process(seen: TestTrace) -> bool:
+    return seen.blind_cause is not None and seen.blind_cause["kind"] == "process"
+
+
 def _is_blind(seen: TestTrace, summary: FileSummary) -> bool:
-    is_process = seen.blind_cause is not None and seen.blind_cause["kind"] == "process"
-    return seen.blind and not (is_process and summary["subprocesses"]["is_complete"])
+    return seen.blind and not (_has_started_process(seen) and summary["subprocesses"]["is_complete"])
 
 
 def unsteady_tests(suite: Suite, path: str) -> set[str]:

@@ -24,9 +24,9 @@ _CHECK = re.compile(
     r"|(debug|info|error|exception|backward)$|.*(seed|seed_all|[^_]_)$"
 )
 #: The probe sees what these change, or pytest undoes it after each test.
-_WATCHED = {"logging", "os", "pathlib", "shutil", "warnings"}
+_WATCHED = {"logging", "os", "pathlib", "shutil", "sys", "warnings"}
 #: The functions of these libraries return new values, so changing what they return changes no setting.
-_COMPUTING = {"torch", "numpy", "jax", "scipy", "collections", "copy", "itertools", "unittest", "pytest"}
+COMPUTING = {"torch", "numpy", "jax", "scipy", "collections", "copy", "itertools", "unittest", "pytest"}
 
 
 class SettingChange(NamedTuple):
@@ -92,7 +92,7 @@ class _Scope:
             match node:
                 case ast.Assign(targets=[ast.Name(name)], value=value):
                     library = libraries.get(next(iter(_path(value)), ""))
-                    is_new = library in _COMPUTING or last_name(value)[:1].isupper()
+                    is_new = library in COMPUTING or last_name(value)[:1].isupper()
                     if library and not (
                         is_new and any(isinstance(each, ast.Call) for each in ast.walk(value))
                     ):

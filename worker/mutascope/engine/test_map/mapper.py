@@ -16,7 +16,7 @@ from mutascope.engine.execution.slot import ForkUnsafe, Slot
 from mutascope.engine.execution.slot_pool import SlotPool
 from mutascope.engine.model.suite import Mode, Suite, Test, TestTrace
 from mutascope.engine.test_map.current import TestMap, unsteady_tests
-from mutascope.probe.protocol import Event, FileSummary, JobOptions
+from mutascope.probe.protocol import Event, FileSummary, JobOptions, Leftover
 from mutascope.text import plural
 
 #: Every name begins with this.
@@ -108,6 +108,10 @@ class Mapper:
     def _enter(self, path: str, suite: Suite, attempt: Attempt) -> None:
         self._done += 1
         summary = attempt.done.get("file") if attempt.done else None
+        if summary:
+            # The probe cannot see the files that native code or other processes write.
+            files = [Leftover("file", each, "", is_early=True) for each in attempt.left]
+            summary["leftovers"] = [*(Leftover(*each) for each in summary["leftovers"]), *files]
         if attempt.broken and not suite.order:
             self._uncollected[path] = suite, summary
         elif summary and not (attempt.broken or attempt.has_missed_tests):

@@ -6,6 +6,7 @@ mended, the names that its code mentions bound what it can reach.
 
 import functools
 from collections.abc import Iterable, Set
+from typing import NamedTuple
 
 from mutascope.engine.test_map.code import ProjectCode, module_name
 from mutascope.engine.test_map.edits import CodeEdits
@@ -14,6 +15,13 @@ from mutascope.engine.test_map.units import BODY, EFFECTS, NAME, outermost_name
 from mutascope.mutate.generate import Candidate
 from mutascope.probe.protocol import ANY_NAME
 from mutascope.project_layout import is_test
+
+
+class _Chain(NamedTuple):
+    """The names that lead to some code, and the modules whose import may hand one of them to anybody."""
+
+    names: frozenset[str]
+    modules: set[str]
 
 
 class References:
@@ -27,18 +35,25 @@ class References:
 
     def may_lead_to(self, test_file: str, entry: MappedFile, candidate: Candidate) -> bool:
         """Whether any chain of names leads from the code that the test file has run to the mutant."""
-        function = self._code.function_of(candidate)
-        start = {function.partition(".")[0]} if function else self._edits.changed_names(candidate)
-        if start is None or self._edits.has_unknown_words(test_file, entry):
+        chain = self._chain(candidate)
+        if chain is None or self._edits.has_unknown_words(test_file, entry):
             return True
-        names, modules = self._leading_to(frozenset(start))
-        if modules & self._edits.imported(entry) or self._uses_any(test_file, entry, names):
+        if chain.modules & self._edits.imported(entry) or self._uses_any(test_file, entry, chain.names):
             return True
         # A library that looks up names at run time mostly gets them from the test, where they are seen.
         return any(ANY_NAME in unit.words for unit in self._code.units(test_file).by_key.values())
 
-    def _find_leading_to(self, start: frozenset[str]) -> tuple[frozenset[str], set[str]]:
-        """The names that lead to these, and the modules whose import may hand one of them to any code."""
+    def may_define_chain(self, paths: Set[str], candidate: Candidate) -> bool:
+        """Whether any of these files has code that leads to the mutant."""
+        chain = self._chain(candidate)
+        return chain is None or not paths.isdisjoint(self._users(chain.names))
+
+    def _chain(self, candidate: Candidate) -> _Chain | None:
+        function = self._code.function_of(candidate)
+        start = {function.partition(".")[0]} if function else self._edits.changed_names(candidate)
+        return None if start is None else self._leading_to(frozenset(start))
+
+    def _find_leading_to(self, start: frozenset[str]) -> _Chain:
         names, new, modules = set(start), set(start), set[str]()
         while new:
             found: set[str] = set()
@@ -54,7 +69,7 @@ class References:
                     found.add(module_name(path))
             new = found - names
             names |= new
-        return frozenset(names), modules
+        return _Chain(frozenset(names), modules)
 
     def _is_library(self, path: str) -> bool:
         """Whether tests may call this file's code. Examples and other tests would only add common names."""
@@ -63,7 +78,12 @@ class References:
 
     def mentions(self, test_file: str, entry: MappedFile, name: str) -> bool:
         """Whether the code that the test file has run mentions this variable, also under another name."""
-        return name in entry.variables or self._uses_any(test_file, entry, self.aliases(name))
+        names = self.aliases(name)
+        at_import = self._edits.imported(entry).intersection(self._users(names))
+        if any(EFFECTS in self._users(names)[path] for path in at_import):
+            return True
+        variables = entry.variables if entry.has_subprocesses else entry.variables_read
+        return name in variables or self._uses_any(test_file, entry, names)
 
     def _uses_any(self, test_file: str, entry: MappedFile, names: frozenset[str]) -> bool:
         users = self._users(names)
@@ -72,13 +92,13 @@ class References:
         )
 
     def _find_users(self, names: frozenset[str]) -> dict[str, set[str]]:
-        """The files that mention one of these names, each with its functions that do."""
+        """The files that mention one of these names, each with its functions that do, or `EFFECTS`."""
         found = {}
         for path in self._code.files_with(names):
-            bodies = (
-                (key[1:], unit) for key, unit in self._code.units(path).by_key.items() if key[0] == BODY
-            )
-            found[path] = {each for each, unit in bodies if _has_any(names, unit.words, each.split("."))}
+            libraries, units = self._code.units(path).libraries(), self._code.units(path).by_key.items()
+            here = names.union(name for name, modules in libraries.items() if modules & names)
+            parts = ((key.removeprefix(BODY), unit) for key, unit in units if key[0] in (BODY, EFFECTS))
+            found[path] = {each for each, unit in parts if _has_any(here, unit.words, each.split("."))}
         return found
 
     def _find_aliases(self, name: str) -> frozenset[str]:

@@ -1,59 +1,111 @@
 """Finds the test files that leave state for others, and those that may read it."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+import functools
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import PurePosixPath
 
 from mutascope.engine.test_map.current import TestMap
-from mutascope.probe.protocol import ANY_NAME
+from mutascope.engine.test_map.library_settings import COMPUTING
+from mutascope.engine.test_map.stored import MappedFile
+from mutascope.probe.protocol import ANY_NAME, Leftover
+
+_SUBCLASSES = "__subclasses__"
+
+
+@dataclass
+class Reader:
+    """What some tests look at, apart from the names that their code mentions."""
+
+    #: Their files.
+    files: Collection[str]
+    imported: Collection[str]
+    #: The modules that they looked for in vain.
+    missing: Collection[str]
+    #: The project's files and folders that they read or looked for. None if that may be any.
+    paths: Collection[str] | None
+
+    def sees(self, left: Leftover, writer: str, mentions: Callable[[str], bool]) -> bool:
+        match left.kind:
+            case "variable":
+                return left.name == ANY_NAME or mentions(left.name)
+            case "test variable":
+                return writer in self.imported and mentions(left.name)
+            case "module":
+                return left.name in self.missing or mentions(left.name)
+            case "file":
+                path = PurePosixPath(left.name)
+                return self.paths is None or left.name in self.paths or str(path.parent) in self.paths
 
 
 class SharedState:
     """Describes the map as it is now, so make a new one after files have been mapped."""
 
     def __init__(self, test_map: TestMap) -> None:
-        self._valid, self.references = dict(test_map.valid), test_map.references()
-        #: By name and by digest, the files that leave some state, in pytest's usual order.
-        self._writers: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+        self._map, self._valid, self.references = test_map, dict(test_map.valid), test_map.references()
+        self.writers_for_file = functools.cache(self._find_writers)
+        self._readers_of = functools.cache(self._find_readers)
+
+    @functools.cached_property
+    def _writers(self) -> dict[Leftover, str]:
+        """Each distinct leftover with the first file that leaves it. Later ones would add nothing."""
+        found: dict[Leftover, str] = {}
         for path in sorted(self._valid, key=lambda path: path.split("/")):
-            for name, digest in self._valid[path].leaves.items():
-                self._writers[name][digest].append(path)
-        self._of_file: dict[str, set[str]] = {}
+            for left in self._leftovers(self._valid[path]):
+                found.setdefault(left, path)
+        return found
+
+    def _leftovers(self, entry: MappedFile) -> Iterator[Leftover]:
+        yield from entry.leftovers
+        # The settings of numeric libraries are left out: nearly all code would count as reading them.
+        for function, libraries in entry.settings.items():
+            is_early = function.endswith("::") or function.partition("::")[0].endswith("conftest.py")
+            yield from (Leftover("variable", each, function, is_early) for each in set(libraries) - COMPUTING)
+        for path in self._with_visible_classes & self._map.imported(entry):
+            yield Leftover("variable", _SUBCLASSES, path, is_early=True)
+
+    @functools.cached_property
+    def _with_visible_classes(self) -> set[str]:
+        """If any code lists the subclasses of a class, it can notice the mere import of these files."""
+        code = self._map.code
+        return set(code.files_with({"class"})) if code.files_with({_SUBCLASSES}) else set()
+
+    def _find_writers(self, path: str) -> set[str]:
+        entry = self._valid[path]
+        paths = None if entry.failed or entry.has_subprocesses else self._map.paths_of(entry)
+        mentions = functools.partial(self.references.mentions, path, entry)
+        reader = Reader([path], self._map.imported(entry), entry.missing, paths)
+        return self._writers_for(reader, mentions) - {path}
+
+    def _find_readers(self, name: str) -> set[str]:
+        return {path for path, entry in self._valid.items() if self.references.mentions(path, entry, name)}
 
     def readers(self, names: Iterable[str]) -> set[str]:
         """The files that may see these variables, also through what other readers leave behind."""
         pending, found = list(names), set[str]()
         for name in pending:
-            for path, entry in self._valid.items():
-                if path not in found and self.references.mentions(path, entry, name):
-                    found.add(path)
-                    pending += [each for each in entry.leaves if each not in pending and "." not in each]
+            for path in self._readers_of(name) - found:
+                found.add(path)
+                pending += [left.name for left in self._valid[path].leftovers if not left.is_early]
         return found
 
-    def writers_for_words(self, words: Collection[str], files: Collection[str]) -> set[str]:
-        """The files that leave something new for the tests of `files`, whose code has these words.
+    def writers_for_part(self, reader: Reader, words: Collection[str]) -> set[str]:
+        return self._writers_for(reader, lambda name: not self.references.aliases(name).isdisjoint(words))
 
-        A setting counts if they use its library at all, since it can change their results.
-        """
+    def _writers_for(self, reader: Reader, mentions: Callable[[str], bool]) -> set[str]:
+        """The files that can give these tests another state than they have alone."""
+        entries = filter(None, (self._valid.get(path) or self._map.edited.get(path) for path in reader.files))
+        own = {_identity(left) for entry in entries for left in self._leftovers(entry) if left.is_early}
+        found = set()
+        for left, writer in self._writers.items():
+            if _identity(left) not in own and reader.sees(left, writer, mentions):
+                found.add(writer)
+                if (
+                    left.overwrites
+                ):  # another file may set it back, which changes nothing when that runs alone
+                    found |= self._readers_of(left.name)
+        return found
 
-        def is_read(name: str) -> bool:
-            library, _, getter = name.rpartition(".")
-            if library.partition(".")[0] in (ANY_NAME, *words):
-                return True
-            return not self.references.aliases(getter).isdisjoint(words)
 
-        return set(self._first_writers(filter(is_read, self._writers), files))
-
-    def writers_for_file(self, path: str) -> set[str]:
-        """The files that leave something which this file mentions, and so may lead it down another path."""
-        if path not in self._of_file:
-            entry, mentions = self._valid[path], self.references.mentions
-            names = (name for name in self._writers if mentions(path, entry, name.rpartition(".")[2]))
-            self._of_file[path] = set(self._first_writers(names, [path]))
-        return self._of_file[path]
-
-    def _first_writers(self, names: Iterable[str], files: Collection[str]) -> Iterator[str]:
-        """Of the files that leave the same, the first is enough."""
-        for name in names:
-            for writers in self._writers[name].values():
-                if not any(path in files for path in writers):
-                    yield writers[0]
+def _identity(left: Leftover) -> tuple[str, ...]:
+    return left.kind, left.name, left.digest

@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from mutascope.errors import BadInput
+from mutascope.probe.protocol import Leftover
 from mutascope.report import folder
 from mutascope.text import write_atomically
 
@@ -37,10 +38,11 @@ class MappedFile(Struct, kw_only=True, omit_defaults=True, eq=False):
     outside: list[str] = []
     variables: list[str] = []
     sought: list[str] = []
+    #: Those of `variables` that it was seen to read. The others are only named in the code that it imports.
+    variables_read: list[str] = []
     #: The names of the modules that it looked for in vain. The project may get one of them.
     missing: list[str] = []
-    #: The state that it leaves for other files, as digests by name. See `probe.mapping.left_state`.
-    leaves: dict[str, str] = {}
+    leftovers: list[Leftover] = []
     #: For each function that changed the settings of libraries, their names, and the tests that ran these.
     settings: dict[str, list[str]] = {}
     setting_tests: list[str] = []
@@ -53,7 +55,7 @@ class MappedFile(Struct, kw_only=True, omit_defaults=True, eq=False):
     unsteady: list[str] = []
     #: It may have run any code: it started a program that cannot be traced, or it did not reach its end.
     is_blind: bool = False
-    #: It started Python processes, whose code may use any name.
+    #: It started Python processes, whose code may use any name and look for any file.
     has_subprocesses: bool = False
     #: Python code has run unseen, in a thread that native code started.
     has_native_threads: bool = False

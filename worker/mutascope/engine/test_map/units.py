@@ -61,6 +61,10 @@ class Units:
             key[1:].rpartition(".")[2] for key in keys if "." not in key or BODY + key[1:] not in self.by_key
         }
 
+    def libraries(self) -> dict[str, set[str]]:
+        """For each name that is imported from a library, the names of that library and of its modules."""
+        return {key[1:]: unit.modules for key, unit in self.by_key.items() if key[0] == LIBRARY_IMPORT}
+
     def _add(self, key: str, nodes: Iterable[ast.AST], label: str = "") -> None:
         unit = self.by_key[key]
         unit.text += label
@@ -141,7 +145,9 @@ def words_in(tree: ast.AST) -> Iterator[str]:
             case ast.Call(func=ast.Name(word)) if word in _REFLECTIVE_BUILTINS:
                 yield ANY_NAME
             case ast.Name(id=word) | ast.Attribute(attr=word):
-                yield ANY_NAME if word in _REFLECTION and not _is_stored(node) else word
+                yield word
+                if word in _REFLECTION and not _is_stored(node):
+                    yield ANY_NAME
             case ast.alias(name=text) | ast.Constant(value=str(text)) if " " not in text:
                 yield from outline.words(text)
             case ast.Call(func=ast.Name("getattr" | "hasattr"), args=[subject, attribute, *_]):

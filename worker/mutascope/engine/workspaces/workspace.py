@@ -15,6 +15,7 @@ from mutascope.engine.workspaces.provider import BackingProvider
 from mutascope.probe.protocol import Confinement
 
 Signature = tuple[int, ...]
+_MOST_LEFT = 100
 
 
 class Workspace:
@@ -44,6 +45,8 @@ class Workspace:
         self._watcher = FileWatcher()
         #: What the last run has opened, or None if that is unknown.
         self.opened: set[str] | None = None
+        #: What the last run has added or changed. Of the files in a new folder, it has only the first few.
+        self.left: list[str] = []
         if inventory.repository:
             inventory.repository.write(folder / "git", folder / "store")
             self._paths.append(".git")
@@ -109,7 +112,7 @@ class Workspace:
         """Undo what tests did. Returns whether they had left anything."""
         events, was_sound, self._is_sound = self._watcher.take(), self._is_sound, False
         self.opened = events.opened and {path.removeprefix(self._prefix) for path in events.opened}
-        has_left = self._backing.is_changed()
+        self.left, has_left = [], self._backing.is_changed()
         if has_left:
             self._vacate()
             self._backing.reset()
@@ -157,9 +160,17 @@ class Workspace:
             elif _signature(status) == self._expected.get(path):
                 intact.add(path)
             else:
+                self._note_left(path)
                 remove(Path(entry.path))
                 found_strays = True
         return found_strays
+
+    def _note_left(self, path: str) -> None:
+        top = self._backing.top
+        below = (f"{folder}/{name}" for folder, _, names in os.walk(top / path) for name in names)
+        paths = itertools.chain([path], (os.path.relpath(each, top) for each in below))
+        room = max(1, _MOST_LEFT - len(self.left))
+        self.left += (each.removeprefix(self._prefix) for each in itertools.islice(paths, room))
 
     def _keep_only_bytecode(self, folder: Path) -> None:
         """Remove Numba's cache, which would hide a mutant in the callees of a compiled function."""

@@ -1,61 +1,82 @@
-"""Finds the state that a test file leaves for other files: the project's variables, settings and files.
-
-Each piece is reported under a name that code which reads it would mention, with a digest. Files with the same
-digest leave the same, so one has nothing to gain from the other.
-"""
+"""Finds the state that a test file leaves for other files. `protocol.Leftover` describes one piece of it."""
 
 from __future__ import annotations
 
+import builtins
 import contextlib
+import functools
 import hashlib
 import re
 import sys
-from collections import defaultdict
 from collections.abc import Iterator
-from types import FunctionType, ModuleType
-from typing import Any
+from types import ModuleType
+from typing import Any, NamedTuple
 
 from ..compat import cpython
-from ..imports import Spec, around_execution, find_elsewhere
-from ..protocol import ANY_NAME, SUBPROCESS_LOG, SlotSetup
-from ..state.native_state import changed_settings, process_state
-from ..state.snapshot import ATOMS, Change, Snapshot
+from ..imports import Spec, after_import, around_execution, find_elsewhere
+from ..protocol import ANY_NAME, SUBPROCESS_LOG, Leftover, LeftoverKind, SlotSetup
+from ..state.descriptions import UNKNOWN, changes_of_value, describe, describe_change, is_memo, overwrites
+from ..state.native_state import WATCHED_LIBRARIES, changed_settings, process_state
+from ..state.purity import ProjectModules
+from ..state.snapshot import Change, Snapshot, attributes_of
 from ..state.variable_names import VariableNames
 from ..state.written_files import WrittenFiles
 from ..system import inside, module_attributes, os
 from ..tracing.observer import Observer
 
-#: A setting is named for its library and for the function that reads it. These have no such library.
+#: The words that code mentions if it depends on one of these settings. Others go by their library's name.
 _SETTING_NAMES = {
-    "builtins": [f"{ANY_NAME}.builtins"],
-    "folder": [f"{ANY_NAME}.getcwd"],
+    "argv": ["argv", "parse_args", "parse_known_args"],
+    "folder": [ANY_NAME],
     "signals": ["signal"],
-    "logging": ["caplog", "assertLogs", "isEnabledFor", "getEffectiveLevel"],
+    "logging": ["caplog", "assertLogs"],
     "threads": [],
     "workers": [],
 }
 _IMPORT_FAILURES = ("importorskip", "ImportError", "ModuleNotFoundError")
-#: A value is described down to this depth, and by this many of its items at each level.
-_DEPTH, _ITEMS = 3, 200
+
+
+class _Piece(NamedTuple):
+    kind: LeftoverKind
+    name: str
+    description: str
+    overwrites: bool = False
+
+
+class _Watched:
+    """Some objects and all that they hold. Changes go by the variables that lead to them, or by `fixture`."""
+
+    def __init__(self, snapshot: Snapshot, kind: LeftoverKind = "variable", fixture: str = "") -> None:
+        self.snapshot, self.kind, self.fixture = snapshot, kind, fixture
+        self._has_changed = False
+
+    def changes(self) -> list[Change]:
+        self._has_changed = self._has_changed or self.snapshot.changed()
+        return (
+            [each for each in changes_of_value(self.snapshot) if not is_memo(each)]
+            if self._has_changed
+            else []
+        )
 
 
 class LeftState:
-    """Watches each of the project's modules from the end of its import."""
+    """It is also an import hook, which watches each of the project's modules from the end of its import."""
 
     def __init__(self, slot: SlotSetup, observer: Observer) -> None:
-        self._observer = observer
-        self._root, self._folder = slot["root"], slot["folder"]
-        self._snapshots: list[Snapshot] = []
-        self._watched: set[int] = set()
-        self._found: dict[str, set[str]] = defaultdict(set)
-        self._process, self._files = process_state(), WrittenFiles(slot)
-        self._watch_loaded()
+        self._root, self._folder, self._temp = slot["root"], slot["folder"], slot["temp"]
+        self._own, self._observer = ProjectModules(self._root), observer
+        self._watched: list[_Watched] = []
+        self._seen: set[int] = set()
+        self._process, self._modules, self._files = process_state(), dict(sys.modules), WrittenFiles(slot)
+        self._builtins = dict(vars(builtins))
+        self._test_files: list[str] = []
+        #: What there was at the end of the collection, and at the start of the first test.
+        self._collected: set[_Piece] = set()
+        self._early: set[_Piece] = set()
+        self._watch(self._loaded())
         sys.meta_path.insert(0, self)
-
-    def __contains__(self, name: object) -> bool:
-        """Whether the module of that name is the project's."""
-        module = sys.modules.get(name) if type(name) is str else None
-        return inside(str(module_attributes(module).get("__file__")), self._root)
+        for name in WATCHED_LIBRARIES:
+            after_import(name, self._note_defaults)
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Spec | None:
         spec = find_elsewhere(self, name, path, target)
@@ -65,129 +86,113 @@ class LeftState:
 
     @contextlib.contextmanager
     def _importing(self, module: ModuleType) -> Iterator[None]:
-        self._watched.add(id(module))  # a circular import must not lead a snapshot into the unfinished module
+        self._seen.add(id(module))  # a circular import must not lead a snapshot into the unfinished module
         yield
+        self._watch([module_attributes(module)])
+
+    def _note_defaults(self, library: Any) -> None:
         with self._observer.paused():
-            self._watch([module_attributes(module)])
+            self._process = process_state() | self._process
 
-    def _watch(self, namespaces: list[dict[str, Any]]) -> None:
-        self._snapshots.append(Snapshot(namespaces, self, self._watched))
-        self._watched |= self._snapshots[-1].seen
+    def _loaded(self) -> list[dict[str, Any]]:
+        return [module_attributes(each) for name, each in list(sys.modules.items()) if name in self._own]
 
-    def _watch_loaded(self, test_files: list[str] | None = None) -> None:
-        """Watch the modules that were loaded unnoticed, as pytest loads a conftest."""
-        skipped = {os.path.join(self._root, path) for path in test_files or ()}
-        spaces = (module_attributes(module) for name, module in list(sys.modules.items()) if name in self)
-        self._watch([space for space in spaces if space["__file__"] not in skipped])
+    def _watch(self, roots: list[Any], kind: LeftoverKind = "variable", fixture: str = "") -> None:
+        with self._observer.paused():
+            snapshot = Snapshot(roots, self._own, self._seen)
+        self._watched.append(_Watched(snapshot, kind, fixture))
+        self._seen |= snapshot.seen
+
+    def watch_fixture(self, name: str, value: Any) -> None:
+        self._watch([value], fixture=name)
 
     def end_collection(self, test_files: list[str]) -> None:
-        # Whatever the order of the files, pytest has collected them all before the first test.
-        self._compare(owner="")
-        self._watch_loaded(test_files)
+        self._test_files = [os.path.join(self._root, path) for path in test_files]
+        # pytest loads conftests and test files with a hook of its own.
+        loaded = self._loaded()
+        self._watch([each for each in loaded if each["__file__"] not in self._test_files])
+        self._watch(loaded, "test variable")
+        self._collected = self._pieces()
 
-    def end(self, test_files: list[str]) -> dict[str, str]:
-        self._compare(owner=ascii(test_files))
-        self._compare_caches()
-        self._compare_process(test_files)
+    def begin_tests(self) -> None:
+        self._early = self._pieces()
+
+    def leftovers(self) -> list[Leftover]:
+        """What the collection has left counts too, as pytest collects all files before it runs any test."""
+        pieces, early = self._pieces() | self._collected, self._early | self._collected
         for path in self._files.take():
-            words = re.findall(r"\w+", os.path.basename(path))
-            self._found[max(words, key=len, default=ANY_NAME)].add("a file")
-        return {
-            name: _digest(ascii(sorted(found)).replace(self._folder, ""))
-            for name, found in self._found.items()
-        }
+            # The engine sees the project's own files. One outside it goes by the longest word of its name.
+            if inside(path, self._temp) or not inside(path, self._folder):
+                words = re.findall(r"\w+", os.path.basename(path))
+                pieces.add(_Piece("variable", max(words, key=len, default=ANY_NAME), path))
+        found = []
+        for piece in sorted(pieces):
+            is_unique = UNKNOWN in piece.description and piece not in early
+            text = ascii([piece.description, is_unique and self._test_files]).replace(self._folder, "")
+            digest = hashlib.sha256(text.encode()).hexdigest()[:12]
+            found.append(Leftover(piece.kind, piece.name, digest, piece in early, piece.overwrites))
+        return found
 
-    def _compare(self, owner: str) -> None:
-        """Overwritten values are marked with `owner`, as it matters when a file overwrites them."""
-        changed = [snapshot for snapshot in self._snapshots if snapshot.changed()]
-        names = VariableNames(self._snapshots if changed else ())
-        changes = (change for snapshot in changed for change in snapshot.changes())
-        for change in (change for change in changes if not _is_lazy_import(change)):
-            for name in names.of_change(change):
-                keys = [name] if name in change.keys and "__spec__" in change.thing else change.keys
-                self._found[name].add(_describe_change(change._replace(keys=keys), owner))
-        if any(snapshot.has_overflowed for snapshot in changed):
-            self._found[f"{ANY_NAME}.{ANY_NAME}"].add(owner)
-        for snapshot in changed:
-            self._snapshots.remove(snapshot)
-            self._watched -= snapshot.seen
-        if changed:
-            self._watch([thing for snapshot in changed for thing in snapshot.things])
+    def _pieces(self) -> set[_Piece]:
+        with self._observer.paused():
+            try:
+                return {*self._variables(), *self._cached_objects(), *self._settings(), *self._stubs()}
+            except Exception:  # some objects raise when they are inspected
+                return {_Piece("variable", ANY_NAME, UNKNOWN)}
 
-    def _compare_caches(self) -> None:
-        """An object in a `functools` cache is shared too, and tests may have changed it."""
-        for cache in (cache for snapshot in self._snapshots for cache in snapshot.caches):
-            if cache.cache_info().currsize:
-                values = {_describe(value) for value in cpython.cached_values(cache) if _is_mutable(value)}
-                for value in values:
-                    self._found[str(getattr(cache, "__name__", ANY_NAME))].add(value)
+    def _variables(self) -> Iterator[_Piece]:
+        @functools.cache
+        def names_in(kind: LeftoverKind) -> VariableNames:
+            return VariableNames(each.snapshot for each in self._watched if each.kind == kind)
 
-    def _compare_process(self, test_files: list[str]) -> None:
+        for watched in self._watched:
+            if watched.snapshot.has_overflowed:
+                yield _Piece("variable", watched.fixture or ANY_NAME, UNKNOWN)
+            for change in watched.changes():
+                for name in (
+                    [watched.fixture] if watched.fixture else names_in(watched.kind).of_change(change)
+                ):
+                    yield _Piece(watched.kind, name, describe_change(change), overwrites(change))
+
+    def _cached_objects(self) -> Iterator[_Piece]:
+        """Settings are often an object in a `functools` cache, whose earlier state no snapshot has."""
+        for cache in (cache for watched in self._watched for cache in watched.snapshot.caches):
+            for value in cpython.cached_values(cache) if cache.cache_info().currsize else ():
+                is_container = type(value) in (dict, list, set) and value is not vars(cache)
+                if is_container or (type(value).__module__ in self._own and attributes_of(value)):
+                    text = describe(value).replace(UNKNOWN, "")  # its arguments decide what a cache holds
+                    yield _Piece("variable", str(getattr(cache, "__name__", ANY_NAME)), text)
+
+    def _settings(self) -> Iterator[_Piece]:
         for key, value in changed_settings(self._process, process_state()).items():
             was = self._process[key]
             if key == "environment":
-                for name in {*value, *was} - {SUBPROCESS_LOG}:
-                    if value.get(name) != was.get(name):
-                        self._found[name].add(ascii(value.get(name)))
+                changed = (name for name in {*value, *was} if value.get(name) != was.get(name))
+                for name in set(changed) - {SUBPROCESS_LOG}:
+                    yield _Piece("variable", name, ascii(value.get(name)), overwrites=True)
+            elif key == "builtins":  # doctests leave `_` there
+                changed = (
+                    name for name, each in vars(builtins).items() if each is not self._builtins.get(name)
+                )
+                yield from (_Piece("variable", name, UNKNOWN) for name in set(changed) - {"_"})
             elif key == "path":
-                added = [each for each in value if each not in was and self._is_added(str(each), test_files)]
-                for name in _IMPORT_FAILURES if added else ():
-                    self._found[name].add(ascii(added))
+                added = [each for each in value if each not in was and self._is_added_by_tests(str(each))]
+                yield from (_Piece("variable", name, ascii(added)) for name in _IMPORT_FAILURES if added)
             else:
-                for name in _SETTING_NAMES.get(key, [key]):
-                    self._found[name].add(ascii(value))
+                names = _SETTING_NAMES.get(key, [key.partition(".")[0]])
+                yield from (_Piece("variable", name, ascii((key, value))) for name in names)
 
-    def _is_added(self, entry: str, test_files: list[str]) -> bool:
+    def _is_added_by_tests(self, entry: str) -> bool:
         """Whether the tests have put this folder on `sys.path`, and not pytest or a library."""
         folder = os.path.abspath(entry)
-        has_tests = any(inside(os.path.join(self._root, path), folder) for path in test_files)
+        has_tests = any(inside(path, folder) for path in self._test_files)
         return inside(folder, self._root) and not has_tests and not os.path.exists(f"{folder}/conftest.py")
 
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:12]
-
-
-def _is_mutable(value: Any) -> bool:
-    is_code = issubclass(type(value), (type, FunctionType, ModuleType))
-    return not is_code and (type(value) in (dict, list, set) or bool(_attributes(value)))
-
-
-def _is_lazy_import(change: Change) -> bool:
-    return bool(change.keys) and all(
-        change.before.get(key) is None and type(change.thing.get(key)) is ModuleType for key in change.keys
-    )
-
-
-def _describe_change(change: Change, owner: str) -> str:
-    if type(change.thing) is not dict:
-        return owner + _describe(change.thing)
-    is_filled = all(change.before.get(key) is None for key in change.keys)
-    return ("" if is_filled else owner) + _describe({key: change.thing.get(key) for key in change.keys})
-
-
-def _describe(value: Any, depth: int = _DEPTH) -> str:
-    """Describes a value without running the project's code. The entries of a typical cache look alike."""
-    kind = type(value)
-    if kind in ATOMS:
-        return ascii(value) if kind is not int else hex(value)
-    if issubclass(kind, (type, FunctionType)):
-        return str(value.__qualname__)
-    parts: list[str] = []
-    if depth and issubclass(kind, dict):
-        items = list(dict.items(value))[:_ITEMS]
-        parts = [f"{key!a}:{_describe(item, depth - 1)}" for key, item in items if type(key) is str]
-        parts += [type(item).__qualname__ for key, item in items if type(key) is not str]
-    elif depth and kind in (list, tuple, set, frozenset):
-        parts = [_describe(item, depth - 1) for item in list(value)[:_ITEMS]]
-    elif depth and not issubclass(kind, ModuleType):
-        parts = [_describe(_attributes(value), depth)]
-    return f"{kind.__qualname__}({','.join(sorted(set(parts)))})"
-
-
-def _attributes(value: Any) -> dict[str, Any]:
-    try:
-        found = object.__getattribute__(value, "__dict__")
-    except (AttributeError, TypeError):
-        return {}
-    return found if type(found) is dict else {}
+    def _stubs(self) -> Iterator[_Piece]:
+        """The top-level modules that were replaced, or put in `sys.modules` without an import."""
+        for name, module in list(sys.modules.items()):
+            if module is not self._modules.get(name) and type(name) is str and "." not in name:
+                spec = module_attributes(module).get("__spec__")
+                is_stub = name in self._modules or getattr(spec, "name", "") != name
+                if is_stub and not name.startswith("_"):
+                    yield _Piece("module", name, type(module).__name__)

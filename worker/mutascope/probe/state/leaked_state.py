@@ -6,12 +6,14 @@ import hashlib
 import itertools
 import operator
 import sys
+from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
 from ..compat import cpython
-from ..protocol import ANY_NAME, CACHES, GLOBAL, SETTINGS, STORED, SlotSetup
+from ..protocol import ANY_NAME, CACHES, GLOBAL, LASTING_SCOPES, SETTINGS, STORED, SlotSetup
 from ..system import inside, module_attributes
+from .descriptions import UNKNOWN, changes_of_value, describe_change
 from .native_state import changed_settings, process_state
 from .patches import Patches
 from .snapshot import Snapshot
@@ -53,7 +55,7 @@ class LeakedState:
 
     def follow_fixture(self, name: str, value: Any, scope: str, drew_random_numbers: bool) -> None:
         group = fixture_group(name)
-        if scope in ("package", "session"):
+        if scope in LASTING_SCOPES:
             self._lasting[group] = name
         self._roots[group] = [value]
         self._common.add(group)
@@ -87,7 +89,7 @@ class LeakedState:
         if found - {CACHES}:  # other files may hold the same objects
             found |= self._changed(self._snapshots.keys() - nearby)
         if with_details and GLOBAL in found:
-            stored |= self._changed_variables()
+            stored.update(self._changed_variables())
         if self._has_imported():
             self._own = self._own_modules()
             found.add(GLOBAL)
@@ -105,15 +107,21 @@ class LeakedState:
         details = {STORED + name for name in stored}
         if settings := changed_settings(before, self._process):
             found.add(GLOBAL)
-            values = ascii(settings).replace(self._folder, "")
-            details.add(SETTINGS + hashlib.sha256(values.encode()).hexdigest()[:16])
+            details.add(SETTINGS + self._digest(ascii(settings)))
         return found | details if with_details else found
 
-    def _changed_variables(self) -> set[str]:
+    def _changed_variables(self) -> Iterator[str]:
         snapshot = self._snapshots[GLOBAL]
         names = VariableNames([snapshot])
-        found = [names.of_change(change) for change in snapshot.changes()]
-        return set[str]().union(*found) if all(found) and not snapshot.has_overflowed else {ANY_NAME}
+        if snapshot.has_overflowed:
+            yield ANY_NAME
+        for change in changes_of_value(snapshot):
+            text = describe_change(change)
+            value = "" if UNKNOWN in text else f"={self._digest(text)}"
+            yield from [name + value for name in names.of_change(change)] or [ANY_NAME]
+
+    def _digest(self, text: str) -> str:
+        return hashlib.sha256(text.replace(self._folder, "").encode(errors="replace")).hexdigest()[:16]
 
     def _changed(self, groups: set[str]) -> set[str]:
         return {group for group in groups if self._snapshots[group].changed()}

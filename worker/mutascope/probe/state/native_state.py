@@ -131,6 +131,8 @@ _ATTRIBUTES = {
     "torch.backends.cudnn": ("enabled", "benchmark", "deterministic"),
     **torch_internals.GLOBAL_HOOKS,
 }
+_JAX_SETTINGS = ("jax_enable_x64", "jax_disable_jit", "jax_debug_nans", "jax_default_matmul_precision")
+WATCHED_LIBRARIES = ("jax", "numpy", "torch")
 _SIGNALS = [
     int(getattr(signal, f"SIG{name}")) for name in ("INT", "TERM", "HUP", "ALRM", "USR1", "USR2", "CHLD")
 ]
@@ -140,13 +142,20 @@ def _shallow(value: Any) -> Any:
     return len(value) if isinstance(value, dict) else value
 
 
+def _count_handlers(logger: Any) -> int:
+    """pytest adds handlers of its own during each phase of a test."""
+    return len(logger.handlers) and sum(
+        type(each).__module__ != "_pytest.logging" for each in logger.handlers
+    )
+
+
 def _tuned_loggers() -> list[Any]:
     loggers: list[Any] = [logging.root, *logging.root.manager.loggerDict.values()]
     return [
-        (each.name, each.level, each.propagate, each.disabled, len(each.handlers), len(each.filters))
+        (each.name, each.level, each.propagate, each.disabled, _count_handlers(each), len(each.filters))
         for each in loggers
         if type(each) is not logging.PlaceHolder
-        and (each.level or each.handlers or each.filters or each.disabled or not each.propagate)
+        and (each.level or _count_handlers(each) or each.filters or each.disabled or not each.propagate)
     ]
 
 
@@ -161,6 +170,7 @@ def process_state() -> dict[str, Any]:
         name: value for name, value in os.environ.items() if name != "PYTEST_CURRENT_TEST"
     }
     state["path"] = list(sys.path)
+    state["argv"] = list(sys.argv)
     state["logging"] = logging.root.level, logging.root.manager.disable, _tuned_loggers()
     state["signals"] = list(map(signal.getsignal, _SIGNALS))
     state["builtins"] = len(vars(builtins)), id(builtins.open), id(builtins.print), id(builtins.__import__)
@@ -168,6 +178,8 @@ def process_state() -> dict[str, Any]:
         module = sys.modules.get(name)
         if module_attributes(module):
             state[name] = [_shallow(getattr(module, each, None)) for each in watched]
+    if config := module_attributes(sys.modules.get("jax")).get("config"):
+        state["jax"] = [getattr(config, name, None) for name in _JAX_SETTINGS]
     state["threads"] = threading.active_count()
     state["workers"] = has_workers() and object()  # their state is invisible, so it always counts as changed
     return state

@@ -52,7 +52,7 @@ _BLIND = {"__import__", "eval", "exec", "globals"}
 _MAX_OBJECTS = 20_000
 
 
-class Purity:
+class ProjectModules:
     def __init__(self, root: str) -> None:
         self._root = root
 
@@ -60,6 +60,11 @@ class Purity:
         """Whether the module of that name is the project's."""
         module = sys.modules.get(name) if type(name) is str else None
         return inside(str(module_attributes(module).get("__file__")), self._root)
+
+
+class Purity:
+    def __init__(self, root: str) -> None:
+        self._own = ProjectModules(root)
 
     def holds(self, codes: Iterable[tuple[CodeType, dict[str, Any]]], given: list[Any]) -> bool:
         """Whether the test is pure.
@@ -69,7 +74,7 @@ class Purity:
         held = list(given)
         if not all(self._names_are_trusted(code, space, held) for code, space in codes):
             return False
-        reachable = Snapshot(held, self, set(), limit=_MAX_OBJECTS)
+        reachable = Snapshot(held, self._own, set(), limit=_MAX_OBJECTS)
         return not reachable.unseen and all(map(self._is_trusted, reachable.things))
 
     def _names_are_trusted(self, code: CodeType, space: dict[str, Any], held: list[Any]) -> bool:
@@ -90,7 +95,7 @@ class Purity:
             seen.add(id(thing))
             if issubclass(type(thing), ModuleType):
                 attributes = module_attributes(thing)
-                is_own = attributes.get("__name__") in self
+                is_own = attributes.get("__name__") in self._own
                 named = names & attributes.keys()
                 # A subclass of ModuleType can have properties, and setting one may change a library.
                 is_plain = type(thing) is ModuleType and not any(map(_is_private, named))
@@ -105,7 +110,7 @@ class Purity:
 
     def _is_trusted(self, thing: Any) -> bool:
         home, name = _origin(thing)
-        if home in self or home.startswith(f"{PROBE_PACKAGE}."):  # the probe wraps the seeding functions
+        if home in self._own or home.startswith(f"{PROBE_PACKAGE}."):  # the probe wraps the seeding functions
             return True
         if home in _PARTLY_TRUSTED:
             return name in _HARMLESS

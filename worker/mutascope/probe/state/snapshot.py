@@ -92,16 +92,10 @@ class Snapshot:
         return not all(map(_is_same, self._holders, self._contents))
 
     def changes(self) -> Iterator[Change]:
-        """Yields the objects that now hold other values. It is much slower than `changed`."""
+        """Yields the objects that have changed. It is much slower than `changed`."""
         for holder, before in zip(self._holders, self._contents):
             if type(holder) is dict:
-                keys = _changed_keys(holder, before)
-                keys = [
-                    key
-                    for key in keys
-                    if not _is_alike(holder.get(key, _SEPARATOR), before.get(key, _SEPARATOR))
-                ]
-                if keys:
+                if keys := _changed_keys(holder, before):
                     yield Change(holder, keys, before)
             elif not _is_same(holder, before):
                 yield Change(holder, [], {})
@@ -139,18 +133,23 @@ class Snapshot:
             self._readers.append(reader)
         if is_only_sampled(thing) if reader else _has_native_state(kind):
             self.unseen.append(thing)
-        try:
-            # Reading `__dict__` creates it. Do that now, or its creation in a test would look like a change.
-            attributes = [object.__getattribute__(thing, "__dict__")]
-        except (AttributeError, TypeError):
-            attributes = []
+        # Reading `__dict__` creates it. Do that now, or its creation in a test would look like a change.
+        attributes = attributes_of(thing)
         self._holders.append(thing)
-        return [*gc.get_referents(thing), *attributes]
+        return [*gc.get_referents(thing), attributes]
 
     def _is_foreign_namespace(self, mapping: dict[Any, Any]) -> bool:
         if mapping is sys.modules:
             return True
         return "__spec__" in mapping and "__loader__" in mapping and mapping.get("__name__") not in self._own
+
+
+def attributes_of(thing: Any) -> dict[str, Any] | None:
+    try:
+        found = object.__getattribute__(thing, "__dict__")
+    except Exception:  # a proxy may define it as a property
+        return None
+    return found if type(found) is dict else None
 
 
 @functools.cache
@@ -198,7 +197,7 @@ def _changed_keys(holder: dict[Any, Any], before: dict[Any, Any]) -> list[Any]:
     for key in now.keys() | before.keys():
         value = now.get(key, _SEPARATOR)
         is_noise = type(key) is str and (key in BOOKKEEPING or key[:2] == "__" == key[-2:])
-        is_submodule = key not in before and isinstance(value, ModuleType)
+        is_submodule = key not in before and issubclass(type(value), ModuleType)
         if not is_noise and not is_submodule and not _is_equal(value, before.get(key, _SEPARATOR)):
             found.append(key)
     return found
@@ -208,22 +207,9 @@ def _is_equal(one: Any, other: Any) -> bool:
     return one is other or (type(one) is type(other) and type(one) in ATOMS and bool(one == other))
 
 
-def _is_alike(one: Any, other: Any, depth: int = 4) -> bool:
-    """Whether a value was replaced by an equal one, as when a fixture resets it. In doubt it was not."""
-    kind = type(one)
-    if _is_equal(one, other):
-        return True
-    if kind is not type(other) or not depth:
-        return False
-    if kind in (list, tuple):
-        return len(one) == len(other) and all(_is_alike(*pair, depth - 1) for pair in zip(one, other))
-    if kind is dict:
-        return _is_alike([*one, *one.values()], [*other, *other.values()], depth)
+def has_only_attributes(kind: type) -> bool:
+    """Whether `__dict__` is all that an instance holds."""
     is_plain = all(
-        base.__flags__ & HEAP_TYPE and not vars(base).get("__slots__") for base in kind.__mro__[:-1]
+        each.__flags__ & HEAP_TYPE and not vars(each).get("__slots__") for each in kind.__mro__[:-1]
     )
-    if not is_plain or _has_native_state(kind) or not kind.__dictoffset__:
-        return False
-    return _is_alike(
-        object.__getattribute__(one, "__dict__"), object.__getattribute__(other, "__dict__"), depth
-    )
+    return is_plain and kind is not object and not _has_native_state(kind)

@@ -21,7 +21,7 @@ class VariableNames:
                 self._holders[id(part)].append(thing)
 
     def of_change(self, change: Change) -> set[str]:
-        if _is_namespace(change.thing):
+        if is_namespace(change.thing):
             return set(map(str, change.keys))
         return set(self.of(change.thing))
 
@@ -29,12 +29,12 @@ class VariableNames:
         pending, seen = [thing], {id(thing)}
         for part in pending:
             for holder in self._holders[id(part)]:
-                if _is_namespace(holder):
+                if is_namespace(holder):
                     yield from (str(name) for name, value in list(holder.items()) if value is part)
                 elif id(holder) not in seen:
                     seen.add(id(holder))
                     pending.append(holder)
 
 
-def _is_namespace(thing: Any) -> bool:
+def is_namespace(thing: Any) -> bool:
     return type(thing) is dict and "__spec__" in thing and "__loader__" in thing

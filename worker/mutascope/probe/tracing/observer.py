@@ -10,6 +10,7 @@ import linecache
 import mmap
 import pathlib
 import sys
+import threading
 from collections.abc import Iterator
 from types import CodeType, FrameType
 from typing import Any
@@ -75,6 +76,7 @@ class Observer:
         self._variables: set[str] = set()
         self._marks: list[Marks] = []
         self._active = False
+        self._paused_threads: list[int] = []
         #: Why the current test is blind, and the last launch that made any test blind.
         self._cause: BlindCause | None = None
         self._launch: BlindCause | None = None
@@ -109,10 +111,12 @@ class Observer:
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
         """Keep the probe's own work out of the trace."""
-        was_active, self._active = self._active, False
-        with self._tracer.paused():
-            yield
-        self._active = was_active
+        self._paused_threads.append(threading.get_ident())
+        try:
+            with self._tracer.paused():
+                yield
+        finally:
+            self._paused_threads.remove(threading.get_ident())
 
     @contextlib.contextmanager
     def keeping_for_forks(self) -> Iterator[None]:
@@ -231,7 +235,7 @@ class Observer:
         return False
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if not self._active:
+        if not self._active or (self._paused_threads and threading.get_ident() in self._paused_threads):
             return
         if event in writes.EVENTS:
             for path in writes.written_paths(event, arguments):

@@ -1,7 +1,7 @@
 """Follows the Python processes that tests start, so that the map knows which functions they run.
 
 All processes append to one log. Each notes the interpreters that it launches, and each interpreter notes that
-it has started. If the two numbers agree, and nothing else was launched, the log shows all that has run.
+it has started. If as many have started as were launched, and no other program was, the log is complete.
 """
 
 from __future__ import annotations
@@ -29,9 +29,10 @@ _log = ""
 
 
 class SubprocessLog:
-    """The test process's end. `root` is the project's folder."""
+    """The test process's end."""
 
     def __init__(self, folder: str, root: str) -> None:
+        """The log is kept in `folder`. `root` is the project's."""
         self._folder, self._lines = folder, list[str]()
         self.begin()
         sys.addaudithook(functools.partial(_audit_launch, root))
