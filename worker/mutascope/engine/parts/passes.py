@@ -85,10 +85,11 @@ class PartEffects:
     def _reader(self) -> Reader:
         suite, traces = self._suite, self._suite.traces()
         paths = {path for seen in traces for path in seen.reads}.union(suite.summary.get("sought", ()))
+        listed = {path for test in suite.tests.values() for path in test.seen.reads}
         sees_any_file = bool(suite.aside) or any(seen.blind for seen in traces)
         missing = {name for seen in traces for name in seen.missing}
         imported = set[str]().union(*(seen.files for seen in traces))
-        return Reader(self._files, imported, missing, None if sees_any_file else paths)
+        return Reader(self._files, imported, missing, None if sees_any_file else paths, listed)
 
     def _words_around(self, path: str) -> set[str]:
         suite, code = self._suite, self._code

@@ -278,7 +278,7 @@ class Schedule:
             state.observations.without_gpu.update(*(entry.without_gpu for entry in entries))
             state.observations.put(self, Report(findings=findings, test_results=results))
         for entry in entries if self._passes else ():
-            uses, reads = state.test_map.uses_of(entry), state.test_map.reads_of(entry)
-            state.reuse.rely_on(uses, reads, is_steady=not (entry.unsteady or entry.broken))
+            is_steady = not (entry.unsteady or entry.broken)
+            state.reuse.rely_on(state.test_map.uses_of(entry), entry.reads, is_steady)
         if self._is_split:
             state.reuse.join_parts(state.observations.report)

@@ -80,12 +80,6 @@ class TestMap:
     def imported(self, entry: MappedFile) -> set[str]:
         return self._edits.imported(entry)
 
-    def reads_of(self, entry: MappedFile) -> list[str]:
-        """The files and folders in which a change may matter. What other processes look for is not known."""
-        if entry.has_subprocesses or entry.is_blind:
-            return [".", *self._contents.inventory.folders, *self._contents.everything()]
-        return entry.reads
-
     def paths_of(self, entry: MappedFile) -> set[str]:
         """The project's files and folders that the test file has read or looked for."""
         project = self._contents.inventory.project
@@ -132,14 +126,9 @@ class TestMap:
         inside = self._contents.of_reads([path, *configurations, *entry.reads])
         found = [self.code.modules.get(name) for name in entry.missing]
         outside = outside_digest(self.uses_of(entry), self._prints)
-        unseen = entry.has_subprocesses and self._all_data
-        return digest(self._environment, self._conftests, inside, found, outside, unseen)
-
-    @functools.cached_property
-    def _all_data(self) -> str:
-        """The digest of all but the contents of code. The paths that a subprocess looks for are not known."""
-        inputs = self._contents.everything()
-        return digest(sorted(inputs), self._contents.of(path for path in inputs if not path.endswith(".py")))
+        # The imports that have failed in a subprocess are not known.
+        modules = sorted(self.code.files) if entry.has_subprocesses else []
+        return digest(self._environment, self._conftests, inside, found, outside, modules)
 
     def add(
         self, path: str, suite: Suite, summary: FileSummary | None, needs_other_files: bool = False
@@ -162,8 +151,10 @@ class TestMap:
         files, subprocesses = contents.inventory.files, summary and summary["subprocesses"]
         reads = files_used(suite) | contents.data_opened_by(suite)
         functions = self.code.functions_in(traces)
+        read_by_tests = {path for test in suite.tests.values() for path in test.seen.reads}
         if subprocesses:
             reads.update(subprocesses["reads"])
+            read_by_tests.update(subprocesses["reads"])
             for path in subprocesses["ran"].keys() & self.code.files.keys():
                 headers = self.code.units(path).headers
                 names = (headers[line] for line in subprocesses["ran"][path] if line in headers)
@@ -176,6 +167,7 @@ class TestMap:
             code=[self._index(path) for path in sorted(functions)],
             functions={path: sorted(names) for path, names in functions.items() if names},
             reads=sorted(reads),
+            listed=sorted(read_by_tests.intersection([".", *contents.inventory.folders])),
             outside=[self._prints.name(path) for path in uses.files if not _NOT_HASHED.search(path)],
             variables=uses.variables,
             variables_read=suite.summary.get("variables", []),

@@ -22,8 +22,10 @@ class Reader:
     imported: Collection[str]
     #: The modules that they looked for in vain.
     missing: Collection[str]
-    #: The project's files and folders that they read or looked for. None if that may be any.
+    #: The project's paths that they read or looked for. None if that may be any.
     paths: Collection[str] | None
+    #: The project's folders that they listed, after the collection.
+    listed: Collection[str]
 
     def sees(self, left: Leftover, writer: str, mentions: Callable[[str], bool]) -> bool:
         match left.kind:
@@ -34,8 +36,8 @@ class Reader:
             case "module":
                 return left.name in self.missing or mentions(left.name)
             case "file":
-                path = PurePosixPath(left.name)
-                return self.paths is None or left.name in self.paths or str(path.parent) in self.paths
+                folder = str(PurePosixPath(left.name).parent)
+                return self.paths is None or left.name in self.paths or folder in self.listed
 
 
 class SharedState:
@@ -72,9 +74,9 @@ class SharedState:
 
     def _find_writers(self, path: str) -> set[str]:
         entry = self._valid[path]
-        paths = None if entry.failed or entry.has_subprocesses else self._map.paths_of(entry)
+        paths = None if entry.unsteady else self._map.paths_of(entry)
         mentions = functools.partial(self.references.mentions, path, entry)
-        reader = Reader([path], self._map.imported(entry), entry.missing, paths)
+        reader = Reader([path], self._map.imported(entry), entry.missing, paths, entry.listed)
         return self._writers_for(reader, mentions) - {path}
 
     def _find_readers(self, name: str) -> set[str]:

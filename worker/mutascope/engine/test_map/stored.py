@@ -38,6 +38,8 @@ class MappedFile(Struct, kw_only=True, omit_defaults=True, eq=False):
     outside: list[str] = []
     variables: list[str] = []
     sought: list[str] = []
+    #: The project's folders that its tests have listed.
+    listed: list[str] = []
     #: Those of `variables` that it was seen to read. The others are only named in the code that it imports.
     variables_read: list[str] = []
     #: The names of the modules that it looked for in vain. The project may get one of them.
@@ -55,7 +57,7 @@ class MappedFile(Struct, kw_only=True, omit_defaults=True, eq=False):
     unsteady: list[str] = []
     #: It may have run any code: it started a program that cannot be traced, or it did not reach its end.
     is_blind: bool = False
-    #: It started Python processes, whose code may use any name and look for any file.
+    #: It started Python processes, whose code may use any name.
     has_subprocesses: bool = False
     #: Python code has run unseen, in a thread that native code started.
     has_native_threads: bool = False

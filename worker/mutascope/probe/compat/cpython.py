@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import gc
+import genericpath
 import os
+import pathlib
 import sys
 import threading
 from opcode import opmap
@@ -18,6 +20,8 @@ DIS_FRAME = "_get_code_object"
 IMMUTABLE_TYPE, HEAP_TYPE = 1 << 8, 1 << 9
 #: The audit events for the start of a program.
 LAUNCHES = frozenset({"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn"})
+#: The files that define `os.path.exists`, `Path.exists` and the like.
+PATH_FILES = (genericpath.exists.__code__.co_filename, pathlib.Path.is_file.__code__.co_filename)
 #: The file that defines `multiprocessing.Process`.
 PROCESS_FILE = os.path.join(os.path.dirname(os.__file__), "multiprocessing", "process.py")
 
@@ -49,6 +53,13 @@ def start_method(process: Any) -> str:
 def starts_interpreter(frame: FrameType) -> bool:
     """Whether this call in `PROCESS_FILE` starts a new interpreter, for which there is no audit event."""
     return frame.f_code.co_name == "start" and start_method(frame.f_locals.get("self")) != "fork"
+
+
+def sought_path(frame: FrameType) -> Any:
+    """The path whose existence this call in one of `PATH_FILES` checks. None for any other call."""
+    code = frame.f_code
+    is_check = code.co_name in ("exists", "isfile", "isdir", "is_file", "is_dir")
+    return frame.f_locals.get(code.co_varnames[0]) if is_check else None
 
 
 def is_multiprocessing_helper(arguments: list[str]) -> bool:

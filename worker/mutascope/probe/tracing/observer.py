@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import gc
-import genericpath
 import hashlib
 import linecache
 import mmap
-import pathlib
 import sys
 import threading
 from collections.abc import Iterator
@@ -57,7 +55,6 @@ _SELF_CONTAINED = {
 }
 #: The test map needs to know which functions run, and not each line of their loops.
 _MAPPED_CALLS = 20
-_EXISTENCE = ("exists", "isfile", "isdir", "is_file", "is_dir")
 _THREAD_STARTS = ("_thread.start_new_thread", "_thread.start_joinable_thread")
 
 
@@ -85,8 +82,7 @@ class Observer:
         self._written: set[str] = set()
         self._late_imports: set[tuple[str, int]] = set()
         hooks = {
-            genericpath.exists.__code__.co_filename: self._on_existence,
-            pathlib.Path.is_file.__code__.co_filename: self._on_existence,
+            **dict.fromkeys(cpython.PATH_FILES, self._on_existence),
             os.environ.__getitem__.__code__.co_filename: self._on_environment,
             cpython.PROCESS_FILE: self._on_start,
         }
@@ -329,10 +325,10 @@ class Observer:
 
     def _on_existence(self, frame: FrameType, event: str, argument: Any) -> None:
         """Note the paths that the project checks for, since a skipped test never opens its file."""
-        code = frame.f_code
-        found = _nearest_caller(frame) if code.co_name in _EXISTENCE else None
+        sought = cpython.sought_path(frame)
+        found = None if sought is None else _nearest_caller(frame)
         if found and inside(found.f_code.co_filename, self._root):
-            path = writes.absolute(frame.f_locals.get(code.co_varnames[0]))
+            path = writes.absolute(sought)
             if inside(path, self._root):
                 self._sought.add(os.path.relpath(path, self._root))
             elif path:

@@ -24,6 +24,7 @@ from .native_threads import NativeThreads
 
 #: What a line of the log can say. `_RAN` is followed by a line number and a path, and `_READ` by a path.
 _LAUNCHED, _STARTED, _UNSEEN, _NATIVE, _RAN, _READ = "launched", "started", "unseen", "native", "ran", "read"
+_IMPORT_SYSTEM = ("importlib._bootstrap", "_frozen_importlib", "importlib.metadata", "importlib_metadata")
 #: This process's log, if it has one. A test may clear the variable that names it.
 _log = ""
 
@@ -130,6 +131,14 @@ class SubprocessTracer:
                 self._note_once(_READ, path)  # a script, all of which counts as used
         elif code.co_filename == cpython.PROCESS_FILE and cpython.starts_interpreter(frame):
             note_launch()
+        elif code.co_filename in cpython.PATH_FILES:
+            sought = writes.absolute(cpython.sought_path(frame))
+            if not sought.endswith(".py"):  # tracebacks and warnings look for those
+                self._note_read(sought)
+
+    def _note_read(self, absolute: str) -> None:
+        if path := absolute and self._path_of(absolute):
+            self._note_once(_READ, path)
 
     def _note_function(self, code: CodeType) -> None:
         if path := self._path_of(code.co_filename):
@@ -140,10 +149,8 @@ class SubprocessTracer:
             subject, name = arguments
             if name in ("__defaults__", "__kwdefaults__") and type(subject) is FunctionType:
                 self._note_function(subject.__code__)
-        elif event == "open":
-            is_import = cpython.audited_module().startswith(("importlib._bootstrap", "_frozen_importlib"))
-            path = None if is_import else self._path_of(writes.absolute(arguments[0]) or "<none>")
-            if path:
-                self._note_once(_READ, path)
+        elif event in ("open", "os.listdir", "os.scandir"):
+            if not cpython.audited_module().startswith(_IMPORT_SYSTEM):
+                self._note_read(writes.absolute("." if arguments[0] is None else arguments[0]))
         elif event == "sys.settrace" and cpython.audited_module() != "threading":
             self._note_once(_UNSEEN)
