@@ -93,16 +93,19 @@ class LeakedState:
         if self._has_imported():
             self._own = self._own_modules()
             found.add(GLOBAL)
-        if with_patches and self._patches.changed():
-            found.add(GLOBAL)
         # Filling a cache does not change results, but modifying an object that is in one can.
-        if self._files.take() or self._cached.changed():
+        if self._cached.changed():
             stored.add(ANY_NAME)
             found.add(GLOBAL)
         if _fills(self._caches) != self._fills:
             found.add(CACHES)
         if found:
             self._retake(found)
+        if with_patches and self._patches.changed():
+            found.add(GLOBAL)
+        if self._files.take():
+            stored.add(ANY_NAME)
+            found.add(GLOBAL)
         before, self._process = self._process, process_state()
         details = {STORED + name for name in stored}
         if settings := changed_settings(before, self._process):
