@@ -1,13 +1,16 @@
 """Tests how the probe detects that a test has changed shared state."""
 
 import collections
+import copy
 import types
 
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
 from mutascope.probe.state import snapshot
-from mutascope.probe.state.descriptions import changes_of_value
+from mutascope.probe.state.descriptions import UNKNOWN, changes_of_value, describe
 from mutascope.probe.state.snapshot import Snapshot
 from mutascope.probe.state.variable_names import VariableNames
 
@@ -85,3 +88,22 @@ def test_a_change_deep_in_an_object_is_named_by_every_variable_that_leads_to_it(
     shared.levels["main"].append(2)
     (change,) = snapshot.changes()
     assert VariableNames([snapshot]).of_change(change) == {"first", "table"}
+
+
+_VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.text(max_size=3),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=2), inner, max_size=3),
+    max_leaves=6,
+)
+
+
+@given(_VALUES, _VALUES)
+def test_a_complete_description_fits_only_equal_values(one, other):
+    assert describe(one) == describe(copy.deepcopy(one))
+    assert UNKNOWN in describe(one) or describe(one) != describe(other) or one == other
+
+
+def test_a_value_that_holds_itself_many_times_is_described_as_unknown():
+    wide = []
+    wide += [wide] * 1000
+    assert UNKNOWN in describe(wide) and len(describe(wide)) < 100_000

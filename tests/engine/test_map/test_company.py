@@ -36,6 +36,7 @@ STATES = {
     "a cached object": ("config.cached().enable()", "config.cached().exact"),
     "the environment": ("os.environ.update(PKG_EXACT='1')", "os.getenv('PKG_EXACT')"),
     "a file": ("open('exact_marker', 'w').close()", "os.path.exists('exact_marker')"),
+    "a table by class": ("config.FLAGS[int] = True", "config.FLAGS.get(int)"),
     "a path": ("config.DATA = __import__('pathlib').Path('exact')", "getattr(config, 'DATA', None)"),
     "a subprocess's file": (
         "__import__('subprocess').run([sys.executable, '-c', 'open(\"model_1.pt\", \"w\")'], check=True)",
@@ -154,6 +155,21 @@ def test_a_file_that_sets_a_variable_back_runs_with_the_one_that_changes_it(larg
     large.replace("pkg/report.py", "scale(2) if config.EXACT else 6", "scale(2) if not config.EXACT else 6")
     large.write({"tests/test_a.py": file_with("config.EXACT = True")})
     large.write({"tests/test_b.py": file_with("config.EXACT = False")})
+    assert (verdicts_of_scale(large), large.slow_runs()) == ({"Killed"}, 1)
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new"),
+    [
+        ("tests/test_core.py", "core.scale(2)", "core.scale(2); from pkg import config; config.EXACT = True"),
+        ("pkg/core.py", "return a + b", "__import__('pkg.config').config.EXACT = True; return a + b"),
+    ],
+)
+def test_state_that_the_mutant_s_own_file_leaves_since_an_edit_is_seen(large, path, old, new):
+    large.write(REPORT)
+    large.replace("tests/test_core.py", "import core", "import config, core")
+    assert verdicts_of_scale(large) == {"Survived"}
+    large.replace(path, old, new)
     assert (verdicts_of_scale(large), large.slow_runs()) == ({"Killed"}, 1)
 
 

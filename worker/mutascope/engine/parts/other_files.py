@@ -1,6 +1,6 @@
 """Decides from the test map which test files a mutant must pass before it counts as a survivor."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable, Set
 
 from mutascope.engine.parts.passes import Pass
 from mutascope.engine.parts.ranking import Ranking
@@ -25,17 +25,22 @@ class OtherFiles:
     def unmapped(self) -> frozenset[str]:
         return self.all.difference(self._map.valid)
 
+    def awaits_map(self, passed: Pass) -> bool:
+        """Whether it is unknown what a file outside the part runs, or what any file leaves for others."""
+        known = (self._map.edited.keys() & passed.files) - passed.storing_files
+        return not self.unmapped <= known
+
     def unconfirmed(self, candidate: Candidate) -> set[str]:
         """The files whose tests did not pass when they were mapped, and may reach the mutant if they do."""
         return {path for path in self._map.unconfirmed & self.all if self._may_lead_to(path, candidate)}
 
     def _may_lead_to(self, path: str, candidate: Candidate) -> bool:
-        return self.shared.references.may_lead_to(path, self._map.valid[path], candidate)
+        return self.shared.references.may_lead_to(path, self.shared.entries[path], candidate)
 
     def needed(self, candidate: Candidate, passed: Pass) -> frozenset[str]:
         """The files that the mutant must pass together. It survives if they are among those it has passed."""
         valid, others = self._map.valid, self.all - passed.files
-        if passed.why_whole_suite or not others <= valid.keys():
+        if passed.why_whole_suite or self.awaits_map(passed):
             return self.all
         if sum(valid[path].seconds for path in others) < QUICK_SECONDS or self._is_doubtful(candidate):
             return self.all
@@ -56,7 +61,7 @@ class OtherFiles:
         writers = self.shared.writers_for_file(path)
         if not writers:
             return entry.has_native_threads and self._may_lead_to(path, candidate)
-        imported = set[str]().union(*(self._map.imported(self._map.valid[each]) for each in writers))
+        imported = set[str]().union(*(self._map.imported(self.shared.entries[each]) for each in writers))
         if self.shared.references.may_define_chain(imported - self._map.imported(entry), candidate):
             return True
         return any(self._may_lead_to(each, candidate) for each in (path, *writers))
@@ -77,9 +82,6 @@ class OtherFiles:
         return ((path, entry) for path, entry in self._map.valid.items() if entry.broken and path in self.all)
 
 
-def changes_settings(entry: MappedFile, words: Collection[str], has_set: Callable[[str], bool]) -> bool:
+def changes_settings(entry: MappedFile, words: Set[str], has_set: Callable[[str], bool]) -> bool:
     """Whether the file changes the settings of a library in `words`, in a function yet to do so."""
-    relevant = (
-        function for function, names in entry.settings.items() if any(name in words for name in names)
-    )
-    return not all(map(has_set, relevant))
+    return any(not has_set(each) for each, names in entry.settings.items() if not words.isdisjoint(names))

@@ -1,7 +1,7 @@
 """What is still open when a mutant has passed a part: how that and the other files affect each other."""
 
 import functools
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Set
 from dataclasses import dataclass
 
 from mutascope.engine.model.plan import Plan, reaches
@@ -10,7 +10,7 @@ from mutascope.engine.model.verdict import Verdict
 from mutascope.engine.test_map.code import ProjectCode
 from mutascope.engine.test_map.shared_state import Reader
 from mutascope.mutate.generate import Candidate
-from mutascope.probe.protocol import ANY_NAME, STORED
+from mutascope.probe.protocol import ANY_NAME, SETTINGS, STORED
 from mutascope.project_layout import is_test
 
 
@@ -25,13 +25,15 @@ class Pass:
     #: Why only the whole suite can confirm it, if that is so. Messages put it after "because".
     why_whole_suite: str
     #: What the tests of the mutant's file mention, and so the shared state that they may read.
-    words: Collection[str]
+    words: Set[str]
     #: What else the part's tests look at.
     reader: Reader
     #: Whether this function has changed a library's settings in the part too.
     has_set: Callable[[str], bool]
     #: The variables and fixtures in which the mutant's tests leave something for other files.
     stored: Collection[str]
+    #: The part's files in which any test leaves something for other files.
+    storing_files: Set[str]
 
 
 class PartEffects:
@@ -40,6 +42,8 @@ class PartEffects:
     def __init__(self, suite: Suite, code: ProjectCode) -> None:
         self._suite, self._code = suite, code
         self._files = frozenset(suite.all_files) - suite.left_out
+        storing = (test for test in suite.tests.values() if _leaves_something(test) or suite.leaves_files)
+        self._storing_files = {test.path for test in storing}
         self._words = functools.cache(self._words_around)
         self._has_set = functools.cache(functools.partial(code.has_changed_library, suite.traces()))
         self._why_whole_after = functools.cache(self._find_why_whole_after)
@@ -56,7 +60,15 @@ class PartEffects:
         unknown = (each for each in writes if each.startswith(STORED) and "=" not in each)
         stored = {*verdict.stored, *(each.removeprefix(STORED) for each in unknown)}
         return Pass(
-            verdict, evidence, self._files, why_whole, self._words(path), self._reader, self._has_set, stored
+            verdict,
+            evidence,
+            self._files,
+            why_whole,
+            self._words(path),
+            self._reader,
+            self._has_set,
+            stored,
+            self._storing_files,
         )
 
     def _why_whole_suite(self, candidate: Candidate, plan: Plan, verdict: Verdict) -> str:
@@ -77,9 +89,8 @@ class PartEffects:
             if not is_test(function.partition("::")[0]):
                 place = function.rstrip(":")
                 return f"{test.id} runs {place}, which may change the settings of `{change.library}`"
-        return (
-            f"{test.id} leaves a file or a cached object changed" if STORED + ANY_NAME in test.writes else ""
-        )
+        is_unnamed = STORED + ANY_NAME in test.writes
+        return f"{test.id} leaves a file or a cached object changed" if is_unnamed else ""
 
     @functools.cached_property
     def _reader(self) -> Reader:
@@ -101,6 +112,10 @@ class PartEffects:
         for file in {key.partition("::")[0] for key in (*suite.aside, *suite.skipped, *skipped)}:
             words.update(*(unit.words for unit in code.units(file).by_key.values()))
         return words.union(suite.summary.get("variables", ()))
+
+
+def _leaves_something(test: Test) -> bool:
+    return any(each.startswith((STORED, SETTINGS)) for each in test.writes)
 
 
 def _seen_lines(test: Test) -> TestTrace:

@@ -187,12 +187,11 @@ class Schedule:
         others = self._others
         passes = {candidate: self._passes[candidate] for candidate in self._waiting()}
         decidable = {candidate: each for candidate, each in passes.items() if not each.why_whole_suite}
-        if any(not others.unmapped <= each.files for each in decidable.values()):
+        if any(map(others.awaits_map, decidable.values())):
             self._warn_of_wait("wait for the test map", others.unmapped)
             self.complete_map()
-        self._confirm(
-            set[str]().union(*(others.unconfirmed(each) - passes[each].files for each in decidable))
-        )
+        unconfirmed = (others.unconfirmed(each) - passes[each].files for each in decidable)
+        self._confirm(set[str]().union(*unconfirmed))
         wanted = {}
         for candidate, passed in decidable.items():
             needed = others.needed(candidate, passed)

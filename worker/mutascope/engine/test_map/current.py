@@ -1,9 +1,7 @@
 """The test map as it applies to the project now: which entries still hold, and adding new ones."""
 
-import dataclasses
 import functools
 import os
-import re
 import threading
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
@@ -14,13 +12,13 @@ from mutascope.engine.cache.environment_digest import (
     digest,
     map_environment_digest,
     outside_digest,
-    uses_of,
 )
 from mutascope.engine.cache.fingerprints import Fingerprints, PortableFingerprints
-from mutascope.engine.cache.project_digest import FileHashes, files_used
-from mutascope.engine.model.suite import Suite, TestTrace
+from mutascope.engine.cache.project_digest import FileHashes
+from mutascope.engine.model.suite import Suite
 from mutascope.engine.project.interpreter import Interpreter
 from mutascope.engine.project.inventory import CONFIGURATION
+from mutascope.engine.test_map import entries
 from mutascope.engine.test_map.code import ProjectCode
 from mutascope.engine.test_map.edits import CodeEdits
 from mutascope.engine.test_map.references import References
@@ -31,10 +29,6 @@ from mutascope.settings import Settings
 
 #: While files are being mapped, the map is saved this often, so that a killed run loses little.
 _SAVE_SECONDS = 10
-#: Installed code counts by its version, and the kernel's files differ on every reading.
-_NOT_HASHED = re.compile(
-    r"^/(proc|sys|dev)(/|$)|/(site-packages|dist-packages|lib(64)?/python3[.\d]*t?)(/|$)"
-)
 
 
 class TestMap:
@@ -120,9 +114,8 @@ class TestMap:
         return OutsideUses(files, entry.variables, sought)
 
     def _digest(self, path: str, entry: MappedFile) -> str:
-        configurations = [
-            str(folder / name) for folder in PurePosixPath(path).parents for name in CONFIGURATION
-        ]
+        folders = PurePosixPath(path).parents
+        configurations = [str(folder / name) for folder in folders for name in CONFIGURATION]
         inside = self._contents.of_reads([path, *configurations, *entry.reads])
         found = [self.code.modules.get(name) for name in entry.missing]
         outside = outside_digest(self.uses_of(entry), self._prints)
@@ -138,68 +131,16 @@ class TestMap:
         There is no `summary` if the tests did not reach their end.
         """
         with self._lock:
-            entry = self._entry(suite, summary)
-            entry.unsteady = sorted(unsteady_tests(suite, path))
+            functions = entries.functions_run(suite, summary, self.code)
+            entry = entries.new_entry(suite, summary, functions, self._contents, self._prints)
+            entries.add_library_settings(entry, suite, self.code)
+            entry.code = list(map(self._index, sorted(functions)))
+            entry.unsteady = sorted(entries.unsteady_tests(suite, path))
             entry.digest, entry.needs_other_files = self._digest(path, entry), needs_other_files
             self.valid[path] = self._stored.files[path] = entry
             self._has_news = True
         if monotonic() - self._saved > _SAVE_SECONDS:
             self.save()
-
-    def _entry(self, suite: Suite, summary: FileSummary | None) -> MappedFile:
-        traces, contents = suite.traces(), self._contents
-        files, subprocesses = contents.inventory.files, summary and summary["subprocesses"]
-        reads = files_used(suite) | contents.data_opened_by(suite)
-        functions = self.code.functions_in(traces)
-        read_by_tests = {path for test in suite.tests.values() for path in test.seen.reads}
-        if subprocesses:
-            reads.update(subprocesses["reads"])
-            read_by_tests.update(subprocesses["reads"])
-            for path in subprocesses["ran"].keys() & self.code.files.keys():
-                headers = self.code.units(path).headers
-                names = (headers[line] for line in subprocesses["ran"][path] if line in headers)
-                functions.setdefault(path, set()).update(names)
-        # Only the code that this file imports can name the outside files and variables that it uses.
-        imported = dataclasses.replace(contents.inventory, files={path: files[path] for path in functions})
-        uses, outcomes = uses_of([suite], imported), [test.outcome for test in suite.tests.values()]
-        entry = MappedFile(
-            digest="",
-            code=[self._index(path) for path in sorted(functions)],
-            functions={path: sorted(names) for path, names in functions.items() if names},
-            reads=sorted(reads),
-            listed=sorted(read_by_tests.intersection([".", *contents.inventory.folders])),
-            outside=[self._prints.name(path) for path in uses.files if not _NOT_HASHED.search(path)],
-            variables=uses.variables,
-            variables_read=suite.summary.get("variables", []),
-            sought=list(map(self._prints.name, uses.sought)),
-            missing=sorted({name for seen in traces for name in seen.missing}),
-            leftovers=summary["leftovers"] if summary else [],
-            seconds=round(sum(test.seconds for test in suite.tests.values()), 3),
-            tests=len(suite.order),
-            passed=outcomes.count("passed"),
-            failed=outcomes.count("failed"),
-            is_blind=summary is None or any(_is_blind(seen, summary) for seen in traces),
-            has_subprocesses=any(map(_has_started_process, traces)),
-            has_native_threads=bool(summary and summary["has_native_threads"]),
-            broken={id: self._prints.name(_without_values(message)) for id, message in suite.broken.items()},
-            without_gpu=suite.without_gpu,
-        )
-        self._note_library_settings(entry, suite)
-        return entry
-
-    def _note_library_settings(self, entry: MappedFile, suite: Suite) -> None:
-        """A test that fails is set aside, so what it changes does not count."""
-        libraries: dict[str, set[str]] = {}
-        tests = [test for test in suite.tests.values() if test.outcome != "failed"]
-        for function, change in self.code.changes_in([suite.at_import, *(test.seen for test in tests)]):
-            if change.is_certain:
-                libraries.setdefault(function, set()).add(change.library)
-        entry.settings = {function: sorted(names) for function, names in libraries.items()}
-        setters = [
-            test for test in tests if any(each.is_certain for _, each in self.code.changes_in([test.seen]))
-        ]
-        entry.setting_tests = sorted({test.name for test in setters})
-        entry.setting_seconds = round(sum(test.seconds for test in setters), 3)
 
     def _index(self, path: str) -> int:
         key = path, self.code.digest(path)
@@ -215,33 +156,6 @@ class TestMap:
                 kept = {path: entry for path, entry in self._stored.files.items() if path in files}
                 self._store.save_map(StoredMap(self._stored.code, kept))
             self._saved, self._has_news = monotonic(), False
-
-
-def _has_started_process(seen: TestTrace) -> bool:
-    return seen.blind_cause is not None and seen.blind_cause["kind"] == "process"
-
-
-def _is_blind(seen: TestTrace, summary: FileSummary) -> bool:
-    return seen.blind and not (_has_started_process(seen) and summary["subprocesses"]["is_complete"])
-
-
-def unsteady_tests(suite: Suite, path: str) -> set[str]:
-    """The file's tests that did not pass and may next time, as pytest's ids name them after the file."""
-    return {
-        test.id.partition("::")[2]
-        for test in suite.tests.values()
-        if test.path == path and test.key not in suite.steadily_red
-        if test.outcome == "failed"
-        or (test.outcome == "skipped" and (test.seen.online or test.seen.hostwide))
-    }
-
-
-def _without_values(error: str) -> str:
-    """The map is shared, and only an import's message is sure to hold no secret."""
-    kind = error.partition(":")[0]
-    if kind in ("ImportError", "ModuleNotFoundError"):
-        return error
-    return kind if kind.isidentifier() else "an error"
 
 
 def _portable(prints: Fingerprints, project: Path, interpreter: Interpreter) -> PortableFingerprints:

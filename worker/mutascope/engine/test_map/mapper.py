@@ -15,7 +15,8 @@ from mutascope.engine.execution.probe_process import ProbeLost
 from mutascope.engine.execution.slot import ForkUnsafe, Slot
 from mutascope.engine.execution.slot_pool import SlotPool
 from mutascope.engine.model.suite import Mode, Suite, Test, TestTrace
-from mutascope.engine.test_map.current import TestMap, unsteady_tests
+from mutascope.engine.test_map.current import TestMap
+from mutascope.engine.test_map.entries import unsteady_tests
 from mutascope.probe.protocol import Event, FileSummary, JobOptions, Leftover
 from mutascope.text import plural
 

@@ -44,7 +44,9 @@ class SharedState:
     """Describes the map as it is now, so make a new one after files have been mapped."""
 
     def __init__(self, test_map: TestMap) -> None:
-        self._map, self._valid, self.references = test_map, dict(test_map.valid), test_map.references()
+        self._map, self.references = test_map, test_map.references()
+        #: After an edit of its code, a file is taken to leave what it did before, unless it is seen to store.
+        self.entries = test_map.edited | test_map.valid
         self.writers_for_file = functools.cache(self._find_writers)
         self._readers_of = functools.cache(self._find_readers)
 
@@ -52,8 +54,8 @@ class SharedState:
     def _writers(self) -> dict[Leftover, str]:
         """Each distinct leftover with the first file that leaves it. Later ones would add nothing."""
         found: dict[Leftover, str] = {}
-        for path in sorted(self._valid, key=lambda path: path.split("/")):
-            for left in self._leftovers(self._valid[path]):
+        for path in sorted(self.entries, key=lambda path: path.split("/")):
+            for left in self._leftovers(self.entries[path]):
                 found.setdefault(left, path)
         return found
 
@@ -73,14 +75,14 @@ class SharedState:
         return set(code.files_with({"class"})) if code.files_with({_SUBCLASSES}) else set()
 
     def _find_writers(self, path: str) -> set[str]:
-        entry = self._valid[path]
+        entry = self.entries[path]
         paths = None if entry.unsteady else self._map.paths_of(entry)
         mentions = functools.partial(self.references.mentions, path, entry)
         reader = Reader([path], self._map.imported(entry), entry.missing, paths, entry.listed)
         return self._writers_for(reader, mentions) - {path}
 
     def _find_readers(self, name: str) -> set[str]:
-        return {path for path, entry in self._valid.items() if self.references.mentions(path, entry, name)}
+        return {path for path, entry in self.entries.items() if self.references.mentions(path, entry, name)}
 
     def readers(self, names: Iterable[str]) -> set[str]:
         """The files that may see these variables, also through what other readers leave behind."""
@@ -88,7 +90,7 @@ class SharedState:
         for name in pending:
             for path in self._readers_of(name) - found:
                 found.add(path)
-                pending += [left.name for left in self._valid[path].leftovers if not left.is_early]
+                pending += [left.name for left in self.entries[path].leftovers if not left.is_early]
         return found
 
     def writers_for_part(self, reader: Reader, words: Collection[str]) -> set[str]:
@@ -96,16 +98,14 @@ class SharedState:
 
     def _writers_for(self, reader: Reader, mentions: Callable[[str], bool]) -> set[str]:
         """The files that can give these tests another state than they have alone."""
-        entries = filter(None, (self._valid.get(path) or self._map.edited.get(path) for path in reader.files))
+        entries = filter(None, map(self.entries.get, reader.files))
         own = {_identity(left) for entry in entries for left in self._leftovers(entry) if left.is_early}
         found = set()
         for left, writer in self._writers.items():
             if _identity(left) not in own and reader.sees(left, writer, mentions):
                 found.add(writer)
-                if (
-                    left.overwrites
-                ):  # another file may set it back, which changes nothing when that runs alone
-                    found |= self._readers_of(left.name)
+                # Another file may set it back, which changes nothing when that file runs alone.
+                found.update(self._readers_of(left.name) if left.overwrites else ())
         return found
 
 

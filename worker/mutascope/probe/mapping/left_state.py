@@ -43,6 +43,9 @@ class _Piece(NamedTuple):
     overwrites: bool = False
 
 
+_UNKNOWN_STATE = _Piece("variable", ANY_NAME, UNKNOWN)
+
+
 class _Watched:
     """Some objects and all that they hold. Changes go by the variables that lead to them, or by `fixture`."""
 
@@ -52,11 +55,8 @@ class _Watched:
 
     def changes(self) -> list[Change]:
         self._has_changed = self._has_changed or self.snapshot.changed()
-        return (
-            [each for each in changes_of_value(self.snapshot) if not is_memo(each)]
-            if self._has_changed
-            else []
-        )
+        changes = changes_of_value(self.snapshot) if self._has_changed else ()
+        return [change for change in changes if not is_memo(change)]
 
 
 class LeftState:
@@ -73,6 +73,7 @@ class LeftState:
         #: What there was at the end of the collection, and at the start of the first test.
         self._collected: set[_Piece] = set()
         self._early: set[_Piece] = set()
+        self._unknown: set[_Piece] = set()
         self._watch(self._loaded())
         sys.meta_path.insert(0, self)
         for name in WATCHED_LIBRARIES:
@@ -98,8 +99,12 @@ class LeftState:
         return [module_attributes(each) for name, each in list(sys.modules.items()) if name in self._own]
 
     def _watch(self, roots: list[Any], kind: LeftoverKind = "variable", fixture: str = "") -> None:
-        with self._observer.paused():
-            snapshot = Snapshot(roots, self._own, self._seen)
+        try:
+            with self._observer.paused():
+                snapshot = Snapshot(roots, self._own, self._seen)
+        except Exception:  # this must not fail the project's import
+            self._unknown.add(_UNKNOWN_STATE)
+            return
         self._watched.append(_Watched(snapshot, kind, fixture))
         self._seen |= snapshot.seen
 
@@ -119,7 +124,7 @@ class LeftState:
 
     def leftovers(self) -> list[Leftover]:
         """What the collection has left counts too, as pytest collects all files before it runs any test."""
-        pieces, early = self._pieces() | self._collected, self._early | self._collected
+        pieces, early = self._pieces() | self._collected | self._unknown, self._early | self._collected
         for path in self._files.take():
             # The engine sees the project's own files. One outside it goes by the longest word of its name.
             if inside(path, self._temp) or not inside(path, self._folder):
@@ -138,7 +143,7 @@ class LeftState:
             try:
                 return {*self._variables(), *self._cached_objects(), *self._settings(), *self._stubs()}
             except Exception:  # some objects raise when they are inspected
-                return {_Piece("variable", ANY_NAME, UNKNOWN)}
+                return {_UNKNOWN_STATE}
 
     def _variables(self) -> Iterator[_Piece]:
         @functools.cache
@@ -149,10 +154,9 @@ class LeftState:
             if watched.snapshot.has_overflowed:
                 yield _Piece("variable", watched.fixture or ANY_NAME, UNKNOWN)
             for change in watched.changes():
-                for name in (
-                    [watched.fixture] if watched.fixture else names_in(watched.kind).of_change(change)
-                ):
-                    yield _Piece(watched.kind, name, describe_change(change), overwrites(change))
+                names = {watched.fixture} if watched.fixture else names_in(watched.kind).of_change(change)
+                text = describe_change(change)
+                yield from (_Piece(watched.kind, name, text, overwrites(change)) for name in names)
 
     def _cached_objects(self) -> Iterator[_Piece]:
         """Settings are often an object in a `functools` cache, whose earlier state no snapshot has."""
@@ -171,10 +175,9 @@ class LeftState:
                 for name in set(changed) - {SUBPROCESS_LOG}:
                     yield _Piece("variable", name, ascii(value.get(name)), overwrites=True)
             elif key == "builtins":  # doctests leave `_` there
-                changed = (
-                    name for name, each in vars(builtins).items() if each is not self._builtins.get(name)
-                )
-                yield from (_Piece("variable", name, UNKNOWN) for name in set(changed) - {"_"})
+                for name, each in vars(builtins).items():
+                    if name != "_" and each is not self._builtins.get(name):
+                        yield _Piece("variable", name, UNKNOWN)
             elif key == "path":
                 added = [each for each in value if each not in was and self._is_added_by_tests(str(each))]
                 yield from (_Piece("variable", name, ascii(added)) for name in _IMPORT_FAILURES if added)

@@ -14,8 +14,8 @@ from .variable_names import is_namespace
 
 #: Stands for a part of a value that cannot be described, so that equal texts may be of different values.
 UNKNOWN = "\0"
-#: A value is described down to this depth, and by this many of its items at each level.
-_DEPTH, _ITEMS = 4, 500
+#: A value is described down to this depth, and by this many of its parts in all.
+_DEPTH, _MOST_PARTS = 4, 2000
 
 
 def changes_of_value(snapshot: Snapshot) -> Iterator[Change]:
@@ -38,27 +38,39 @@ def _is_reset(change: Change, key: Any) -> bool:
 def describe_change(change: Change) -> str:
     if type(change.thing) is not dict:
         return describe(change.thing)
-    return describe({key: change.thing.get(key) for key in change.keys})
+    return ",".join(sorted(describe((key, change.thing.get(key))) for key in change.keys))
 
 
-def describe(value: Any, depth: int = _DEPTH) -> str:
+def describe(value: Any) -> str:
+    room = _MOST_PARTS
+
+    def text_of(value: Any, depth: int) -> str:
+        nonlocal room
+        kind = type(value)
+        if kind is int:
+            return hex(value)  # Python refuses to write a huge number in decimal
+        if kind in ATOMS or issubclass(kind, (enum.Enum, pathlib.PurePath)) or kind.__name__ in VALUES:
+            return ascii(value)
+        if issubclass(kind, (type, FunctionType, ModuleType)):
+            return _describe_code(value)
+        parts = _parts(value) if depth else None
+        if parts is None or len(parts) > room:
+            return f"{kind.__qualname__}({UNKNOWN})"
+        room -= len(parts)
+        texts = [text_of(part, depth - 1) for part in parts]
+        return f"{kind.__qualname__}({','.join(sorted(texts) if kind in (set, frozenset) else texts)})"
+
+    return text_of(value, _DEPTH)
+
+
+def _parts(value: Any) -> list[Any] | None:
+    """All that the value holds, or None if that is not known."""
     kind = type(value)
-    if kind is int:
-        return hex(value)  # Python refuses to write a huge number in decimal
-    if kind in ATOMS or issubclass(kind, (enum.Enum, pathlib.PurePath)) or kind.__name__ in VALUES:
-        return ascii(value)
-    if issubclass(kind, (type, FunctionType, ModuleType)):
-        return _describe_code(value)
-    parts = [UNKNOWN]
-    if depth and issubclass(kind, dict) and dict.__len__(value) <= _ITEMS:
-        items = list(dict.items(value))
-        parts = sorted(f"{describe(key, depth - 1)}:{describe(item, depth - 1)}" for key, item in items)
-    elif depth and kind in (list, tuple, set, frozenset) and len(value) <= _ITEMS:
-        parts = [describe(item, depth - 1) for item in list(value)]
-        parts = parts if kind in (list, tuple) else sorted(parts)
-    elif depth and has_only_attributes(kind):
-        parts = [describe(attributes_of(value), depth)]
-    return f"{kind.__qualname__}({','.join(parts)})"
+    if kind in (list, tuple, set, frozenset):
+        return list(value)
+    if issubclass(kind, dict):
+        return [part for item in list(dict.items(value)) for part in item]
+    return _parts(attributes_of(value)) if has_only_attributes(kind) else None
 
 
 def _describe_code(value: Any) -> str:
@@ -69,11 +81,14 @@ def _describe_code(value: Any) -> str:
 
 
 def is_memo(change: Change) -> bool:
-    """Whether it only remembers something: an imported module, or results under keys that are not names."""
-    return bool(change.keys) and all(
-        change.before.get(key) is None and (type(key) is not str or type(change.thing.get(key)) is ModuleType)
-        for key in change.keys
-    )
+    """Whether it only remembers something: an imported module, or results under keys such as shapes."""
+    return bool(change.keys) and not overwrites(change) and all(_is_memo(change, key) for key in change.keys)
+
+
+def _is_memo(change: Change, key: Any) -> bool:
+    value = change.thing.get(key)
+    is_name = issubclass(type(key), (str, enum.Enum, type))
+    return type(value) is ModuleType or not (is_name or callable(value))
 
 
 def overwrites(change: Change) -> bool:

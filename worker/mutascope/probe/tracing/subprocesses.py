@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import atexit
 import contextlib
-import functools
 import sys
 import threading
 from collections import Counter
@@ -34,9 +33,13 @@ class SubprocessLog:
 
     def __init__(self, folder: str, root: str) -> None:
         """The log is kept in `folder`. `root` is the project's."""
-        self._folder, self._lines = folder, list[str]()
+        self._folder, self._root, self._lines = folder, root, list[str]()
         self.begin()
-        sys.addaudithook(functools.partial(_audit_launch, root))
+        sys.addaudithook(self._audit)
+
+    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event in cpython.LAUNCHES:
+            _note_program(self._root, event, arguments, cpython.audited_module())
 
     def begin(self) -> None:
         """Start a log for this process. A fork calls it too, and keeps what its server has noted."""
@@ -80,12 +83,10 @@ def note_launch() -> None:
     _note(_LAUNCHED)
 
 
-def _audit_launch(root: str, event: str, arguments: tuple[Any, ...]) -> None:
-    if event not in cpython.LAUNCHES:
-        return
+def _note_program(root: str, event: str, arguments: tuple[Any, ...], caller: str) -> None:
     from . import commands  # late, since few subprocesses need it
 
-    is_repeat = event != "subprocess.Popen" and cpython.audited_module() == "subprocess"
+    is_repeat = event != "subprocess.Popen" and caller == "subprocess"
     if is_repeat or commands.is_missing(event, arguments):
         return
     if commands.untraced_program(event, arguments, root):
@@ -97,6 +98,7 @@ class SubprocessTracer:
 
     def __init__(self, root: str) -> None:
         self._root = root
+        self._has_ended = False
         self._noted: set[tuple[object, ...]] = set()
         self._paths: dict[str, str | None] = {}
 
@@ -105,13 +107,18 @@ class SubprocessTracer:
         if arguments is None or cpython.is_multiprocessing_helper(arguments):
             return
         _use_log(os.environ[SUBPROCESS_LOG])
-        threads = NativeThreads(is_new_process=True)
-        atexit.register(lambda: _note(_NATIVE) if threads.have_run() else None)
+        atexit.register(self._end, NativeThreads(is_new_process=True))
         threading.settrace(self._trace_call)
         sys.settrace(self._trace_call)
-        sys.addaudithook(functools.partial(_audit_launch, self._root))
         sys.addaudithook(self._audit)
         _note(_STARTED)
+
+    def _end(self, threads: NativeThreads) -> None:
+        """Stop before the interpreter empties the modules that the hooks need."""
+        self._has_ended = True
+        sys.settrace(None)
+        if threads.have_run():
+            _note(_NATIVE)
 
     def _note_once(self, *words: object) -> None:
         if words not in self._noted:
@@ -145,7 +152,11 @@ class SubprocessTracer:
             self._note_once(_RAN, 0 if code.co_name == "<module>" else code.co_firstlineno, path)
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "object.__getattr__":
+        if self._has_ended:
+            return
+        if event in cpython.LAUNCHES:
+            _note_program(self._root, event, arguments, cpython.audited_module())
+        elif event == "object.__getattr__":
             subject, name = arguments
             if name in ("__defaults__", "__kwdefaults__") and type(subject) is FunctionType:
                 self._note_function(subject.__code__)
