@@ -60,8 +60,11 @@ def mapped(project):
     return json.loads((project.root / ".mutascope/test-map.json").read_text())["files"]
 
 
-@pytest.mark.parametrize(("change", "condition"), STATES.values(), ids=STATES)
-def test_a_file_that_prepares_state_runs_with_the_survivor(large, change, condition):
+@pytest.mark.parametrize(
+    "kind", ["a method", "the environment", "a subprocess's file", "a stub", "a setting"]
+)
+def test_a_file_that_prepares_state_runs_with_the_survivor(large, kind):
+    change, condition = STATES[kind]
     large.write(
         {
             "pkg/config.py": CONFIG,
