@@ -5,6 +5,7 @@ import textwrap
 
 import pytest
 
+from harness.interpreters import find_python
 from harness.projects import by_line, set_aside
 
 CONFIG = """
@@ -368,3 +369,15 @@ def test_a_file_is_mapped_again_once_the_import_that_broke_it_is_gone(large):
     assert verdicts_of_scale(large) == {"Survived"}
     large.replace("pkg/report.py", "import absent_package\n", "")
     assert (verdicts_of_scale(large), set_aside(large.last_report())) == ({"Killed"}, [])
+
+
+@pytest.mark.parametrize(("version", "needs"), [("3.9", "pytest-7"), ("3.14", "pytest")])
+def test_the_oldest_and_the_newest_python_are_mapped_alike(large, interpreter, version, needs):
+    large.python = interpreter(needs, base=find_python(version))
+    start = "subprocess.run([sys.executable, '-c', 'import pkg.text'], check=True)\nconfig.EXACT = True"
+    large.write(REPORT | {"tests/test_a.py": file_with(start, f"import subprocess\n{IMPORTS}")})
+    assert (verdicts_of_scale(large), large.slow_runs()) == ({"Killed"}, 1)
+    entry = mapped(large)["tests/test_a.py"]
+    assert [name for _, name, *_ in entry["leftovers"]] == ["EXACT"]
+    # Python 3.9 does not show a subprocess its command line, so the helpers of multiprocessing look like any.
+    assert (entry.get("is_blind", False), "has_native_threads" in entry) == (version == "3.9", False)
