@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Select, Text, case, cast, exists, func, select, true
 from sqlalchemy.orm import Session
 
-from mutascope.report.model import Mutant, Status, survivor_rank, total
+from mutascope.report.model import Mutant, Status, file_rank, total
 from mutascope_server.db.database import among, is_postgres
 from mutascope_server.projects.tables import Project
 from mutascope_server.runs.store import mutant_rows
@@ -147,7 +147,7 @@ def _has_any(session: Session, entries: Any) -> Condition:
 def files(session: Session, run: Run) -> list[FileRow]:
     """Returns the run's files, the one with the most survivors first."""
     found = session.scalars(select(FileRow).where(FileRow.run_id == run.id))
-    return sorted(found, key=lambda file: (survivor_rank(file.counts), not file.counts, file.path))
+    return sorted(found, key=lambda file: (file_rank(file.counts), not file.counts, file.path))
 
 
 def file(session: Session, run: Run, path: str) -> FileRow | None:

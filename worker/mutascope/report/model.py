@@ -339,6 +339,6 @@ def adjusted_score_text(report: Report) -> str:
     return estimate_text(found) if found else percent(report.adjusted_score)
 
 
-def survivor_rank(counts: Mapping[str, int]) -> tuple[int, int]:
+def file_rank(counts: Mapping[str, int]) -> tuple[int, int]:
     """Sorts files so that the one with the most survivors comes first."""
     return -total(counts, SURVIVORS), -counts.get(Status.SURVIVED, 0)

@@ -21,8 +21,8 @@ from mutascope.report.model import (
     Report,
     Status,
     adjusted_score_text,
+    file_rank,
     score_text,
-    survivor_rank,
     tested,
     total,
     whole_score_text,
@@ -88,7 +88,7 @@ def _print_table(report: Report) -> None:
         table.add_row(Text(printable(name)), *numbers, score_text(counts, stated), style=style)
 
     files = {name: file.counts for name, file in report.files.items() if file.mutants}
-    names = sorted(files, key=lambda name: (survivor_rank(files[name]), name))
+    names = sorted(files, key=lambda name: (file_rank(files[name]), name))
     untried = set()
     if len(files) > _MOST_FILES or (report.drawn and len(files) > 1):
         untried = {name for name in files if set(+files[name]) <= {Status.PENDING, Status.IGNORED}}

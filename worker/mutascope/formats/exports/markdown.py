@@ -21,8 +21,8 @@ from mutascope.report.model import (
     Report,
     Status,
     adjusted_score_text,
+    file_rank,
     score_text,
-    survivor_rank,
     total,
     whole_score_text,
 )
@@ -98,7 +98,7 @@ def _files(report: Report) -> str:
         return row([code(path), *numbers, *([score_text(counts)] if has_score else [])])
 
     names = [*columns, *(["Score"] if has_score else [])]
-    order = sorted(files, key=lambda path: (survivor_rank(files[path]), path))
+    order = sorted(files, key=lambda path: (file_rank(files[path]), path))
     rows = _fitted((line(path, files[path]) for path in order), len(files), "file", _FILES_ROOM)
     return row(["File", *names]) + row(["---", *["--:"] * len(names)]) + rows
 

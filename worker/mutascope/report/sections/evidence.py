@@ -46,12 +46,34 @@ class PassedAssertion(ToleranceAdvice, total=False):
     isTight: object
 
 
+class ValuePair(TypedDict, total=False):
+    """One value without and with the mutant."""
+
+    #: `expression`, `function` or `test`: how far the difference had come.
+    at: Required[str]
+    name: Required[str]
+    original: Required[str]
+    mutant: Required[str]
+    test: str
+
+
+class FollowedTests(TypedDict):
+    """How many of the tests that run a survivor were watched for its changed value."""
+
+    tests: Count
+    of: Count
+
+
 class Evidence(TypedDict, total=False):
     summary: str
     tests: list[EvidenceTest]
     moreTests: Count
     weakInputs: list[WeakInput]
     assertion: PassedAssertion
+    values: list[ValuePair]
+    followed: FollowedTests
+    isMinor: bool
+    isPreliminary: bool
 
 
 def whole_evidence(entry: dict[str, Any]) -> Evidence:
