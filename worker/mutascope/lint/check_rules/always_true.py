@@ -33,6 +33,8 @@ def always_true(values: LocalValues, node: ast.expr) -> Reason | None:
             return "It asserts a string, which is always true.", _COMPARE
         case _ if isinstance(node, ast.GeneratorExp) or _collects_verdicts(values, node):
             return "It asserts the collection of the results, not the results in it.", "Wrap it in `all()`."
+        case ast.IfExp() if always_true(values, node.body) and always_true(values, node.orelse):
+            return "Both branches of the conditional expression are always true.", _COMPARE
         case ast.Lambda():
             return "It asserts a function, which is never called.", "Assert the function's result."
         case ast.BoolOp(op=ast.Or()):
@@ -119,7 +121,7 @@ def compares_booleans(values: LocalValues, condition: ast.expr | None) -> Reason
             left=ast.Call(func=ast.Attribute(attr="all" | "any" as name, value=left), args=[], keywords=[]),
             ops=[ast.Eq()],
             comparators=[ast.Call(func=ast.Attribute(attr="all" | "any", value=right), args=[], keywords=[])],
-        ) if not _is_predicate(values.follow(left)) and not _is_predicate(values.follow(right)):
+        ) if not is_predicate(values.follow(left)) and not is_predicate(values.follow(right)):
             message = f"It compares the booleans that `{name}()` gives, so arrays with other values pass too."
             return message, "Compare the arrays themselves."
     return None
@@ -128,7 +130,7 @@ def compares_booleans(values: LocalValues, condition: ast.expr | None) -> Reason
 def compares_nothing(values: LocalValues, check: ast.AST, condition: ast.expr) -> Reason | None:
     """Find `assert a, b` and `assertTrue(a, b)` where the second value was meant to be compared."""
     second = check.msg if isinstance(check, ast.Assert) else [*getattr(check, "args", ()), None, None][1]
-    if second is None or _is_predicate(values.follow(condition)) or _is_predicate(condition):
+    if second is None or is_predicate(values.follow(condition)) or is_predicate(condition):
         return None
     first, other = values.follow(condition), values.follow(second)
     are_calls = all(isinstance(each, ast.Call) for each in (check, first, other))
@@ -139,12 +141,12 @@ def compares_nothing(values: LocalValues, check: ast.AST, condition: ast.expr) -
     return message, "Compare them with `==`." if isinstance(check, ast.Assert) else "Use `assertEqual`."
 
 
-def _is_predicate(node: ast.expr) -> bool:
+def is_predicate(node: ast.expr) -> bool:
     if isinstance(node, ast.Compare | ast.BoolOp | ast.UnaryOp):
         return True
     inner = node.func.value if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) else node
     if last_name(node) == "item" and inner is not node:
-        return _is_predicate(inner)
+        return is_predicate(inner)
     return any(map(_PREDICATE.fullmatch, words(last_name(node))))
 
 

@@ -16,6 +16,7 @@ from mutascope.lint.analysis.comparisons import (
     unwrapped,
 )
 from mutascope.lint.check_rules.always_true import Reason, always_true, compares_booleans, compares_nothing
+from mutascope.lint.check_rules.precedence import precedence_slip
 from mutascope.lint.check_rules.swallowed_checks import catching_block, is_assertion
 from mutascope.lint.flaws import Flaw
 from mutascope.syntax.queries import constant, last_name, line_of, quoted, words
@@ -66,6 +67,7 @@ class CannotFail:
         ]
         if all(reasons):
             self.void.add(check)
+        reasons.append(precedence_slip(self._values, self._values.follow(condition)) if condition else None)
         reasons += (self._of_broadcast(each) for each in compared if each)
         reasons.append(compares_nothing(self._values, check, condition) if condition else None)
         reasons.append(compares_booleans(self._values, condition or spelled))

@@ -78,6 +78,8 @@ def _dropped(names: NameResolver, scope: CodeScope, node: ast.expr) -> tuple[str
             return _dropped(names, scope, inner)
         case ast.Tuple(elts=[inner]) | ast.BoolOp(values=[*_, inner]) | ast.ListComp(elt=inner):
             return _dropped(names, scope, inner)
+        case ast.IfExp():
+            return _dropped(names, scope, node.body) or _dropped(names, scope, node.orelse)
         case ast.GeneratorExp(elt=ast.Call() as call) if last_name(call).startswith("assert"):
             message = f"Nothing runs this generator, so {quoted(call.func)} is never called."
             return message, "Write it as a loop."
