@@ -9,7 +9,7 @@ from mutascope.lint.collection.collected_test import CollectedTest
 from mutascope.lint.collection.facts import Unit
 from mutascope.lint.collection.marks import marks_of
 from mutascope.lint.flaws import Flaw
-from mutascope.syntax.queries import is_stub, words
+from mutascope.syntax.queries import is_stub, last_name, words
 from mutascope.syntax.scopes import CodeScope
 
 _ACCEPTS = re.compile(r"\b(?:accepts?|accepted|allows?|allowed|tolerates)\b")
@@ -26,6 +26,9 @@ def no_assertion(
     function = subject.function
     is_benchmark = any(parameter.arg == "benchmark" for parameter in function.parameters)
     is_to_fail = any(mark.name.lower().endswith("xfail") for mark in marks_of(names, subject))
+    is_to_fail |= any(
+        names.dotted(function, call.func) == "pytest.xfail" for call in function.body.all(ast.Call)
+    )
     if is_benchmark or is_to_fail or _is_about_not_raising(function) or _hands_over(subject, reached):
         return
     message = "It has no assertion, so it fails only if the code raises."
@@ -42,12 +45,15 @@ def no_assertion(
 def _is_about_not_raising(function: CodeScope) -> bool:
     """Return whether the test is meant to show only that code imports or does not raise.
 
-    Its name, docstring or comments may say so. A name with "smoke" or "runs" is no excuse.
+    Its name, docstring, comments or a `does_not_raise` block may say so. A name with "smoke" or "runs" is no
+    excuse.
     """
     title = " ".join(words(function.name))
     if re.search(r"\b(?:imports?|importable)\b", title):
         return True
     if function.body.all(ast.alias) and not function.body.all(ast.Call):
+        return True
+    if any(last_name(call) == "does_not_raise" for call in function.body.all(ast.Call)):
         return True
     if re.search(r"\b(?:smoke|runs)\b", title):
         return False
