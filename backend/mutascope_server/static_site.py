@@ -32,7 +32,7 @@ _RUN = "/runs/1"
 _PATCH = f"{_RUN}/fix.patch"
 #: `_SERVED_ONLY` pages are too many to export. Only query parameters in `_KEPT` get pages of their own.
 _SERVED_ONLY = re.compile(r"/(compare|mutants/|patches/)")
-_KEPT = {"page", "view", "show", "rule", "cause", "folder", "sort"}
+_KEPT = {"page", "view", "show", "rule", "severity", "cause", "folder", "sort"}
 #: Quotes in users' text are escaped, so this matches only the attributes of our own templates.
 _LINK = re.compile(r' (href|src)="([/?][^"]*)"')
 

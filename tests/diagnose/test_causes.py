@@ -408,6 +408,24 @@ def test_findings_from_what_ran(project):
                     if size:
                         pytest.skip("Too small")
                     assert core.add(size, 1)
+
+
+                HAS_MPS = False
+
+
+                @pytest.mark.skipif(not HAS_MPS, reason="Only for a Mac")
+                def test_on_a_mac():
+                    assert core.add(2, 1) == 3
+
+
+                @pytest.mark.skipif(not core.add(0, 0), reason="Needs two GPUs")
+                def test_on_gpus():
+                    assert core.add(2, 2) == 4
+
+
+                def test_checks_only_on_a_device():
+                    if HAS_MPS:
+                        assert core.add(2, 3) == 5
                 """
         }
     )
@@ -421,6 +439,8 @@ def test_findings_from_what_ran(project):
         ("always-skipped", "test_skipped_here", False),
     }
     assert "Set aside 1 test " in project.output
+    assert "4 findings on tests (3 warnings, 1 note):" in project.output
+    assert [each["severity"] for each in report.findings] == ["warning"] * 4 + ["note"]
     assert project.run().findings == report.findings
     assert [each["test"] for each in project.run("--", "-k", "test_add or loop").findings] == [
         "tests/test_more.py::test_loop_over_nothing"

@@ -2,6 +2,7 @@
 
 import json
 import re
+from xml.etree import ElementTree
 
 import pytest
 from click.testing import CliRunner
@@ -39,11 +40,12 @@ def places(result):
 def test_a_finding_has_its_place_its_rule_its_test_and_its_line(lint):
     result = lint({"tests/test_a.py": DROPS})
     assert result.stdout.splitlines() == [
+        "1 error:",
         "tests/test_a.py:2: discarded-check test_drops: The result of `x == 1` is dropped, "
         "so it checks nothing. Put `assert` before it.",
         "    x == 1",
     ]
-    assert result.stderr.startswith("1 finding (1 discarded-check) in 1 test, ")
+    assert result.stderr.startswith("1 finding (1 error) in 1 test, ")
 
 
 def test_findings_fail_only_on_request(lint):
@@ -51,6 +53,56 @@ def test_findings_fail_only_on_request(lint):
     assert lint({}, "--fail").exit_code == 1
     assert lint({}, "--fail", "--rule", "cannot-fail").exit_code == 0
     assert places(lint({}, "--skip-rule", "no-assertion")) == [("test_a.py:4", "discarded-check")]
+
+
+def skipped(name, reason):
+    return f"@pytest.mark.skip({reason!r})\ndef test_{name}():\n    assert f({name!r})\n"
+
+
+NOISY = "".join(
+    [
+        "import pytest\n",
+        *(skipped(f"own_{number}", f"reason {number}") for number in range(10)),
+        *(skipped(f"later_{number}", "later") for number in range(20)),
+        *(f"def test_idle_{number}():\n    f({number})\n" for number in range(8)),
+        *(f"def test_drops_{number}(x):\n    allclose = f({number})\n    x == 1\n" for number in range(7)),
+    ]
+)
+
+
+def test_the_most_severe_come_first_and_only_errors_are_never_cut_short(lint):
+    result = lint({"test_a.py": NOISY})
+    rules = [rule for _, rule in places(result)]
+    assert rules == ["discarded-check"] * 7 + ["no-assertion"] * 5 + ["always-skipped"] * 3
+    assert re.findall(r"^\d+ \w+:$", result.stdout, re.MULTILINE) == ["7 errors:", "8 warnings:", "30 notes:"]
+    assert re.findall(r"The same for (\d+) more", result.stdout) == ["3", "19"]
+    assert result.stdout.endswith("And 8 more always-skipped notes, which --all lists.\n")
+    assert result.stderr.startswith("45 findings (7 errors, 8 warnings, 30 notes) in 45 tests")
+    everything = lint({}, "--all")
+    assert len(places(everything)) == 45 and "The same" not in everything.stdout
+
+
+@pytest.mark.parametrize(
+    ("text", "codes"), [(DROPS, [1, 1, 1]), (IDLE, [0, 1, 1]), (skipped("a", "later"), [0, 0, 1])]
+)
+def test_a_severity_chooses_what_fails_and_what_is_left_out(lint, text, codes):
+    files, severities = {"test_a.py": f"import pytest\n{text}"}, ("error", "warning", "note")
+    assert [lint(files, "--fail-on", each).exit_code for each in severities] == codes
+    assert [len(places(lint(files, "--severity", each))) for each in severities] == codes
+    assert lint(files, "--fail").exit_code == 1
+
+
+def test_every_format_has_each_finding_with_the_same_severity(lint, tmp_path):
+    wanted = ["error"] * 7 + ["warning"] * 8 + ["note"] * 30
+    printed = lint({"test_a.py": NOISY}, "--format", "json", "--report", "out.json").stdout
+    assert printed == (tmp_path / "out.json").read_text()
+    assert [each["severity"] for each in json.loads(printed)["mutascope"]["findings"]] == wanted
+    [run] = json.loads(lint({}, "--format", "sarif").stdout)["runs"]
+    assert [each["level"] for each in run["results"]] == wanted
+    cases = ElementTree.fromstring(lint({}, "--format", "junit").stdout).iter("testcase")
+    assert [case[0].get("message").partition(":")[0] for case in cases] == wanted
+    counts = re.findall(r"\*\*(\d+ \w+)\*\* of", lint({}, "--format", "markdown").stdout)
+    assert counts == ["7 errors", "8 warnings", "30 notes"]
 
 
 @pytest.mark.parametrize(
@@ -186,7 +238,7 @@ def test_source_cannot_steer_the_terminal(lint):
 
 def test_a_line_that_tests_share_is_shown_once(lint):
     result = lint({"test_a.py": f"import pytest\npytestmark = pytest.mark.skip\n{IDLE}{DROPS}"})
-    assert result.stdout.count("\n") == 2
+    assert result.stdout.count("\n") == 3
     assert "always-skipped test_idle and 1 more: " in result.stdout
 
 

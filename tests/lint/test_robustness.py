@@ -43,7 +43,7 @@ def test_findings_are_well_formed_and_move_with_their_lines(body):
     linter = Linter({PATH: text.encode()})
     found = linter.findings(PATH)
     for each in found:
-        assert set(each) == {"rule", "test", "message", "path", "line", "code", "nextStep"}
+        assert set(each) == {"rule", "severity", "test", "message", "path", "line", "code", "nextStep"}
         assert each["code"] == text.split("\n")[each["line"] - 1].strip()[:200]
     (test,) = linter.tests(PATH)
     assert test.checks_nothing == (not test.checks) == (not linter.check_lines(PATH))

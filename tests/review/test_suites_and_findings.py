@@ -1,8 +1,11 @@
 """Golden cases, optimizer checks and findings in a review."""
 
 from harness.reviews import change, whole
+from mutascope.review.annotations import annotations
 from mutascope.review.build import review
+from mutascope.review.comment import comment
 from mutascope.review.gates import Gates
+from mutascope.review.model import Review
 
 GATES = Gates(golden=True, optimizer=True)
 TESTS = "tests/test_a.py"
@@ -90,3 +93,20 @@ def test_a_test_that_has_only_lost_its_assertion_gets_its_finding():
     base = whole("a:K")
     base.files["a.py"].mutants[0].killed_by = [f"{TESTS}::gutted[1]"]
     assert named(review(change("a:S", findings=[finding("gutted", 3)]), base, Gates())) == ["gutted"]
+
+
+def test_the_most_severe_come_first_and_repeats_share_an_item():
+    skips = [finding(f"off{line}", line, "always-skipped", message="Later.") for line in range(1, 7)]
+    hidden = finding("hidden", 8, "duplicate-test", severity="error")
+    head = change(delta={"lines": {TESTS: [(1, 9)]}}, findings=[*skips, finding("idle", 7), hidden])
+    found = review(head, None, Gates())
+    assert [each.severity for each in found.findings] == ["error", "warning"] + ["note"] * 6
+    assert [each.level for each in annotations(found)] == ["warning"] * 2 + ["notice"] * 6
+    items = [line for line in comment(found, "c").splitlines() if line.startswith("- **")]
+    assert [item.split("**")[1] for item in items] == ["Error:", "Warning:", "Note:"]
+    assert items[2].endswith("::off4`, line 4; and 2 more.")
+
+
+def test_a_review_that_was_stored_without_severities_has_those_of_its_rules():
+    stored = {"version": 1, "headline": "", "findings": [{"rule": "cannot-fail", "test": "t"}]}
+    assert Review.from_json(stored).findings[0].severity == "error"

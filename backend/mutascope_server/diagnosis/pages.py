@@ -1,15 +1,16 @@
 """The pages for a run's groups of survivors, and for its tests with their findings, kills and tolerances."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from itertools import groupby
 from typing import Any, NamedTuple
 
 from fastapi import APIRouter, HTTPException
 from fastapi.responses import HTMLResponse
 
+from mutascope.report.finding_groups import count_by_severity, in_order, repeats
 from mutascope.report.model import SURVIVORS, Status, TestResult
-from mutascope.report.sections.findings import Finding, rule_rank
+from mutascope.report.sections.findings import SEVERITIES, Finding
 from mutascope.text import headline
 from mutascope_server.diagnosis.store import count_killers
 from mutascope_server.runs import queries
@@ -47,21 +48,28 @@ def group(card_data: RunCards, key: str, page: int = 1) -> HTMLResponse:
     return card_data.render("diagnosis/group.html", group=found, following=following, listing=listing)
 
 
-def in_order(findings: Iterable[Finding]) -> list[Finding]:
-    return sorted(findings, key=lambda finding: (rule_rank(finding.rule), finding.rule))
-
-
-def by_rule(findings: Iterable[Finding]) -> dict[str, int]:
-    return dict(Counter(finding.rule for finding in in_order(findings)))
-
-
 @router.get("/runs/{run_id}/findings")
-def findings(card_data: RunCards, rule: str = "", page: int = 1) -> HTMLResponse:
-    found = card_data.run.findings
-    shown = page_of([each for each in in_order(found) if rule in ("", each.rule)], page, FINDINGS_PER_PAGE)
-    sections = [(name, list(own)) for name, own in groupby(shown.items, lambda each: each.rule)]
+def findings(
+    card_data: RunCards, rule: str = "", severity: str = "", view: str = "", page: int = 1
+) -> HTMLResponse:
+    """List the findings with their repeats grouped, or with `view=all` each by itself."""
+    if severity:
+        require_known("severity", severity, SEVERITIES)
+    found = in_order(card_data.run.findings)
+    chosen = [each for each in found if rule in ("", each.rule) and severity in ("", each.severity)]
+    groups = [[each] for each in chosen] if view == "all" else repeats(chosen)
+    shown = page_of(groups, page, FINDINGS_PER_PAGE)
+    sections = groupby(shown.items, lambda group: (group[0].severity, group[0].rule))
     return card_data.render(
-        "diagnosis/findings.html", rule=rule, counts=by_rule(found), sections=sections, page=shown
+        "diagnosis/findings.html",
+        rule=rule,
+        severity=severity,
+        shows_all=view == "all",
+        rules=Counter(each.rule for each in found),
+        severities=count_by_severity(found),
+        totals=Counter((each.severity, each.rule) for each in chosen),
+        sections=[(key, list(own)) for key, own in sections],
+        page=shown,
     )
 
 
@@ -130,7 +138,7 @@ def tests(card_data: RunCards, sort: str = "time", q: str = "", page: int = 1) -
         slowest=max((each.seconds or 0 for each in results.values()), default=0),
         skips=sorted(skips.items(), key=lambda item: -len(item[1]))[:REASONS_SHOWN],
         reason_count=len(skips),
-        findings=findings[:FINDINGS_SHOWN],
+        findings=repeats(findings)[:FINDINGS_SHOWN],
     )
 
 

@@ -1,11 +1,12 @@
 """The API routes that read a run: its report, files, mutants, findings and checks."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import HTTPException, Path, Query, Request, Response
 from sqlalchemy.orm import Session
 
 from mutascope.formats.exports import FORMATS
+from mutascope.report.finding_groups import in_order
 from mutascope.report.model import Coverage, Mutant, Status, TestResult
 from mutascope.report.sections.findings import RULES
 from mutascope.report.triage.marks import apply
@@ -152,9 +153,14 @@ def list_findings(
     rule: Annotated[
         list[str] | None, Query(description="May be given several times", examples=[[*RULES]])
     ] = None,
+    severity: Annotated[
+        list[Literal["error", "warning", "note"]] | None, Query(description="May be given several times")
+    ] = None,
 ) -> PageSchema[Record]:
-    """Each has `rule`, `test` and `message`, and whatever else the report gives it."""
-    return paging.cut([each for each in run.findings if not rule or each.rule in rule], dict)
+    """The most severe first. Each has `rule`, `severity`, `test`, `message`, and what else the report has."""
+    of_rule = (each for each in run.findings if not rule or each.rule in rule)
+    chosen = in_order(each for each in of_rule if not severity or each.severity in severity)
+    return paging.cut(chosen, lambda each: dict(each.with_severity()))
 
 
 @router.get("/runs/{run_id}/golden")

@@ -18,6 +18,7 @@ from sqlalchemy.orm import object_session
 
 from mutascope import __version__
 from mutascope.report.causes import CAUSES
+from mutascope.report.finding_groups import repeats, severities_text
 from mutascope.report.model import DISMISSING, SURVIVORS, THRESHOLDS, covered_score, estimate_text, percent
 from mutascope.report.sections import remedies
 from mutascope.report.sections.findings import RULES
@@ -118,6 +119,8 @@ _ENVIRONMENT.globals.update(
     RESULTS=RESULTS,
     CAUSES=CAUSES,
     RULES=RULES,
+    repeats=repeats,
+    severities_text=severities_text,
     REMEDIES=remedies.KINDS,
     CAVEAT=remedies.CAVEAT,
     group_key=group_key,

@@ -47,11 +47,13 @@ def reports(draw):
 @given(reports())
 def test_xml_and_json_are_well_formed(report):
     assert ElementTree.fromstring(FORMATS["junit"].render(report)).get("failures") == "3"
-    [result] = json.loads(FORMATS["sarif"].render(report))["runs"][0]["results"]
+    result, finding = json.loads(FORMATS["sarif"].render(report))["runs"][0]["results"]
     [issue] = json.loads(FORMATS["codequality"].render(report))
-    assert re.fullmatch(r"[\w%./~-]*", result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"])
+    for each in result, finding:
+        uri = each["locations"][0]["physicalLocation"]["artifactLocation"]["uri"]
+        assert re.fullmatch(r"[\w%./~-]*", uri)
     # encode() refuses a lone surrogate
-    assert b"\\u0000" not in json.dumps([result, issue], ensure_ascii=False).encode()
+    assert b"\\u0000" not in json.dumps([result, finding, issue], ensure_ascii=False).encode()
 
 
 @given(reports())

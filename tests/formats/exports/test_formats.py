@@ -127,14 +127,14 @@ def test_a_survivor_is_exported_with_its_cause_and_next_step(name):
 
 
 def test_markdown_ranks_groups_and_gives_each_rule_its_room():
-    idle = [{"rule": "no-assertion", "test": f"t.py::test_{n}", "message": "Idle."} for n in range(5000)]
+    idle = [{"rule": "no-assertion", "test": f"t.py::test_{n}", "message": f"{n} Idle."} for n in range(5000)]
     text = render("markdown", diagnosed({"a.py": "x = f(1, 2, 3, 4)\n"}, findings=idle))
     assert (
         "| 2 | `within-tolerance` | Tighten the tolerance in `test_one`. |\n"
         "| 1 | `skipped-tests` | Run `test_cuda` on a GPU. |\n"
     ) in text
-    assert f"room: {5000 - text.count('Idle.'):,} findings." in text
-    assert "**1 finding** of `loose-tolerance`" in text and "`tests/test_a.py::test_one`, line 7" in text
+    assert f"room: {5000 - text.count('Idle.'):,} other messages." in text
+    assert "**1 warning** of `loose-tolerance`" in text and "`tests/test_a.py::test_one`, line 7" in text
     assert "**Why:** Only skipped tests name it.\n\n**Next step:** Run `test_cuda` on a GPU." in text
 
 
@@ -143,7 +143,7 @@ def test_markdown_fits_a_comment_and_counts_what_it_left_out():
     file = one(long * 9, (1, 401), (1, 4001), long * 9).files["a.py"]
     report = Report({f"{number}{long}.py": file for number in range(200)})
     report.golden = [{"case": long, "status": "failed", "message": long}] * 100
-    report.findings = [{"rule": "flaky", "test": long, "message": long}] * 100
+    report.findings = [{"rule": "flaky", "test": long, "message": f"{n}{long}"} for n in range(100)]
     text = render("markdown", report)
     assert len(text.encode()) < 65_536 and text.endswith("</details>\n")
     assert 0 < (shown := text.count("**Survived**")) < 200 and f"room: {200 - shown} survivors." in text

@@ -45,7 +45,7 @@ def test_a_diagnosed_report_comes_back_whole_and_is_summed_up(api):
         {"test": TESTS[0], "kills": 3, "unique": 1, "by_assertion": 2, "by_crash": 1},
         {"test": TESTS[1], "kills": 2, "unique": 0, "by_assertion": 0, "by_crash": 2},
     ]
-    assert api.get("/runs/1/findings", rule="no-assertion")["items"] == [IDLE]
+    assert api.get("/runs/1/findings", rule="no-assertion")["items"] == [IDLE | {"severity": "warning"}]
     killed = api.get("/runs/1/mutants", status="Killed")["items"][0]
     assert (killed["killed_how"], killed["crashed_in"], killed["group"]) == ("assertion", TESTS[1:], None)
 
@@ -145,13 +145,46 @@ def test_findings_alone_make_a_run_that_is_not_the_projects_score(api):
     )
     assert "100.0%" in text_of(api, "/") and "Findings on tests" in text_of(api, "/projects/demo")
     text = text_of(api, "/runs/2")
-    assert "1 no-assertion" in text and "no mutants" not in text and "Score" not in text
+    assert "1 warning no-assertion" in text and "no mutants" not in text and "Score" not in text
     for page in text, text_of(api, "/runs/2/findings"):
         assert "line 3 It checks nothing. f(x) Next step Assert on f." in page
 
 
+def test_findings_without_a_stated_severity_are_ranked_and_grouped_and_stay_as_they_came(api):
+    skips = [
+        {"rule": "always-skipped", "test": f"t.py::test_{n}_off", "message": "Later."} for n in range(30)
+    ]
+    found = [*skips, IDLE, {"rule": "cannot-fail", "test": "t.py::test_void", "message": "A tuple."}]
+    api.upload(Report(findings=found, scope={"only": "lint"}))
+    assert api.get("/runs/1/report")["mutascope"]["findings"] == found
+    listed = api.get("/runs/1/findings")["items"]
+    assert [each["severity"] for each in listed] == ["error", "warning"] + ["note"] * 30
+    assert api.get("/runs/1/findings", severity=["error", "warning"])["items"] == listed[:2]
+    for route in "", "/findings", "/tests":
+        text = text_of(api, f"/runs/1{route}")
+        assert re.search(
+            r"A tuple\..*It checks nothing\..*Later\. 29 more findings like it.*and 9 more", text
+        )
+        assert text.count("Later.") == 1
+    assert text_of(api, "/runs/1/findings?view=all").count("Later.") == 30
+    errors = text_of(api, "/runs/1/findings?severity=error")
+    assert "A tuple." in errors and "Later." not in errors
+    assert "no severity 'fatal'" in text_of(api, "/runs/1/findings?severity=fatal", 400)
+
+
 def test_junk_and_bare_causes_break_no_page(api):
-    names = "path", "line", "code", "nextStep", "tolerance", "proposal", "mutants", "kills", "setAside"
+    names = (
+        "severity",
+        "path",
+        "line",
+        "code",
+        "nextStep",
+        "tolerance",
+        "proposal",
+        "mutants",
+        "kills",
+        "setAside",
+    )
     odd = "<i>`<i>`\0\ud800"
     junk = [None, 10**30, odd, [[], {}, 1, odd], {"a": 1}]
     found = [{"rule": "loose-tolerance", "test": odd} | dict.fromkeys(names, value) for value in junk]

@@ -72,7 +72,10 @@ def test_findings_that_the_other_device_refutes_go_and_a_test_keeps_several(driv
     driver.finish(node)
     driver.shard(node, findings=[both[1], finding("always-skipped", "cpu"), finding("red", "never")])
     driver.finish(node)
-    assert driver.report(job).findings == [on_cpu[2], *both]
+    assert driver.report(job).findings == [
+        each | {"severity": severity}
+        for each, severity in zip([on_cpu[2], *both], ("error", "warning", "note"), strict=True)
+    ]
 
 
 def test_another_finding_on_a_test_does_not_hide_that_it_is_red_on_one_node(driver):

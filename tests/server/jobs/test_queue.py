@@ -210,7 +210,7 @@ def test_kills_of_a_test_that_another_shard_found_flaky_are_judged_again(driver)
     driver.finish(one)
     report = driver.report(job)
     assert report.complete and report.counts["Survived"] == len(doubtful)
-    assert report.findings == list(flaky.values())
+    assert report.findings == [each | {"severity": "error"} for each in flaky.values()]
 
 
 def test_a_test_that_is_red_on_one_node_only_is_pointed_out(driver):

@@ -9,6 +9,7 @@ from mutascope.diagnose.definitions import Definitions
 from mutascope.diagnose.observed import ObservedSuite, ObservedTest, place_of
 from mutascope.lint import CollectedTest, Linter
 from mutascope.probe.protocol import ComparisonSummary
+from mutascope.report.accelerators import says_accelerator_is_needed
 from mutascope.report.sections.findings import Finding
 from mutascope.text import headline
 
@@ -90,19 +91,30 @@ class FindingCollector:
             first, subject = tests[0], self._subject(tests[0])
             passed = [test for test in tests if test.outcome == "passed"]
             said = {each.rule for each in self._said(first)}
-            if all(test.outcome == "skipped" for test in tests) and "always-skipped" not in said:
-                step = (
-                    "Run the tests on a GPU as well." if first.lacks_gpu else "See that some machine runs it."
-                )
+            is_skipped = all(test.outcome == "skipped" for test in tests)
+            if is_skipped and "always-skipped" not in said and not self._needs_accelerator(tests):
                 message = f"It was skipped in this run: {headline(first.reason) or 'no reason is given'}"
-                yield self._on(first, "always-skipped", message, step)
-            if subject and not subject.checks_nothing and passed and all(map(self.checks_nothing, passed)):
+                yield self._on(first, "always-skipped", message, "See that some machine runs it.")
+            ran_no_check = bool(passed) and all(map(self.checks_nothing, passed))
+            if (
+                subject
+                and not subject.checks_nothing
+                and ran_no_check
+                and not self._needs_accelerator(passed)
+            ):
                 place = min(subject.checks)
                 step = "See why the test does not get there, as with a loop over nothing."
                 yield self._on(first, "no-assertion", "None of its assertions ran.", step, place)
             if alone := next((test for test in tests if test.fails_alone), None):
                 message = "It passes after the tests before it, and fails by itself."
                 yield self._on(alone, "order-dependent", message, "Set up what it needs in a fixture.")
+
+    def _needs_accelerator(self, tests: list[ObservedTest]) -> bool:
+        """Return whether some case of the test function would run, or check more, on an accelerator."""
+        if any(test.lacks_gpu or says_accelerator_is_needed(test.reason) for test in tests):
+            return True
+        subject = self._subject(tests[0])
+        return subject is not None and self._linter.asks_for_accelerator(subject)
 
     def _said(self, test: ObservedTest) -> list[Finding]:
         name = "::".join((test.path, *test.names))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from mutascope.report.sections.findings import Finding
+from mutascope.report.sections.findings import Finding, usual_severity
 from mutascope.syntax.scopes import FileLines
 
 #: The names of the rules that need only the tests' source, and no run.
@@ -25,10 +25,13 @@ class Flaw:
     line: int
     message: str
     next_step: str
+    #: Empty for the usual severity of the rule.
+    severity: str = ""
 
     def finding(self, test: str) -> Finding:
         return Finding(
             rule=self.rule,
+            stated_severity=self.severity or usual_severity(self.rule),
             test=test,
             message=self.message,
             path=self.file.path,

@@ -12,7 +12,8 @@ from mutascope.lint.collection.collected_test import CollectedTest
 from mutascope.lint.collection.collector import StaticCollector
 from mutascope.lint.collection.facts import FactsCache, Unit
 from mutascope.lint.flaws import Flaw
-from mutascope.lint.test_rules.always_skipped import always_skipped, is_opt_out, tests_skipping
+from mutascope.lint.test_rules.accelerator_guards import asks_for_accelerator
+from mutascope.lint.test_rules.always_skipped import is_opt_out, tests_skipping, unconditional_skips
 from mutascope.lint.test_rules.degenerate_input import UniformInputs
 from mutascope.lint.test_rules.duplicate import Duplicates, shadowed
 from mutascope.lint.test_rules.no_assertion import no_assertion
@@ -72,6 +73,9 @@ class Linter:
         found = (self.test(path, names) for names in self._collector.collect(module)) if module else ()
         return [subject for subject in found if subject]
 
+    def asks_for_accelerator(self, subject: CollectedTest) -> bool:
+        return asks_for_accelerator(self._names, subject)
+
     def _findings(self, path: str) -> list[Finding]:
         """Return the findings on the file's tests, except for those that a comment silences."""
         found = (flaw.finding(test) for test, flaw in dict.fromkeys(self._flaws(path)))
@@ -84,8 +88,9 @@ class Linter:
             with contextlib.suppress(RecursionError):  # an expression too deep to judge
                 if is_opt_out(self._names, subject) or tests_skipping(subject):
                     continue
-                if skip := always_skipped(self._names, subject):
-                    yield subject.id, skip
+                if skips := list(unconditional_skips(self._names, subject)):
+                    told = [(subject.id, skip.flaw) for skip in skips if not skip.is_for_accelerator]
+                    yield from told[:1]
                     continue
                 flaws = (*self._of_checks(subject, seen), *duplicates.flaws(subject))
                 yield from ((subject.id, flaw) for flaw in flaws)

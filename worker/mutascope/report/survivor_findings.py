@@ -3,14 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from mutascope.report.finding_groups import in_order
 from mutascope.report.model import SURVIVORS, Mutant
 from mutascope.report.sections.evidence import PassedAssertion
-from mutascope.report.sections.findings import Finding, rule_rank
+from mutascope.report.sections.findings import Finding
 from mutascope.text import plural
 
 
 def merge_findings(findings: Iterable[Finding], mutants: Iterable[Mutant]) -> list[Finding]:
-    """Removes repeated findings, and sorts them by rule.
+    """Removes repeated findings, states the severity of each, and puts the most severe first.
 
     Findings that name mutants are dropped, and derived again from `mutants`.
     """
@@ -22,7 +23,7 @@ def merge_findings(findings: Iterable[Finding], mutants: Iterable[Mutant]) -> li
     found: dict[tuple[object, ...], Finding] = {}
     for finding in (*own, *loose, *_degenerate_inputs(survivors)):
         found[_key(finding)] = finding
-    return sorted(found.values(), key=lambda finding: rule_rank(finding.rule))
+    return in_order(finding.with_severity() for finding in found.values())
 
 
 def _key(finding: Finding) -> tuple[object, ...]:

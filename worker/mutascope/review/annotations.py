@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from mutascope.formats.exports.entries import digest
 from mutascope.report.causes import CAUSES
 from mutascope.report.model import Status
-from mutascope.report.sections.findings import RULES
+from mutascope.report.sections.findings import NOTE, RULES
 from mutascope.review.gates import CHANGED_SCORE, NEW_SURVIVORS
 from mutascope.review.model import Annotation, Review, ReviewFinding, ReviewSurvivor
 
@@ -63,7 +63,10 @@ def _on_finding(finding: ReviewFinding) -> Annotation:
     ]
     line = finding.line or 1
     message = "\n".join(filter(None, lines))
-    return Annotation(finding.path, line, line, "warning", f"Finding: {finding.rule}", message)
+    # No gate rests on a finding, so even an error is not a failure.
+    level = "notice" if finding.severity == NOTE else "warning"
+    title = f"Finding: {finding.rule} ({finding.severity})"
+    return Annotation(finding.path, line, line, level, title, message)
 
 
 #: GitHub shows only this many annotations of each level for one step.

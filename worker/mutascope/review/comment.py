@@ -7,11 +7,12 @@ import re
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from mutascope.formats.exports.entries import one_line
+from mutascope.formats.exports.findings import repeats_as_markdown
 from mutascope.formats.exports.markup import code, fenced, prose
+from mutascope.report.finding_groups import repeats
 from mutascope.report.sections.remedies import CAVEAT
 from mutascope.review.annotations import LABELS, why
-from mutascope.review.model import Regression, Review, ReviewFinding, ReviewSurvivor
+from mutascope.review.model import Regression, Review, ReviewSurvivor
 from mutascope.review.survivors import PATH_WIDTH
 from mutascope.text import plural
 
@@ -136,7 +137,7 @@ def _sections(review: Review) -> list[_Section]:
             list(map(_regression, review.optimizers)),
             counts.optimizers + counts.optimizers_lost,
         ),
-        _Section("Findings on tests", list(map(_finding, review.findings)), counts.findings),
+        _findings(review),
         _Section("New `no mutate` pragmas", pragmas, counts.pragmas),
         _Section(
             "",
@@ -171,11 +172,11 @@ def _regression(each: Regression) -> str:
     return f"{code(each.title)} {each.words}" + (f": {code(each.message, 300)}" if each.message else ".")
 
 
-def _finding(finding: ReviewFinding) -> str:
-    text = f"{code(finding.rule)} in {code(finding.test)}"
-    if finding.line:
-        is_elsewhere = not finding.test.startswith(one_line(finding.path))
-        text += f", at {code(f'{finding.path}:{finding.line}')}" if is_elsewhere else f", line {finding.line}"
-    if finding.message:
-        text += f": {code(finding.message) if finding.is_set_aside else prose(finding.message)}"
-    return text + (f" **Next step:** {prose(finding.next_step)}" if finding.next_step else "")
+def _findings(review: Review) -> _Section:
+    groups = repeats(review.findings)
+    items = [
+        f"**{group[0].severity.capitalize()}:** {code(group[0].rule)} in {repeats_as_markdown(group)}"
+        for group in groups
+    ]
+    unlisted = review.counts.findings - len(review.findings)
+    return _Section("Findings on tests", items, len(groups) + unlisted)

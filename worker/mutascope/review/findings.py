@@ -1,11 +1,12 @@
 """Selects the findings on tests that a change has introduced."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 
 from mutascope.formats.exports.entries import SENTENCE_WIDTH, one_line
+from mutascope.report.finding_groups import in_order
 from mutascope.report.model import Report
-from mutascope.report.sections.findings import Finding, rule_rank
+from mutascope.report.sections.findings import Finding
 from mutascope.review.changed_lines import ChangedLines
 from mutascope.review.model import ReviewFinding
 from mutascope.review.survivors import ClassifiedSurvivor, shown_path
@@ -22,7 +23,7 @@ def new_findings(
     new = {each.mutant.id for each in ours}
     # Deleting an assertion leaves no changed line, so also count the tests that used to kill these survivors.
     weakened = {test.partition("[")[0] for each in ours if each.base for test in each.base.killed_by}
-    known = Counter(_key(each, {}) for each in base.findings) if base else Counter()
+    known = Counter(each.identity() for each in base.findings) if base else Counter()
     # A base that is imported or ran no test has no findings, so it cannot show which ones are new.
     can_tell = base is not None and not base.tool and bool(base.tests or base.findings)
     suite_tests = {case.test for case in head.golden}
@@ -46,24 +47,12 @@ def new_findings(
     found: dict[tuple[object, ...], ReviewFinding] = {}
     # If the head has more copies of a finding than the base, count those on changed lines as the new ones.
     for entry in sorted(head.findings, key=is_on_changed_line):
-        key = _key(entry, changed_lines.delta.renamed)
+        key = entry.identity(changed_lines.delta.renamed)
         known[key] -= 1
         if known[key] < 0 and is_ours(entry):
             each = _finding(entry)  # a line that several tests share is listed once
             found.setdefault((each.rule, each.path, each.line) if each.line else (each.rule, each.test), each)
-    return sorted(found.values(), key=lambda each: (rule_rank(each.rule), each.path, each.line or 0))
-
-
-def _key(entry: Finding, renamed: Mapping[str, str]) -> tuple[str, ...]:
-    """Return a key that matches a finding across runs. It omits the line and the message, which may move."""
-    file, colons, name = entry.test.partition("::")
-    test, path = renamed.get(file, file) + colons + name, entry.path
-    if entry.is_set_aside:  # a flaky test's rule differs between runs
-        return ("set aside", test)
-    code = "".join(entry.code.split())
-    # Key a finding that rests on mutants by its file. Which test it names depends on the mutants that ran.
-    owner = renamed.get(path, path) if entry.mutants and code else test
-    return entry.rule, owner, code, entry.tolerance
+    return in_order(sorted(found.values(), key=lambda each: (each.path, each.line or 0)))
 
 
 def _finding(entry: Finding) -> ReviewFinding:
@@ -75,4 +64,5 @@ def _finding(entry: Finding) -> ReviewFinding:
         path=shown_path(entry.path),
         line=entry.line if entry.path else None,
         is_set_aside=entry.is_set_aside,
+        severity=entry.severity,
     )

@@ -7,6 +7,7 @@ import msgspec
 
 from mutascope.errors import BadInput
 from mutascope.report.sections.delta import Pragma
+from mutascope.report.sections.findings import SEVERITIES, usual_severity
 
 VERSION = 1
 
@@ -114,6 +115,12 @@ class ReviewFinding:
     line: int | None = None
     #: The test was left out of the run as failing or flaky. `message` is then its error's text.
     is_set_aside: bool = False
+    #: One of `findings.SEVERITIES`. A review that was stored without it gets the rule's usual one.
+    severity: str = ""
+
+    def __post_init__(self) -> None:
+        if self.severity not in SEVERITIES:
+            object.__setattr__(self, "severity", usual_severity(self.rule))
 
 
 @dataclass(frozen=True)

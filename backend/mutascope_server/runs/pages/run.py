@@ -10,12 +10,12 @@ from sqlalchemy import func, select
 from mutascope.formats.exports import FORMATS
 from mutascope.mutate.ignore import RULES as IGNORE_RULES
 from mutascope.project_layout import is_test
+from mutascope.report.finding_groups import by_severity_and_rule, repeats
 from mutascope.report.model import Coverage, Status, TestResult
 from mutascope.report.sections.optimizers import count_results
 from mutascope_server.checks.golden_pages import worst_first
 from mutascope_server.checks.optimizer_pages import flaws
 from mutascope_server.db.database import count_rows
-from mutascope_server.diagnosis.pages import by_rule, in_order
 from mutascope_server.jobs.tables import Job
 from mutascope_server.pulls import queries as pull_queries
 from mutascope_server.runs import queries
@@ -73,11 +73,11 @@ def _checks(card_data: RunCards) -> dict[str, Any]:
     targets, most = run.optimizers, CASES_SHOWN * (1 if run.counts else 10)
     aside = [finding for finding in run.findings if finding.is_set_aside]
     # Findings are listed only if the run has nothing else.
-    first = [] if run.counts or run.has_checks else in_order(run.findings)
+    first = [] if run.counts or run.has_checks else repeats(run.findings)
     cases = [case for case in worst_first(run.golden) if case.status != "passed" or not run.counts]
     return {
         "findings": first[:FINDINGS_SHOWN],
-        "rules": by_rule(run.findings),
+        "rules": by_severity_and_rule(run.findings),
         "set_aside": aside[:FINDINGS_SHOWN],
         "set_aside_count": len(aside),
         "cases": cases[:most],

@@ -1,7 +1,6 @@
 """The command `mutascope lint`, which finds weak tests from their source."""
 
 import os
-from collections import Counter
 from datetime import UTC, datetime
 from pathlib import Path
 from time import monotonic
@@ -11,28 +10,47 @@ import click
 
 from mutascope import git
 from mutascope.cli import options
+from mutascope.cli.output.lint import lines, shown_path
 from mutascope.errors import BadInput, CannotJudge
 from mutascope.report.document import write_report
+from mutascope.report.finding_groups import severities_text
 from mutascope.report.model import Report
-from mutascope.report.sections.findings import Finding
+from mutascope.report.sections.findings import LINT_SCOPE, NOTE, SEVERITIES, Finding
 from mutascope.report.survivor_findings import merge_findings
 from mutascope.text import duration, plural, printable, storable, suggestion
 
 if TYPE_CHECKING:
     from mutascope.lint.projects import LintProject
 
-#: This scope marks the report as lint only, so that it is never used for the project's score.
-SCOPE = {"only": "lint"}
+_SEVERITY = click.Choice(SEVERITIES)
 
 
 @click.command()
 @click.argument("paths", metavar="[PATH]...", nargs=-1, type=options.ANY_PATH)
 @click.option("--rule", "chosen", metavar="RULE", multiple=True, help="Apply only this rule. [default: all]")
 @click.option("--skip-rule", "skipped", metavar="RULE", multiple=True, help="Leave this rule out.")
+@click.option("--severity", type=_SEVERITY, default=NOTE, help="Leave out findings that are less severe.")
+@click.option("--all", "shows_all", is_flag=True, help="Print every finding in full, and group no repeats.")
+@click.option(
+    "--format",
+    "output",
+    type=click.Choice(("text", "json", "sarif", "junit", "markdown")),
+    default="text",
+    help="What to print. json is the report. [default: text]",
+)
 @click.option("--report", metavar="FILE", help="Also write the findings as a report.")
-@click.option("--fail", is_flag=True, help="Exit with 1 if there is a finding.")
+@click.option("--fail-on", type=_SEVERITY, help="Exit with 1 if a finding is at least this severe.")
+@click.option("--fail", is_flag=True, help="Exit with 1 if there is any finding, like --fail-on note.")
 def lint(
-    paths: tuple[Path, ...], chosen: tuple[str, ...], skipped: tuple[str, ...], report: str | None, fail: bool
+    paths: tuple[Path, ...],
+    chosen: tuple[str, ...],
+    skipped: tuple[str, ...],
+    severity: str,
+    shows_all: bool,
+    output: str,
+    report: str | None,
+    fail_on: str | None,
+    fail: bool,
 ) -> None:
     """Find weak tests from their source, without running or importing anything.
 
@@ -54,19 +72,22 @@ def lint(
     for project in projects:
         tests += _read(project, top, rules, found)
     for path, cause in found.skipped_files.items():
-        click.echo(printable(f"Skipped {_shown(top, path)}: {cause}"), err=True)
+        click.echo(printable(f"Skipped {shown_path(top, path)}: {cause}"), err=True)
     if not tests and not found.findings:
         raise CannotJudge(f"Found no tests in {', '.join(map(str, paths)) or top}. {_hint(found, projects)}")
-    findings, found.findings = found.findings, merge_findings(found.findings, ())
+    found.findings = merge_findings(_at_least(severity, found.findings), ())
     found.seconds = monotonic() - began
     write_report(found, *extra)
-    _print(findings, top)
-    counts = Counter(finding.rule for finding in found.findings)
-    parts = ", ".join(f"{count:,} {rule}" for rule, count in counts.items())
-    total = f"{plural(len(found.findings), 'finding')} ({parts})" if counts else "No findings"
+    _print(found, top, output, shows_all)
+    count = len(found.findings)
+    total = f"{plural(count, 'finding')} ({severities_text(found.findings)})" if count else "No findings"
     click.echo(f"{total} in {plural(tests, 'test')}, {duration(found.seconds)}.", err=True)
-    if fail and findings:
+    if (fail or fail_on) and _at_least(fail_on or NOTE, found.findings):
         raise click.exceptions.Exit(1)
+
+
+def _at_least(severity: str, findings: list[Finding]) -> list[Finding]:
+    return [each for each in findings if SEVERITIES.index(each.severity) <= SEVERITIES.index(severity)]
 
 
 def _hint(report: Report, projects: list["LintProject"]) -> str:
@@ -91,7 +112,7 @@ def _new_report(top: Path) -> Report:
         started=datetime.now(UTC).isoformat(timespec="microseconds"),
         commit=git.line(top, "rev-parse", "--verify", "--quiet", "HEAD"),
         branch=git.line(top, "symbolic-ref", "--short", "--quiet", "HEAD"),
-        scope=dict(SCOPE),
+        scope=dict(LINT_SCOPE),
     )
 
 
@@ -110,19 +131,11 @@ def _read(project: "LintProject", top: Path, rules: set[str], report: Report) ->
     return sum(len(linter.tests(path)) for path in project.tests)
 
 
-def _print(findings: list[Finding], top: Path) -> None:
-    """Print the findings. A line that several tests share, as in a helper, is printed once."""
-    places: dict[tuple[str, int | None, str, str], list[Finding]] = {}
-    for each in findings:
-        places.setdefault((each.path, each.line, each.rule, each.message), []).append(each)
-    for (path, line, rule, message), (first, *others) in places.items():
-        test = first.test.removeprefix(f"{path}::") + (f" and {len(others):,} more" if others else "")
-        click.echo(printable(f"{_shown(top, path)}:{line}: {rule} {test}: {message} {first.next_step}"))
-        click.echo(printable(f"    {first.code}"))
+def _print(report: Report, top: Path, output: str, shows_all: bool) -> None:
+    if output == "text":
+        for line in lines(report.findings, top, shows_all):
+            click.echo(printable(line))
+        return
+    from mutascope.formats.exports import FORMATS
 
-
-def _shown(top: Path, path: str) -> str:
-    """Return the path relative to the working directory if possible, so that an editor can open it."""
-    whole = top / path
-    shown = whole.relative_to(Path.cwd()) if whole.is_relative_to(Path.cwd()) else whole
-    return str(shown).replace("\n", "\\n")
+    click.echo(FORMATS["report" if output == "json" else output].render(report), nl=False)

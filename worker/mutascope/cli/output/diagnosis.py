@@ -1,9 +1,9 @@
 """The part of a run's summary that says why mutants survive, and what to do first."""
 
-import itertools
 from collections.abc import Iterator
 
 from mutascope.report import causes, kills
+from mutascope.report.finding_groups import by_severity_and_rule, repeats, severities_text
 from mutascope.report.model import DETECTED, Report
 from mutascope.report.sections import findings
 from mutascope.text import headline, plural
@@ -36,13 +36,15 @@ def _causes(report: Report) -> Iterator[list[str]]:
 
 def _findings(report: Report) -> list[str]:
     found = [each for each in report.findings if not each.is_set_aside]
-    lines = [f"{plural(len(found), 'finding')} on tests:"] if found else []
-    for rule, alike in itertools.groupby(found, lambda each: each.rule):
-        listed = list(alike)
-        for each in listed[:_PER_RULE]:
-            lines += [f"  {rule}  {each.test}", f"    {_place(each)}{headline(each.message, 300)}"]
-        if len(listed) > _PER_RULE:
-            lines.append(f"  {rule}  and {len(listed) - _PER_RULE:,} more, in the report")
+    lines = [f"{plural(len(found), 'finding')} on tests ({severities_text(found)}):"] if found else []
+    for (severity, rule), own in by_severity_and_rule(found).items():
+        label = f"  {severity:7}  {rule}"
+        groups = repeats(own)[: 1 if severity == findings.NOTE else _PER_RULE]
+        for first, *others in groups:
+            more = f" and {len(others):,} more" if others else ""
+            lines += [f"{label}  {first.test}{more}", f"    {_place(first)}{headline(first.message, 300)}"]
+        if rest := len(own) - sum(map(len, groups)):
+            lines.append(f"{label}  and {rest:,} more, in the report")
     return lines
 
 

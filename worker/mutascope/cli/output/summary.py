@@ -109,7 +109,7 @@ def _print_table(report: Report) -> None:
 def _remarks(report: Report, was_interrupted: bool, provisional: Collection[str]) -> list[str]:
     mutants = list(report.mutants())
     aside = [finding for finding in report.findings if finding.is_set_aside]
-    rows = [f"{found.rule:5}  {found.test}: {headline(found.message, 100)}" for found in aside]
+    rows = [f"{each.severity:7}  {each.rule:5}  {each.test}: {headline(each.message, 100)}" for each in aside]
     lines = listing(f"Set aside {plural(len(aside), 'test')} that cannot be trusted to kill:", rows)
     varying = [
         f"{mutant.id}  {file}:{mutant.start.line}  " + ", ".join(map(": ".join, mutant.by_seed.items()))

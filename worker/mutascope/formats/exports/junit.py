@@ -1,4 +1,4 @@
-"""Mutants, golden cases and optimizer checks as JUnit XML. A survivor is a failed test."""
+"""Mutants, golden cases, optimizer checks and findings as JUnit XML. A survivor is a failed test."""
 
 import itertools
 import re
@@ -15,9 +15,12 @@ from mutascope.formats.exports.entries import (
     one_line,
     optimizer_checks,
 )
+from mutascope.formats.exports.findings import ExportedFinding, exported_findings
 from mutascope.report.model import DETECTED, SURVIVORS, Report, total
+from mutascope.report.sections.findings import ERROR, LINT_SCOPE
 from mutascope.text import plural
 
+FINDINGS_SUITE = "mutascope.findings"
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;"}
 #: XML has no way at all to write most control characters, surrogates, U+FFFE or U+FFFF.
 _SPECIAL = re.compile('[&<>"\0-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]')
@@ -58,6 +61,10 @@ def _suites(report: Report) -> Iterator[tuple[str, list[_JunitCase]]]:
     checks = (*golden_checks(report), *optimizer_checks(report))
     for group, members in itertools.groupby(checks, lambda check: check.group):
         yield group, list(map(_check_case, members))
+    findings = list(map(_finding_case, exported_findings(report)))
+    # Some CI services fail a build whose JUnit file holds no test.
+    is_clean_lint = not findings and report.scope == LINT_SCOPE
+    yield FINDINGS_SUITE, [_JunitCase("no findings")] if is_clean_lint else findings
 
 
 def _case_lines(suite: str, cases: list[_JunitCase]) -> Iterator[str]:
@@ -103,6 +110,19 @@ def _check_case(check: ExportedCheck) -> _JunitCase:
         "warned": _element("system-out", _escaped(f"Warning: {check.message or check.name}")),
     }
     return _JunitCase(check.name, results.get(check.status, _element("skipped", message=message)))
+
+
+def _finding_case(entry: ExportedFinding) -> _JunitCase:
+    """Only an error fails. The others are skipped, which CI services show without failing the build."""
+    message = f"{entry.severity}: {entry.message}"
+    place = f"{entry.path}:{entry.line}" if entry.line else entry.path
+    details = _escaped("\n".join(filter(None, (place, message, entry.code))))
+    if entry.severity == ERROR:
+        result = _element("failure", details, type=entry.rule, message=message)
+    else:
+        result = _element("skipped", details, message=message)
+    name = f"{entry.rule}: {entry.test} [{entry.fingerprint[:12]}]"
+    return _JunitCase(name, result, _attributes(file=entry.path, line=entry.line))
 
 
 def _element(tag: str, content: str = "", /, **attributes: object) -> str:

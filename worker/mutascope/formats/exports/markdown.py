@@ -12,8 +12,10 @@ from mutascope.formats.exports.entries import (
     survivors,
     unlisted_survivors,
 )
+from mutascope.formats.exports.findings import repeats_as_markdown
 from mutascope.formats.exports.markup import code, fenced, prose, row
 from mutascope.report import causes
+from mutascope.report.finding_groups import by_severity_and_rule, repeats
 from mutascope.report.model import (
     DETECTED,
     SURVIVORS,
@@ -26,7 +28,7 @@ from mutascope.report.model import (
     total,
     whole_score_text,
 )
-from mutascope.report.sections.findings import RULES, Finding
+from mutascope.report.sections.findings import NOTE, RULES
 from mutascope.report.sections.golden import CHECK_STATUSES
 from mutascope.text import plural
 
@@ -35,6 +37,7 @@ _ROOM, _FILES_ROOM, _LIST_ROOM = 60_000, 10_000, 5_000
 _FINDINGS_ROOM = 12_000
 #: `_MOST_NAMES` limits the causes and rules that are shown, since an upload may name any number.
 _MOST_GROUPS, _MOST_NAMES = 10, 12
+_MOST_NOTES = 3
 _COLUMNS = {
     "Detected": DETECTED,
     "Survived": (Status.SURVIVED,),
@@ -129,27 +132,18 @@ def _groups(report: Report) -> str:
 
 def _findings(report: Report) -> str:
     """Each rule gets an equal share of the space, so that one with thousands of findings hides no other."""
-    by_rule: dict[str, list[Finding]] = {rule: [] for rule in RULES}
-    for finding in report.findings:
-        by_rule.setdefault(finding.rule, []).append(finding)
-    rules = [(rule, own) for rule, own in by_rule.items() if own]
+    rules = list(by_severity_and_rule(report.findings).items())
     shown, sections = rules[:_MOST_NAMES], []
-    for rule, own in shown:
+    for (severity, rule), own in shown:
         meaning = f" {RULES[rule]}." if rule in RULES else ""
-        items = _fitted(map(_finding, own), len(own), "finding", _FINDINGS_ROOM // len(shown))
-        sections.append(f"\n**{plural(len(own), 'finding')}** of {code(rule, 40)}.{meaning}\n\n{items}")
+        groups = repeats(own)
+        room, most = _FINDINGS_ROOM // len(shown), _MOST_NOTES if severity == NOTE else None
+        told = (f"- {repeats_as_markdown(group)}\n" for group in groups)
+        items = _fitted(told, len(groups), "other message", room, most)
+        sections.append(f"\n**{plural(len(own), severity)}** of {code(rule, 40)}.{meaning}\n\n{items}")
     if rest := sum(len(own) for _, own in rules[_MOST_NAMES:]):
         sections.append(_left_out(rest, "finding"))
     return "".join(["### Findings about the tests\n", *sections]) if sections else ""
-
-
-def _finding(finding: Finding) -> str:
-    text, path, line = f"- {code(finding.test)}", finding.path, finding.line
-    if line:
-        text += f", line {line}" if finding.test.startswith(path) else f", at {code(f'{path}:{line}')}"
-    if finding.message:  # for a test that is set aside, the message is an error's text
-        text += f": {code(finding.message) if finding.is_set_aside else prose(finding.message)}"
-    return text + (f" **Next step:** {prose(finding.next_step)}\n" if finding.next_step else "\n")
 
 
 def _item(label: str, name: str, message: str) -> str:

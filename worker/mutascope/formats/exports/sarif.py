@@ -1,12 +1,14 @@
-"""Survivors as SARIF 2.1.0, within the limits of GitHub's code scanning."""
+"""Survivors and findings as SARIF 2.1.0, within the limits of GitHub's code scanning."""
 
 import json
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from mutascope import __version__
 from mutascope.formats.exports.entries import ExportedMutant, caveats, digest, survivors
+from mutascope.formats.exports.findings import ExportedFinding, exported_findings
 from mutascope.report.model import Report, Status
+from mutascope.report.sections.findings import LINT_SCOPE, NOTE, RULES, SEVERITIES, WARNING, usual_severity
 from mutascope.text import storable
 
 #: GitHub refuses more than 25,000 results, and shows only this many.
@@ -15,26 +17,42 @@ _CUT = "survivors-left-out"
 _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
 
 
+class _Entry(NamedTuple):
+    rule: dict[str, Any]
+    level: str
+    text: str
+    path: str
+    region: dict[str, int] | None
+    fingerprint: str
+
+
 def render(report: Report) -> bytes:
     # GitHub ignores SARIF's suppressions, and would raise an alert for a survivor that triage has set aside.
     found = [entry for entry in survivors(report) if not entry.mutant.is_dismissed]
+    findings = list(exported_findings(report))
+    ranked: list[ExportedMutant | ExportedFinding] = [*found, *findings]
+    ranked.sort(key=lambda each: SEVERITIES.index(_level(each)))
     notes = caveats(report)
-    shown = found if len(found) <= MAX_RESULTS else found[: MAX_RESULTS - 1]
-    rules = {_rule_id(entry): _operator_rule(entry) for entry in shown}
-    results = list(map(_result, shown))
-    if len(shown) < len(found):
-        note = f"Only {len(shown):,} of {len(found):,} survivors are listed, to stay within GitHub's limit."
+    shown = ranked if len(ranked) <= MAX_RESULTS else ranked[: MAX_RESULTS - 1]
+    entries = [_of_finding(e) if isinstance(e, ExportedFinding) else _of_survivor(e) for e in shown]
+    if len(shown) < len(ranked):
+        what = " and ".join(name for name, some in (("survivors", found), ("findings", findings)) if some)
+        note = f"Only {len(shown):,} of {len(ranked):,} {what} are listed, to stay within GitHub's limit."
         notes.append(note)
         # The note is also added as a result, because few viewers show notifications.
-        rules[_CUT] = _rule(_CUT, "Some survivors are left out", note, "The full report lists them all.")
-        results.append(_finding(_CUT, "warning", note, found[len(shown)].path, None, digest(_CUT)))
+        rule = _rule(_CUT, "Some results are left out", note, "The full report lists them all.")
+        entries.append(_Entry(rule, WARNING, note, ranked[len(shown)].path, None, digest(_CUT)))
+    rules = {entry.rule["id"]: entry.rule for entry in entries}
     notifications = [{"level": "warning", "message": _message(note)} for note in notes]
-    run = {
+    run: dict[str, Any] = {
         "tool": {"driver": {"name": "Mutascope", "version": __version__, "rules": list(rules.values())}},
         "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notifications}],
         "columnKind": "utf16CodeUnits",
-        "results": results,
+        "results": list(map(_result, entries)),
     }
+    if report.scope == LINT_SCOPE:
+        # Without a category of its own, this upload would close the alerts on a run's survivors.
+        run["automationDetails"] = {"id": "mutascope-lint/"}
     document = {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
     return json.dumps(document, separators=(",", ":")).encode() + b"\n"
 
@@ -63,26 +81,44 @@ def _rule(id: str, title: str, description: str, advice: str) -> dict[str, Any]:
     }
 
 
-def _result(entry: ExportedMutant) -> dict[str, Any]:
+def _level(entry: ExportedMutant | ExportedFinding) -> str:
+    """Our severities are named like SARIF's levels."""
+    if isinstance(entry, ExportedFinding):
+        return entry.severity
+    return WARNING if entry.mutant.status is Status.SURVIVED else NOTE
+
+
+def _of_survivor(entry: ExportedMutant) -> _Entry:
     start, end = entry.mutant.start, entry.mutant.end
     region = None if entry.line is None else {"startLine": entry.line}
     if region and entry.source:
         region |= {"startColumn": start.column, "endLine": end.line, "endColumn": end.column}
-    level = "warning" if entry.mutant.status is Status.SURVIVED else "note"
-    return _finding(_rule_id(entry), level, entry.message, entry.path, region, entry.fingerprint)
+    return _Entry(_operator_rule(entry), _level(entry), entry.message, entry.path, region, entry.fingerprint)
 
 
-def _finding(
-    rule: str, level: str, text: str, path: str, region: dict[str, int] | None, fingerprint: str
-) -> dict[str, Any]:
-    location = {"artifactLocation": {"uri": quote(storable(path))}, **({"region": region} if region else {})}
+def _of_finding(entry: ExportedFinding) -> _Entry:
+    rule = _rule(
+        f"finding/{entry.rule}",
+        f"Finding on a test: {entry.rule}",
+        f"{RULES.get(entry.rule, 'Something is wrong with this test')}.",
+        "Take the next step in the message, or put `# mutascope: ignore` on the line if it is meant so.",
+    )
+    rule["defaultConfiguration"] = {"level": usual_severity(entry.rule)}
+    region = {"startLine": entry.line} if entry.line else None
+    return _Entry(rule, entry.severity, entry.message, entry.path, region, entry.fingerprint)
+
+
+def _result(entry: _Entry) -> dict[str, Any]:
+    location: dict[str, Any] = {"artifactLocation": {"uri": quote(storable(entry.path))}}
+    if entry.region:
+        location["region"] = entry.region
     return {
-        "ruleId": rule,
-        "level": level,
-        "message": _message(text),
+        "ruleId": entry.rule["id"],
+        "level": entry.level,
+        "message": _message(entry.text),
         "locations": [{"physicalLocation": location}],
         # GitHub's upload action adds `primaryLocationLineHash`, and warns of any value but its own.
-        "partialFingerprints": {"mutascope/v1": fingerprint},
+        "partialFingerprints": {"mutascope/v1": entry.fingerprint},
     }
 
 

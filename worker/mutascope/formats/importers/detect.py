@@ -162,6 +162,8 @@ def _read_xml(text: str, roots: list[str]) -> Report:
         return coverage.read_xml(root, roots)
     if root.tag not in ("testsuite", "testsuites"):
         raise UnknownFormat(f"it is XML of an unknown format, <{root.tag[:40]}>. {_KNOWN}")
+    if junit.holds_only_findings(root):
+        raise UnknownFormat("it is an export of findings. Give the file of `mutascope lint --report`")
     if cosmic_ray.is_xml(root):
         return cosmic_ray.read_xml(root)
     return mutmut2.read_junit(root) if mutmut2.is_junit(root) else junit.read(root)

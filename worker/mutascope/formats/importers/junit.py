@@ -3,6 +3,7 @@
 from datetime import datetime
 from xml.etree.ElementTree import Element
 
+from mutascope.formats.exports.junit import FINDINGS_SUITE
 from mutascope.formats.importers.common.partial import check_count
 from mutascope.formats.importers.common.safe_xml import attribute, stated
 from mutascope.json_input import INT_LIMIT
@@ -13,6 +14,10 @@ _MARKS = {"failure": "failures", "error": "errors", "skipped": "skipped"}
 _OUTCOMES = ("failed", "error", "skipped", "passed")
 
 
+def holds_only_findings(root: Element) -> bool:
+    return {case.get("classname") for case in root.iter("testcase")} == {FINDINGS_SUITE}
+
+
 def read(root: Element) -> Report:
     results: dict[str, TestResult] = {}
     suites = list(root.iter("testsuite"))
@@ -21,6 +26,8 @@ def read(root: Element) -> Report:
         if suite.find("testsuite") is None:
             _check_totals(suite)
     for case in root.iter("testcase"):
+        if case.get("classname") == FINDINGS_SUITE:
+            continue  # our own export of a finding, which is not the result of a test
         result = _result(case, is_pytest)
         # pytest lists a test twice if both it and its teardown fail. Keep the worse result.
         both = results.get(result.name, result), result

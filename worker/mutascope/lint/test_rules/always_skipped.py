@@ -1,11 +1,15 @@
 """`always-skipped`: a test that runs on no machine."""
 
 import ast
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from mutascope.lint.analysis.names import NameResolver, scopes_among
 from mutascope.lint.collection.collected_test import CollectedTest
 from mutascope.lint.collection.marks import PytestMark, cases_of, marks_of, resolved
 from mutascope.lint.flaws import Flaw
+from mutascope.report.accelerators import says_accelerator_is_needed
+from mutascope.report.sections.findings import WARNING
 from mutascope.syntax.queries import argument, arguments, as_call, constant, is_stub, last_name
 from mutascope.syntax.scopes import CodeScope
 from mutascope.text import headline
@@ -13,28 +17,45 @@ from mutascope.text import headline
 _STEP = "Mend it and let it run, skip it only where it cannot run, or delete it."
 
 
-def always_skipped(names: NameResolver, subject: CollectedTest) -> Flaw | None:
+class Skip(NamedTuple):
+    flaw: Flaw
+    reason: str = ""
+
+    @property
+    def is_for_accelerator(self) -> bool:
+        return says_accelerator_is_needed(self.reason)
+
+
+def unconditional_skips(names: NameResolver, subject: CollectedTest) -> Iterator[Skip]:
+    """A skip that is written as one is a note. Where pytest's output hides the cause, it is a warning."""
     for mark in marks_of(names, subject):
         if _skips(names, mark):
             whole = "Its class" if mark.bearer.is_class else "It" if mark.bearer.is_function else "Its file"
-            message = f"{whole} is skipped on every machine{_reason(mark.call)}"
-            return Flaw("always-skipped", mark.bearer.file, mark.line, message, _STEP)
+            yield _written_skip(f"{whole} is skipped on every machine", mark.call, mark.bearer, mark.line)
         listed = cases_of(names, mark)
         if listed and not listed[1]:
             message = "Its list of parameters is empty, so pytest skips it."
             step = "Give it a case, or delete it."
-            return Flaw("always-skipped", mark.bearer.file, mark.line, message, step)
+            yield Skip(Flaw("always-skipped", mark.bearer.file, mark.line, message, step, WARNING))
     hooks = ("setUp", "setUpClass", "setup_method", "setup_class") if subject.owners else ()
     set_up = (each for name in hooks for each in names.attribute(subject.owners[-1], name)[:1])
     for scope in (subject.function, *scopes_among(set_up), subject.module):
-        statement = _first_effect(scope)
-        if statement and (call := _skip_in(names, scope, statement)):
-            message = f"It is skipped before it does anything, on every machine{_reason(call)}"
-            return Flaw("always-skipped", scope.file, statement.lineno, message, _STEP)
+        if not (statement := _first_effect(scope)):
+            continue
+        if call := _skip_in(names, scope, statement):
+            opening = "It is skipped before it does anything, on every machine"
+            yield _written_skip(opening, call, scope, statement.lineno)
         if scope is subject.function and _is_bare_return(statement) and statement is not scope.statements[-1]:
             message = "It returns before it does anything, and so counts as passed."
-            return Flaw("always-skipped", scope.file, scope.statements[0].lineno, message, _STEP)
-    return None
+            yield Skip(Flaw("always-skipped", scope.file, statement.lineno, message, _STEP, WARNING))
+
+
+def _written_skip(opening: str, call: ast.expr, scope: CodeScope, line: int) -> Skip:
+    given = map(constant, arguments(call))
+    texts = [text for text in given if isinstance(text, str) and text.strip() not in ("", "True")]
+    reason = texts[-1] if texts else ""
+    message = f'{opening}: "{headline(reason, 100)}".' if reason else f"{opening}."
+    return Skip(Flaw("always-skipped", scope.file, line, message, _STEP), reason)
 
 
 def tests_skipping(subject: CollectedTest) -> bool:
@@ -107,9 +128,3 @@ def _is_bare_return(statement: ast.stmt | None) -> bool:
         case ast.Return(value=None | ast.Constant(value=None)):
             return True
     return False
-
-
-def _reason(call: ast.expr) -> str:
-    given = map(constant, arguments(call))
-    texts = [text for text in given if isinstance(text, str) and text.strip() not in ("", "True")]
-    return f': "{headline(texts[-1], 100)}".' if texts else "."

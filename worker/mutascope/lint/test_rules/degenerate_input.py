@@ -11,6 +11,7 @@ from mutascope.lint.analysis.comparisons import comparisons
 from mutascope.lint.analysis.names import ExternalName, NameOrigin, NameResolver
 from mutascope.lint.analysis.values import MAX_DEPTH, LocalValues
 from mutascope.lint.flaws import Flaw
+from mutascope.report.sections.findings import NOTE
 from mutascope.syntax.queries import arguments, elements, last_name, strings, words
 from mutascope.syntax.scopes import CodeScope
 from mutascope.text import vocabulary
@@ -56,7 +57,7 @@ class UniformInputs:
             step = "Use inputs whose elements differ, such as seeded random values."
             inputs = (node for node in _inputs(actual or expected) if node in self.uniform)
             line = min(self._values.follow(node).lineno for node in inputs)
-            yield Flaw("degenerate-input", self._function.file, line, message, step)
+            yield Flaw("degenerate-input", self._function.file, line, message, step, NOTE)
             return
 
     @cached_property

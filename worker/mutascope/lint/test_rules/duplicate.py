@@ -9,6 +9,7 @@ from mutascope.lint.collection.collected_test import CollectedTest, parameter_na
 from mutascope.lint.collection.collector import StaticCollector
 from mutascope.lint.collection.marks import PytestMark, cases_of, marks_of
 from mutascope.lint.flaws import Flaw
+from mutascope.report.sections.findings import ERROR, NOTE
 from mutascope.syntax.queries import FunctionNode, last_name, line_of, quoted
 from mutascope.syntax.scopes import CodeScope
 from mutascope.text import vocabulary
@@ -84,7 +85,7 @@ class Duplicates:
                 where = "" if first.lineno == case.lineno else f", first on line {first.lineno}"
                 message = f"The case {quoted(case)} is listed twice{where}."
                 step = "Change it to the case that was meant, or delete it."
-                yield Flaw("duplicate-test", scope.file, case.lineno, message, step)
+                yield Flaw("duplicate-test", scope.file, case.lineno, message, step, NOTE)
 
 
 def _setting(owner: CodeScope) -> str:
@@ -118,7 +119,7 @@ def shadowed(collector: StaticCollector, scope: CodeScope, id: str) -> Iterator[
         if earlier and collector.is_test(later.name, earlier, scope) and not _is_kept(scope, earlier, later):
             what = "none of its tests runs" if earlier.is_class else "it never runs"
             message = f"Line {later.line} defines {later.name} again, so {what}."
-            flaw = Flaw("duplicate-test", scope.file, earlier.line, message, "Rename one of them.")
+            flaw = Flaw("duplicate-test", scope.file, earlier.line, message, "Rename one of them.", ERROR)
             yield f"{id}::{later.name}", flaw
         if later.is_class:
             yield from shadowed(collector, later, f"{id}::{later.name}")
