@@ -176,3 +176,24 @@ def test_operators_and_diagnosis_are_set_in_the_file(tmp_path):
     found = load_settings(tmp_path, {})
     assert (found.operator, found.skip_operator) == (("ml", "index"), ("data",))
     assert found.matrix and found.no_diagnosis
+
+
+@pytest.mark.parametrize(
+    ("line", "told"),
+    [
+        ("check-helper = 'need(x)'", "check-helper: expected one function's name"),
+        ("check-helper = 'need, want'", "one function's name"),
+        ("check-helper = 'need:0'", "a position from 1"),
+        ("check-helpers = 'need'", "Did you mean 'check-helper'"),
+        ("logging-helper = '*.*'", "would match every call"),
+        ("logging-helper = 'say:1'", "cannot name an argument"),
+        ("ignore-pattern = 'print('", "ignore-pattern: 'print(' is not a regular expression"),
+        ("ignore-pattern = 'debug|'", "would match every line"),
+        ('ignore-pattern = "\\bdebug"', "single quotes"),
+    ],
+)
+def test_a_bad_helper_or_pattern_is_refused(tmp_path, line, told):
+    (tmp_path / "mutascope.toml").write_text(line)
+    with pytest.raises(BadInput) as raised:
+        load_settings(tmp_path, {})
+    assert told in str(raised.value)

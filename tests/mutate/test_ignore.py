@@ -2,6 +2,7 @@ import pytest
 
 from mutascope.mutate.generate import generate
 from mutascope.mutate.ignore import RULES
+from mutascope.mutate.ignore.custom import CustomIgnores, read_helper, read_pattern
 from mutascope.syntax.source import SourceFile
 
 EXAMPLES = [
@@ -19,16 +20,20 @@ EXAMPLES = [
     ("exception-message", 'raise ValueError(f"bad {x + 1}")'),
     ("exception-message", 'def f():\n    message = "bad"\n    raise ValueError(message)'),
     ("assertion-message", 'assert x, "bad"'),
+    ("check-message", 'def f(x):\n    y = check(x, "bad")\ndef check(x, text):\n    assert x, text'),
     ("repr", 'class A:\n    def __repr__(self):\n        return "A"'),
     ("version", '__version__ = "1.0"'),
     ("exports", '__all__ = ["a"]'),
+    ("equivalent", "def f():\n    x = 0\n    x = g()\n    del x"),
+    ("logging-helper", 'self.report("loss", step + 1)'),
+    ("pattern", "bar.update(\n    step + 1,\n)"),
 ]
+CUSTOM = CustomIgnores(logging_helpers=(read_helper("report"),), patterns=(read_pattern(r"^bar\."),))
 
 
 def rules(text, off=()):
-    return {
-        (each.mutant.status.value, each.mutant.ignored_by) for each in generate(SourceFile("a.py", text), off)
-    }
+    found = generate(SourceFile("a.py", text), off, custom=CUSTOM)
+    return {(each.mutant.status.value, each.mutant.ignored_by) for each in found}
 
 
 def test_every_rule_has_an_example():
@@ -48,6 +53,9 @@ def test_rule_ignores_and_can_be_switched_off(rule, text):
         "y = x.log().log(2)",
         "assert x > 1",
         "raise SystemExit(2)",
+        'y = report("loss", 1)',
+        "write_report(1)",
+        "foo.bar.update(1)",
         "if checking: x = 1",
         'x = "# pragma: no mutate"',
     ],

@@ -17,6 +17,7 @@ from mutascope import settings_file
 from mutascope.errors import BadInput
 from mutascope.golden.suites.settings import GoldenSuite, read_suites
 from mutascope.mutate.ignore import RULES
+from mutascope.mutate.ignore.custom import SETTING_RULES, CustomIgnores, read_helper, read_pattern
 from mutascope.mutate.operators.selection import known_names
 from mutascope.optim import suites as optim_suites
 from mutascope.text import suggestion
@@ -88,6 +89,15 @@ def _rules(value: Any) -> tuple[str, ...]:
     return tuple(RULES) if "all" in names else names
 
 
+def _entries(read: Callable[[str], object]) -> Callable[[Any], tuple[str, ...]]:
+    def check(value: Any) -> tuple[str, ...]:
+        for entry in _texts(value):
+            read(entry)
+        return _texts(value)
+
+    return check
+
+
 def _operators(value: Any) -> tuple[str, ...]:
     names = [name.strip() for text in _texts(value) for name in text.split(",")]
     for name in names:
@@ -136,6 +146,9 @@ class Settings:
     mutate: tuple[str, ...] = _setting(_texts, ())
     exclude: tuple[str, ...] = _setting(_texts, ())
     no_ignore: tuple[str, ...] = _setting(_rules, ())
+    check_helper: tuple[str, ...] = _setting(_entries(read_helper), ())
+    logging_helper: tuple[str, ...] = _setting(_entries(lambda entry: read_helper(entry, False)), ())
+    ignore_pattern: tuple[str, ...] = _setting(_entries(read_pattern), ())
     operator: tuple[str, ...] = _setting(_operators, ())
     skip_operator: tuple[str, ...] = _setting(_operators, ())
     pytest_args: tuple[str, ...] = _setting(_arguments, ())
@@ -190,6 +203,20 @@ class Settings:
         )
         inside = (path for path in paths if path.is_relative_to(self.project))
         return [path.relative_to(self.project).as_posix() for path in inside]
+
+    @property
+    def ignore_settings(self) -> dict[str, list[str]]:
+        """The entries of each setting that adds to the ignore rules, if it has any."""
+        entries = {key: list(getattr(self, _FIELDS[key].name)) for key in SETTING_RULES}
+        return {key: found for key, found in entries.items() if found}
+
+    @property
+    def custom_ignores(self) -> CustomIgnores:
+        return CustomIgnores(
+            tuple(map(read_helper, self.check_helper)),
+            tuple(map(read_helper, self.logging_helper)),
+            tuple(map(read_pattern, self.ignore_pattern)),
+        )
 
     @property
     def suites(self) -> tuple[GoldenSuite, ...]:

@@ -6,6 +6,7 @@ from harness.projects import ADD
 from mutascope.cli.fail_under import shortfall
 from mutascope.engine.assignment import Assignment
 from mutascope.engine.project import catalogue
+from mutascope.engine.project.base_settings import load_from
 from mutascope.engine.scope.scope import RunScope
 from mutascope.errors import BadInput
 from mutascope.report.decoder import from_json
@@ -164,6 +165,25 @@ def test_ignored_lines_are_named_and_pragmas_alone_do_not_pass_fail_under(base):
     assert holds == [True, True, False] and "`pkg/pay.py:1`" in text
     holds, text = judged(base.write({"pkg/pay.py": f"# pragma: no mutate start\n{PAY}x = 1\n"}))
     assert holds == [True, True, False] and "on changed lines of `pkg/pay.py`" in text
+
+
+@pytest.mark.parametrize("setting", ["ignore-pattern = 'send'", "logging-helper = ['send']"])
+def test_a_change_cannot_hide_itself_through_the_ignore_settings(base, setting):
+    key = setting.split()[0]
+    base.write({"pkg/pay.py": "send(1)\n", "mutascope.toml": setting}).commit()
+    report = planned(base, since="HEAD~1")
+    assert f"adds to `{key}`" in shortfall(report, 80) and list(report.engine["ignoreSettings"]) == [key]
+    assert not planned(base, since="HEAD~1", no_ignore=["all"]).counts[Status.IGNORED]
+    trusted = load_from(base.root, "HEAD~1", {})
+    assert (trusted.ignore_settings, trusted.overruled) == ({}, (key,))
+    # Once the setting is merged it counts, and the review names what it hides.
+    holds, text = judged(base.write({"pkg/pay.py": "send(2)\n"}))
+    assert holds == [True] * 3 and "on changed lines of `pkg/pay.py`" in text
+
+
+def test_a_pattern_does_not_match_a_comment(base):
+    base.write({"pkg/pay.py": "send(1)  # debug\n"})
+    assert not planned(base, mutate=["pkg/pay.py"], ignore_pattern=["debug"]).counts[Status.IGNORED]
 
 
 def test_two_whole_runs_show_what_has_dropped_out(base):

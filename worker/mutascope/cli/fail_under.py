@@ -1,6 +1,7 @@
 """The `--fail-under` gate. It passes only if the run shows that the score is high enough."""
 
-from mutascope.engine.scope.scope import IN_OTHER_SHARDS
+from mutascope.engine.scope.scope import ADDED_IGNORES, IN_OTHER_SHARDS
+from mutascope.mutate.ignore.custom import SETTING_RULES
 from mutascope.report.model import Report, estimate_text, percent
 from mutascope.review.changed_lines import changed_lines_of
 from mutascope.text import plural
@@ -37,12 +38,13 @@ def _why_nothing_was_judged(report: Report) -> str:
     if "for" in report.scope or report.engine.get(IN_OTHER_SHARDS):
         return ""
     if "since" in report.scope:
-        # Fail only if `no mutate` comments hide the change. Other ignored code, like docstrings, needs no
-        # test.
+        # Fail only if the change hides itself. Other ignored code, like docstrings, needs no test.
         changed = changed_lines_of(report, None, None)
-        ignored = ((path, each) for path, each in report.mutants() if each.ignored_by == "pragma")
-        has_pragma = any(changed.holds(path, each) for path, each in ignored)
-        return "`no mutate` comments hide the changed code" if has_pragma else ""
+        rules = {each.ignored_by for path, each in report.mutants() if changed.holds(path, each)}
+        for key in report.engine.get(ADDED_IGNORES, ()):
+            if SETTING_RULES[key] in rules:
+                return f"the change adds to `{key}`, which hides the changed code"
+        return "`no mutate` comments hide the changed code" if "pragma" in rules else ""
     if report.skipped_files:
         return f"{plural(len(report.skipped_files), 'file')} could not be mutated"
     return "all of them are ignored" if report.counts else "there are none"

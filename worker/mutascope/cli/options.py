@@ -36,6 +36,18 @@ def selecting(command: F) -> F:
     for option in (
         report,
         click.option(
+            "--ignore-pattern", metavar="REGEX", multiple=True, help="Ignore the code that matches."
+        ),
+        click.option(
+            "--logging-helper", metavar="NAME", multiple=True, help="Ignore the calls of this function."
+        ),
+        click.option(
+            "--check-helper",
+            metavar="NAME[:ARG]",
+            multiple=True,
+            help="Ignore the message that this function is given.",
+        ),
+        click.option(
             "--no-ignore", metavar="RULE", multiple=True, help="Switch off an ignore rule, or `all`."
         ),
         click.option(

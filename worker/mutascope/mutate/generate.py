@@ -9,7 +9,9 @@ import libcst as cst
 
 from mutascope.json_input import collector_paused
 from mutascope.mutate.identity import IdAllocator
-from mutascope.mutate.ignore import IgnoreRules
+from mutascope.mutate.ignore.custom import CustomIgnores
+from mutascope.mutate.ignore.modules import ProjectModules
+from mutascope.mutate.ignore.rules import IgnoreRules
 from mutascope.mutate.operators import GENERAL, ML, OPERATORS, Edit, Operator
 from mutascope.mutate.operators.selection import installed
 from mutascope.mutate.placement import Placement, locate
@@ -49,10 +51,13 @@ def generate(
     no_ignore: Collection[str] = (),
     newer: SyntaxCheck | None = None,
     operators: Collection[str] | None = None,
+    custom: CustomIgnores | None = None,
+    modules: ProjectModules | None = None,
 ) -> list[Candidate]:
     """Returns the mutants of the named operators, or of all, in source order.
 
     `newer` checks syntax with the project's Python. It is used if our own Python cannot compile the file.
+    `modules` lets the ignore rules read the helpers that other files define.
     """
     # The tree is many small objects that all stay alive, so garbage collection would only waste time.
     with warnings.catch_warnings(action="ignore"), collector_paused():
@@ -62,7 +67,11 @@ def generate(
                 raise Unreadable(fault)
             check = newer
         try:
-            candidates = list(_candidates(source, no_ignore, operators))
+            tree = Tree(source.text)
+            rules = IgnoreRules(
+                source, tree, no_ignore, custom or CustomIgnores(), modules or ProjectModules()
+            )
+            candidates = list(_candidates(source, tree, rules, operators))
         except cst.ParserSyntaxError as error:
             raise Unreadable(f"line {error.raw_line}: libcst cannot parse it") from None
         except RecursionError:
@@ -72,10 +81,9 @@ def generate(
 
 
 def _candidates(
-    source: SourceFile, no_ignore: Collection[str], chosen: Collection[str] | None
+    source: SourceFile, tree: Tree, ignore_rules: IgnoreRules, chosen: Collection[str] | None
 ) -> Iterator[Candidate]:
-    tree = Tree(source.text)
-    ignore_rules, ids = IgnoreRules(tree, no_ignore), IdAllocator(source.path)
+    ids = IdAllocator(source.path)
     for makers, site, edit in _distinct(source, tree, chosen):
         start, end = map(tree.source.position, edit.span)
         first = makers[0]
@@ -91,10 +99,10 @@ def _candidates(
             end=end,
             replacement=edit.replacement,
             function=placement.function,
-            ignored_by=ignore_rules.rule(site, start.line),
         )
-        if mutant.ignored_by:
-            mutant.status, mutant.reason = Status.IGNORED, f"Ignored by the rule {mutant.ignored_by}"
+        rule, reason = ignore_rules.find(site, start.line, edit.span, edit.replacement)
+        if rule:
+            mutant.status, mutant.ignored_by, mutant.reason = Status.IGNORED, rule, reason
         yield Candidate(source, edit.span, placement, mutant)
     tree.close()
 

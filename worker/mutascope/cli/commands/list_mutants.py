@@ -26,6 +26,7 @@ def list_mutants(path: Path, **flags: Any) -> None:
     from mutascope.cli.output.summary import print_skipped
     from mutascope.engine.project import catalogue
     from mutascope.engine.project.interpreter import find_interpreter
+    from mutascope.mutate.ignore.rules import IGNORED_BY
     from mutascope.settings import load_settings
 
     settings = load_settings(path, flags)
@@ -47,7 +48,8 @@ def list_mutants(path: Path, **flags: Any) -> None:
         for mutant in file.mutants:
             old = source.between(mutant.start, mutant.end)
             change = f"{_short(old)} -> {_short(mutant.replacement)}"
-            note = f"  (ignored: {mutant.ignored_by})" if mutant.ignored_by else ""
+            why = mutant.reason.removeprefix(IGNORED_BY)
+            note = f"  (ignored: {why})" if mutant.ignored_by else ""
             place = f"{name}:{mutant.start.line}"
             rows.append(printable(f"{mutant.id}  {place}  {mutant.operator}  {change}{note}"))
         click.echo("\n".join(rows), nl=bool(rows))

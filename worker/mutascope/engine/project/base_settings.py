@@ -44,6 +44,26 @@ def load_from(project: Path, ref: str, flags: Mapping[str, Any]) -> Settings:
     return dataclasses.replace(settings, settings_from=ref, overruled=altered, is_as_in_tree=not overruled)
 
 
+def added_ignore_settings(settings: Settings, base: str) -> list[str]:
+    """Name the ignore settings in use to which the working tree's file adds an entry since `base`."""
+    if settings.settings_from or not settings.ignore_settings:
+        return []
+    own = settings_file.read_table(settings.project)[1]
+    try:
+        before = table_at(settings.project, base)[1]
+    except BadInput:
+        before = {}
+
+    def is_in(table: Mapping[str, Any], key: str, entry: str) -> bool:
+        return entry in (table[key] if isinstance(table.get(key), list) else [table.get(key)])
+
+    return [
+        key
+        for key, entries in settings.ignore_settings.items()
+        if any(is_in(own, key, entry) and not is_in(before, key, entry) for entry in entries)
+    ]
+
+
 def table_at(project: Path, ref: str) -> tuple[str, dict[str, Any]]:
     commit = git.commit_of(project, ref)
     if commit is None:

@@ -14,6 +14,7 @@ from mutascope.engine.host.resources import cores
 from mutascope.engine.project.inventory import FileSnapshot, Inventory, take_inventory
 from mutascope.errors import BadInput
 from mutascope.mutate.generate import Candidate, SyntaxCheck, generate
+from mutascope.mutate.ignore.modules import ProjectModules
 from mutascope.mutate.operators.selection import available, select
 from mutascope.mutate.regions import SCOPE_KEY
 from mutascope.mutate.targets import (
@@ -49,6 +50,8 @@ class Catalogue:
     narrowing: str = ""
     #: The entries of `mutate` that name only a part of a file.
     regions: str = ""
+    #: The project's own helpers and patterns, by setting.
+    ignore_settings: dict[str, list[str]] = field(default_factory=dict)
 
     @property
     def candidates(self) -> list[Candidate]:
@@ -105,16 +108,19 @@ def read_sources(settings: Settings, newer: SyntaxCheck | None) -> Catalogue:
     operators = [each.name for each in chosen]
     # `--id` and `--for` choose their own mutants, which may lie on other lines in this version of the code.
     partial = PartialFiles(settings.project, () if settings.id or settings.for_report else settings.mutate)
+    paths = list(python_files(settings.project))
+    custom, modules = settings.custom_ignores, ProjectModules(settings.project, paths)
 
     def make(source: SourceFile) -> list[Candidate] | str:
         try:
-            found = generate(source, settings.no_ignore, newer, set(operators))
+            found = generate(source, settings.no_ignore, newer, set(operators), custom, modules)
         except Unreadable as reason:
             return str(reason)
         return [each for each in found if partial.keeps(source.path, each.mutant)]
 
-    catalogue = Catalogue(list(python_files(settings.project)), make, settings.jobs or cores())
+    catalogue = Catalogue(paths, make, settings.jobs or cores())
     catalogue.operators, catalogue.regions = operators, partial.description
+    catalogue.ignore_settings = settings.ignore_settings
     if len(operators) < len(available()):
         wanted, skipped = ", ".join(settings.operator) or "all", ", ".join(settings.skip_operator)
         catalogue.narrowing = f"{wanted} except {skipped}" if skipped else wanted
@@ -174,6 +180,8 @@ def fill(
     """Put the chosen mutants into the report. `keep_empty` says which files without any are listed."""
     report.skipped_files = catalogue.skipped
     report.engine["operators"] = catalogue.operators
+    if catalogue.ignore_settings:
+        report.engine["ignoreSettings"] = catalogue.ignore_settings
     if catalogue.regions:
         report.scope = report.scope | {SCOPE_KEY: catalogue.regions}
     if catalogue.narrowing:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from mutascope.engine.assignment import Assignment
 from mutascope.engine.checks.runs import has_goldens, has_optimizers
 from mutascope.engine.project import catalogue
+from mutascope.engine.project.base_settings import added_ignore_settings
 from mutascope.engine.project.catalogue import Catalogue
 from mutascope.engine.project.changes import GitChanges
 from mutascope.engine.project.inventory import Inventory
@@ -51,6 +52,8 @@ class Counterparts:
 
 #: A key of `report.engine`, set if this shard has no mutant to judge: how many the other shards have.
 IN_OTHER_SHARDS = "mutantsInOtherShards"
+#: A key of `report.engine`: the ignore settings to which the change itself adds.
+ADDED_IGNORES = "addedIgnoreSettings"
 
 
 class RunScope:
@@ -161,3 +164,6 @@ class RunScope:
         delta.left_out, delta.overruled = left_out.unchosen(), list(self._settings.overruled)
         delta.suite_kinds, delta.removed_suites = base_suites(self._settings, changes)
         report.changes = delta
+        if added := added_ignore_settings(self._settings, changes.base):
+            report.engine[ADDED_IGNORES] = added
+            report.notes = [*report.notes, f"This change adds to {', '.join(added)}, and the run used that."]

@@ -1,13 +1,19 @@
 """The ignore rules, which mark mutants that are not worth a test, such as those in log messages."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Collection
 
 import libcst as cst
 
+from mutascope.mutate.ignore.custom import CustomIgnores
+from mutascope.mutate.ignore.equivalence import EquivalenceProver
+from mutascope.mutate.ignore.messages import LEVELS, LOGGER, MessageFinder, MessagePart
+from mutascope.mutate.ignore.modules import ProjectModules, module_scope
 from mutascope.mutate.names import imports
 from mutascope.mutate.tree import Site, Tree, assigned_names, dotted
-from mutascope.text import vocabulary
+from mutascope.syntax.source import SourceFile
+from mutascope.syntax.spans import NodeSpans, Span
 
 RULES = {
     "pragma": "Code marked `# pragma: no mutate`",
@@ -18,14 +24,18 @@ RULES = {
     "warnings": "Calls of `warnings.warn` and the module's filters",
     "exception-message": "The message of a raised exception",
     "assertion-message": "The message of an `assert`",
+    "check-message": "Text that a check or a warning helper uses only in its message",
     "repr": "`__repr__` and `extra_repr`",
     "version": "`__version__` and its kin, such as `__author__`",
     "exports": "`__all__`",
+    "equivalent": "Edits that provably change nothing",
+    "logging-helper": "Calls of the functions that the setting `logging-helper` names",
+    "pattern": "Code that the setting `ignore-pattern` matches",
 }
+#: An ignored mutant's reason is this, its rule, and the proof if there is one.
+IGNORED_BY = "Ignored by the rule "
 
 _PRAGMA = re.compile(r"pragma:.*\bno\s+mutate\b(?:[ :]+(start|end|block)\b)?", re.IGNORECASE)
-_LOGGER = re.compile(r"(\w*_)?(log|logging)|\w*logger", re.IGNORECASE)
-_LEVELS = vocabulary("debug info warning warn warning_once error exception critical fatal log")
 _WARNINGS = {f"warnings.{name}" for name in ("warn", "warn_explicit", "filterwarnings", "simplefilter")}
 _TYPING_CALLS = {"TypeVar", "ParamSpec", "TypeVarTuple", "NewType"}
 _TYPING_DECORATORS = {"overload", "override", "final", "no_type_check"}
@@ -36,9 +46,24 @@ _STRINGS = (cst.SimpleString, cst.ConcatenatedString, cst.FormattedString)
 class IgnoreRules:
     """Finds the first enabled rule that covers an edit."""
 
-    def __init__(self, tree: Tree, switched_off: Collection[str] = ()) -> None:
+    def __init__(
+        self,
+        source: SourceFile,
+        tree: Tree,
+        switched_off: Collection[str],
+        custom: CustomIgnores,
+        modules: ProjectModules,
+    ) -> None:
         self._off = switched_off
-        self._tree = tree
+        self._tree, self._custom = tree, custom
+        self._code = NodeSpans(source.text)
+        module = module_scope(source.path, self._code.tree)
+        self._prover = None if "equivalent" in switched_off else EquivalenceProver(self._code, module)
+        self._messages: dict[int, list[MessagePart]] = defaultdict(list)
+        for part in MessageFinder(modules, custom.check_helpers).parts(module):
+            for line in range(part.node.lineno, (part.node.end_lineno or 0) + 1):
+                self._messages[line].append(part)
+        self._matching_lines = _matching_lines(tree, () if "pattern" in switched_off else custom.patterns)
         # Scopes are left aside, since a rule only needs to recognise a name such as `warn` or `cast`.
         self._imports = {each.bound: each.target for each in imports(tree.root)}
         self._loggers = {name for site in tree.root.walk() for name in _loggers_made(site.node)}
@@ -60,7 +85,15 @@ class IgnoreRules:
             cst.AugAssign: self._assignment,
         }
 
-    def rule(self, site: Site, line: int) -> str:
+    def find(self, site: Site, line: int, span: Span, replacement: str) -> tuple[str, str]:
+        """Returns the rule that ignores an edit, and the reason to report. Both are empty if none does."""
+        if rule := self._rule_of_site(site, line) or self._message_rule(site, line, span):
+            return rule, IGNORED_BY + rule
+        if self._prover and (proof := self._prover.reason(line, span, replacement)):
+            return "equivalent", f"{IGNORED_BY}equivalent: {proof}"
+        return ("pattern", f"{IGNORED_BY}pattern") if self._matches_pattern(site, line) else ("", "")
+
+    def _rule_of_site(self, site: Site, line: int) -> str:
         if "pragma" not in self._off and self._has_pragma(site, line):
             return "pragma"
         for outer, field in site.upwards():
@@ -68,6 +101,26 @@ class IgnoreRules:
             if check and (name := check(outer, field)) and name not in self._off:
                 return name
         return ""
+
+    def _message_rule(self, site: Site, line: int, span: Span) -> str:
+        for part in self._messages.get(line, ()):
+            low, high = self._code.span(part.node)
+            if low <= span[0] and span[1] <= high and part.rule not in self._off:
+                is_string = isinstance(site.node, (cst.SimpleString, cst.FormattedStringText))
+                is_wording = is_string and not site.enclosing(cst.FormattedStringExpression)
+                is_key = is_string and isinstance(site.parent_node, cst.Index)
+                if not is_key and (part.is_whole or is_wording):
+                    return part.rule
+        return ""
+
+    def _matches_pattern(self, site: Site, line: int) -> bool:
+        """A match covers its line, or the whole of a simple statement that starts there."""
+        if not self._matching_lines:
+            return False
+        statements = (
+            each.node for each, _ in site.upwards() if isinstance(each.node, cst.BaseSmallStatement)
+        )
+        return not self._matching_lines.isdisjoint((line, *(self._tree.rows(each)[0] for each in statements)))
 
     def _full_name(self, node: cst.CSTNode | None) -> str:
         head, dot, rest = dotted(node).partition(".")
@@ -103,9 +156,14 @@ class IgnoreRules:
             return "annotation"
         if _makes_logger(name) or name == "logging.basicConfig":
             return "logging"
-        is_logger = owner in self._loggers or _LOGGER.fullmatch(owner.rpartition(".")[2])
+        is_logger = owner in self._loggers or LOGGER.fullmatch(owner.rpartition(".")[2])
         # A logging call is always a whole statement. This rules out arithmetic such as `y = x.log().log()`.
-        return "logging" if method in _LEVELS and is_logger and site.stands_alone else ""
+        if not site.stands_alone:
+            return ""
+        if method in LEVELS and is_logger:
+            return "logging"
+        names = name, dotted(site.node)
+        return "logging-helper" if any(each.matches(names) for each in self._custom.logging_helpers) else ""
 
     def _argument(self, site: Site, _: str) -> str:
         call, node = site.parent, site.node
@@ -137,9 +195,7 @@ class IgnoreRules:
         if "__all__" in names:
             return "exports"
         declared = node.annotation.annotation if isinstance(node, cst.AnnAssign) else None
-        if self._full_name(declared) == "typing.TypeAlias":
-            return "annotation"
-        return "exception-message" if _is_only_raised(site, names) else ""
+        return "annotation" if self._full_name(declared) == "typing.TypeAlias" else ""
 
 
 def _makes_logger(name: str) -> bool:
@@ -151,17 +207,15 @@ def _loggers_made(node: cst.CSTNode) -> list[str]:
     return assigned_names(node) if is_made else []
 
 
-def _is_only_raised(assignment: Site, names: list[str]) -> bool:
-    """Whether this is `message = "..."` on the line before `raise Error(message)`."""
-    line = assignment.parent
-    if not line or not line.parent or not isinstance(getattr(assignment.node, "value", None), _STRINGS):
-        return False
-    siblings = line.parent.children
-    for following in siblings[siblings.index(line) + 1 :][:1]:
-        for statement in following.children:
-            if isinstance(statement.node, cst.Raise) and isinstance(statement.node.exc, cst.Call):
-                return any(dotted(argument.value) in names for argument in statement.node.exc.args)
-    return False
+def _matching_lines(tree: Tree, patterns: Collection[re.Pattern[str]]) -> set[int]:
+    """Comments are left out, since a review would not point one out as it does a new pragma."""
+    comments = dict(tree.comments()) if patterns else {}
+    found = set()
+    for number, line in enumerate(tree.source.lines if patterns else (), 1):
+        code = line.strip().removesuffix(comments.get(number, "").rstrip()).rstrip()
+        if code and any(pattern.search(code) for pattern in patterns):
+            found.add(number)
+    return found
 
 
 def _pragmas(tree: Tree) -> tuple[set[int], set[int]]:
