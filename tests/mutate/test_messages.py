@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from collections import Counter
 
 import pytest
 
@@ -199,3 +200,29 @@ def test_the_condition_and_the_removal_of_a_check_stay():
 
 def test_an_effect_within_a_message_stays():
     assert changes('require(n > 0, f"lost {queue.pop(3)}")', True) == {("lost ", "XXlost ")}
+
+
+def test_a_run_uses_the_projects_helpers_and_settings(project):
+    core = """
+        from pkg.checks import demand
+
+        def quarter(n):
+            demand(n > 0, "n")
+            print("dividing")
+            return n // (2**2)
+    """
+    files = {
+        "pkg/__init__.py": "",
+        "pkg/checks.py": CHECKS,
+        "pkg/core.py": textwrap.dedent(core),
+        "tests/test_core.py": "from pkg.core import quarter\ndef test_it(): assert quarter(9) == 2\n",
+        "pyproject.toml": "[tool.mutascope]\nmutate = 'pkg/core.py'\nlogging-helper = 'print'\n",
+    }
+    project.write(files)
+
+    def statuses(*flags):
+        report = project.run("--operator=string,arithmetic", "--no-diagnosis", *flags)
+        return Counter(each.ignored_by or each.status.value for _, each in report.mutants())
+
+    assert statuses() == {"check-message": 1, "logging-helper": 1, "equivalent": 1, "Killed": 1}
+    assert statuses("--no-ignore=all") == {"Survived": 3, "Killed": 1}

@@ -67,11 +67,7 @@ def generate(
                 raise Unreadable(fault)
             check = newer
         try:
-            tree = Tree(source.text)
-            rules = IgnoreRules(
-                source, tree, no_ignore, custom or CustomIgnores(), modules or ProjectModules()
-            )
-            candidates = list(_candidates(source, tree, rules, operators))
+            candidates = list(_candidates(source, no_ignore, operators, custom, modules))
         except cst.ParserSyntaxError as error:
             raise Unreadable(f"line {error.raw_line}: libcst cannot parse it") from None
         except RecursionError:
@@ -81,8 +77,16 @@ def generate(
 
 
 def _candidates(
-    source: SourceFile, tree: Tree, ignore_rules: IgnoreRules, chosen: Collection[str] | None
+    source: SourceFile,
+    no_ignore: Collection[str],
+    chosen: Collection[str] | None,
+    custom: CustomIgnores | None = None,
+    modules: ProjectModules | None = None,
 ) -> Iterator[Candidate]:
+    tree = Tree(source.text)
+    ignore_rules = IgnoreRules(
+        source, tree, no_ignore, custom or CustomIgnores(), modules or ProjectModules()
+    )
     ids = IdAllocator(source.path)
     for makers, site, edit in _distinct(source, tree, chosen):
         start, end = map(tree.source.position, edit.span)

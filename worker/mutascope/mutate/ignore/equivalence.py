@@ -179,6 +179,10 @@ def _is_plain_value(node: ast.expr) -> bool:
     return isinstance(node, ast.Constant) or _number(node) is not None
 
 
+def _is_none(node: ast.expr) -> bool:
+    return isinstance(node, ast.Constant) and node.value is None
+
+
 def _conditions(scope: CodeScope, variables: Variables) -> Iterator[_Claim]:
     if not scope.is_function:
         return
@@ -197,7 +201,9 @@ def _conditions(scope: CodeScope, variables: Variables) -> Iterator[_Claim]:
             facts = Facts(scope, variables, statement, node)
         except TooManyPaths:
             continue
-        if facts.says_anything or isinstance(node, ast.IfExp):
+        # `x if x is not None else None` needs no earlier statement.
+        gives_none = isinstance(node, ast.IfExp) and any(map(_is_none, (node.body, node.orelse)))
+        if facts.says_anything or gives_none:
             agrees = functools.partial(facts.agree, node, gives_value=not is_test)
             result = "take the same branch" if is_test else "give the same value"
             yield from _claim(scope, node, agrees, f"both versions {result} on every path to this line")
