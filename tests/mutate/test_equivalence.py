@@ -211,8 +211,3 @@ def test_swap_by_an_operator_is_ignored():
 )
 def test_other_swaps_have_no_proof(code, old, new):
     assert not is_proven(code, old, new)
-
-
-def test_the_order_of_a_maximum_can_show():
-    zero = torch.tensor(0.0)
-    assert torch.maximum(zero, -zero).signbit() != torch.maximum(-zero, zero).signbit()

@@ -58,6 +58,7 @@ def assert_marked_strings_are_ignored(marked, helpers=(), modules=None, path="pk
         '_require(isinstance(n, int), «"n is {}".format(n))',
         'ensure(ok, «"expected " + name + «" here")',
         'require(n > 0, «"a bad n" if n else «"no n")',
+        'def rank_zero_warn(*args):\n    emit(*args)\nrank_zero_warn(«"This is slow")',
         'rank_zero_warn(«"This is slow", category="speed")',
         'def f(n):\n    text = f"«Got {n}"\n    require(n, msg=«"n")\n    raise ValueError(text)',
         "require(n > 0, f\"«got {sizes['n']}\")",

@@ -124,7 +124,7 @@ class MessageFinder:
         declared = [each for each in self._declared if each.matches((written, imported))]
         if any(_is_declared_message(each, call, argument, name, parameter) for each in declared):
             yield _CHECK
-        elif function:
+        elif function and parameter:
             ends = self._function_ends(scope, function, call, argument, calls)
             yield from ends - {_RETURNED}
             if _RETURNED in ends:
