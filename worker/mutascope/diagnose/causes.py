@@ -1,20 +1,23 @@
 """Gives a survivor its cause, the evidence for it, and the step that would kill it."""
 
-import ast
+import functools
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from mutascope.diagnose.advice import masked, same_value, unchecked, uncovered
+from mutascope.diagnose.advice.followed_edit import FollowedEdit
+from mutascope.diagnose.advice.known_faults import epsilon_step
+from mutascope.diagnose.advice.steps import Advice
 from mutascope.diagnose.definitions import Definition, Definitions
+from mutascope.diagnose.edit_site import EditSite, SourceTree, find_site
 from mutascope.diagnose.findings import FindingCollector
-from mutascope.diagnose.observed import Move, ObservedSuite, ObservedTest
+from mutascope.diagnose.observed import Move, ObservedSuite, ObservedTest, Trail
 from mutascope.diagnose.skipped_tests import SkippedTestReach
-from mutascope.diagnose.tolerances import explain_move
+from mutascope.diagnose.tolerances import MovedValue, explain_move
 from mutascope.diagnose.usage import DefinitionUsage
-from mutascope.diagnose.weak_inputs import EditContext, Weakness, weaknesses
 from mutascope.lint import Linter
 from mutascope.mutate.generate import Candidate
 from mutascope.report.sections.evidence import Evidence, EvidenceTest
-from mutascope.syntax.queries import FunctionNode
 from mutascope.text import headline, plural
 
 _LISTED = 10
@@ -33,17 +36,27 @@ class Diagnoser:
         self._usage = DefinitionUsage(self._definitions, observed)
         absent = [test for test in observed.tests if test.outcome != "passed"]
         self._skipped = SkippedTestReach(self._definitions, linter, absent, self._usage.ran)
-        self.collector = FindingCollector(self._definitions, linter, observed)
+        self._linter, self.collector = linter, FindingCollector(self._definitions, linter, observed)
+        self._trees, self.site = functools.cache(SourceTree), functools.cache(self._site)
 
-    def explain(self, candidate: Candidate, reachers: Sequence[str], moves: Sequence[Move]) -> Diagnosis:
+    def _site(self, candidate: Candidate) -> EditSite:
+        return find_site(candidate, self._trees(candidate.source.path, candidate.source.text))
+
+    def users(self, candidate: Candidate, reachers: Sequence[str]) -> list[ObservedTest]:
+        """The tests that run the mutant and could kill it. For `reachers`, see `explain`."""
+        return [test for test in dict.fromkeys(self._users(candidate, reachers)) if self._counts(test)]
+
+    def explain(
+        self, candidate: Candidate, reachers: Sequence[str], moves: Sequence[Move], trail: Trail | None
+    ) -> Diagnosis:
         """Diagnose one survivor.
 
         `reachers` are the tests that run its lines, or may do so untraced. Each of `moves` describes a value
-        that the mutant changed in an assertion that still passed.
+        that the mutant changed in an assertion that still passed. `trail` is None before it is followed.
         """
         path = candidate.source.path
         definition = self._definitions.at(path, candidate.mutant.start.line)
-        tests = self._users(candidate, definition, [self._tests[id] for id in reachers if id in self._tests])
+        tests = self._users(candidate, reachers)
         tests += [self._tests[move["test"]] for move in moves if move["test"] in self._tests]
         users = [test for test in dict.fromkeys(tests) if self._counts(test)]
         if not users:
@@ -53,34 +66,57 @@ class Diagnoser:
             summary = f"{who_runs} this code without checking anything."
             step = f"Add an assertion to {min(test.function for test in users)}."
             return Diagnosis("no-assertion", _evidence(summary, users), step)
-        subject = _title(definition, path)
-        seen = explain_move(moves, subject, self._definitions)
-        if seen:
-            evidence = _evidence(seen.summary, users)
-            if seen.assertion:
-                evidence["assertion"] = seen.assertion
-            return Diagnosis("within-tolerance" if seen.assertion else "unchecked", evidence, seen.step)
+        known = trail or Trail(tests=len(users), followed=0, obstacle="", hits=0, always="", differences={})
+        edit = FollowedEdit(candidate, self.site(candidate), known, self._definitions, self._ran(path))
+        seen = explain_move(moves, _title(definition, path), self._definitions)
+        cause, advice = _after_move(edit, seen) if seen else self._after_following(edit, who_runs)
+        evidence = _evidence(advice.summary, users)
+        if seen and seen.assertion:
+            evidence["assertion"] = seen.assertion
+        if values := edit.values():
+            evidence["values"] = values
+        if trail and not seen:
+            evidence["followed"] = {"tests": trail["followed"], "of": trail["tests"]}
+        if not seen and not edit.difference("test") and edit.weaknesses:
+            evidence["weakInputs"] = [
+                {"kind": each.kind, "message": each.message} for each in edit.weaknesses
+            ]
+        if advice.is_minor:
+            evidence["isMinor"] = True
+        return Diagnosis(cause, evidence, advice.step)
+
+    def _after_following(self, edit: FollowedEdit, who_runs: str) -> tuple[str, Advice]:
+        trail = edit.trail
+        if reached := edit.difference("test"):
+            return "unchecked", unchecked.advise(edit, self._checks_in(reached["test"]))
+        cause, module = ("masked", masked) if trail["differences"] else ("same-value", same_value)
+        if trail["followed"] == trail["tests"] and not trail["obstacle"]:
+            return cause, module.advise(edit)
         summary = f"{who_runs} this code, and no assertion saw a difference."
-        found = [] if any(test.is_hidden for test in users) else self._weaknesses(candidate)
-        if found:
-            evidence = _evidence(f"{summary} {found[0].message}", users)
-            evidence["weakInputs"] = [{"kind": each.kind, "message": each.message} for each in found]
-            return Diagnosis("unchecked", evidence, f"Test {subject} {found[0].remedy}.")
-        step = f"Assert on what {subject} returns or changes."
-        if candidate.placement.is_default:
-            step = f"Call {subject} with its defaults, and check the result."
-        elif definition and (not definition.body or definition.name == "__init__"):
-            step = f"Check a result that depends on {subject}."
-        return Diagnosis("unchecked", _evidence(summary, users), step)
+        if trail["obstacle"]:
+            summary += f" The changed value could not be followed to the end, because {trail['obstacle']}."
+        if not (trail["differences"] or (trail["hits"] and trail["followed"] < trail["tests"])):
+            return "unchecked", Advice(summary, same_value.step_for(edit))
+        advice = module.advise(edit)
+        summary += f" This holds for the {plural(trail['followed'], 'test')} that could be followed: "
+        return "unchecked", advice._replace(summary=summary + advice.summary)
+
+    def _checks_in(self, id: str) -> list[str]:
+        test = self._tests.get(id)
+        subject = self._linter.test(test.path, test.names) if test and test.names else None
+        return [self._definitions.code(*place) for place in sorted(subject.checks)] if subject else []
+
+    def _ran(self, path: str) -> set[int]:
+        return self._usage.ran.get(path, set()) | self._observed.at_import.get(path, set())
 
     def _counts(self, test: ObservedTest) -> bool:
         """Return whether the test could have killed a mutant: it passed, or ran a check before it skipped."""
         return test.outcome == "passed" or (test.outcome == "skipped" and self.collector.ran_a_check(test))
 
-    def _users(
-        self, candidate: Candidate, definition: Definition | None, reachers: list[ObservedTest]
-    ) -> list[ObservedTest]:
+    def _users(self, candidate: Candidate, ids: Sequence[str]) -> list[ObservedTest]:
         path, placement, usage = candidate.source.path, candidate.placement, self._usage
+        definition = self._definitions.at(path, candidate.mutant.start.line)
+        reachers = [self._tests[id] for id in ids if id in self._tests]
         lines = range(placement.lines[0], placement.lines[1] + 1)
         is_at_import = not self._observed.at_import.get(path, set()).isdisjoint(lines)
         if placement.scopes and not is_at_import:
@@ -126,35 +162,18 @@ class Diagnoser:
             summary = f"No test calls `{definition.qualified}`."
         else:
             summary = "No test takes the branch that leads to this line."
-            step = f"Add cases that take the other branches of {_title(definition, path)}."
+            step = uncovered.step_for(self.site(candidate), self._ran(path))
         return Diagnosis("not-covered", {"summary": summary}, step)
 
-    def _weaknesses(self, candidate: Candidate) -> list[Weakness]:
-        path, scopes, text = candidate.source.path, candidate.placement.scopes, candidate.source.text
-        facts = self._observed.inputs.get(path, {}).get(str(scopes[0][0])) if scopes else None
-        if not facts or candidate.placement.is_default:
-            return []
-        mutant, (start, end) = candidate.mutant, candidate.span
-        span = [
-            (position.line, len(text[max(text.rfind(each, 0, at) for each in "\r\n") + 1 : at].encode()))
-            for position, at in ((mutant.start, start), (mutant.end, end))
-        ]
-        nodes = _around(self._definitions.tree(path), *span)
-        if not any(isinstance(node, FunctionNode) for node in nodes[:-1]):
-            return []
-        return weaknesses(EditContext(nodes, text[start:end], mutant.replacement, facts))
 
-
-def _around(tree: ast.AST, start: tuple[int, int], end: tuple[int, int]) -> list[ast.AST]:
-    def holds(node: Any) -> bool:
-        if not hasattr(node, "lineno"):
-            return any(map(holds, ast.iter_child_nodes(node)))
-        return bool((node.lineno, node.col_offset) <= start and end <= (node.end_lineno, node.end_col_offset))
-
-    nodes = [tree]
-    while inner := next(filter(holds, ast.iter_child_nodes(nodes[-1])), None):
-        nodes.append(inner)
-    return nodes[1:]
+def _after_move(edit: FollowedEdit, seen: MovedValue) -> tuple[str, Advice]:
+    """An assertion has seen the change. Where its advice is vague, the followed value gives a better one."""
+    step, reached = seen.step, edit.difference("test")
+    if seen.is_vague:
+        is_tiny = reached.get("is_tiny") if reached else seen.assertion is not None
+        step = (is_tiny and epsilon_step(edit)) or (reached and unchecked.step_for(edit, reached)) or step
+    is_minor = "proposal" not in (seen.assertion or {}) and bool(reached and reached.get("is_tiny"))
+    return "within-tolerance" if seen.assertion else "unchecked", Advice(seen.summary, step, is_minor)
 
 
 def _title(definition: Definition | None, path: str) -> str:

@@ -98,6 +98,11 @@ class Definitions:
         nearest = [path for path in paths if PurePosixPath(path).stem in modules] or paths
         return [each for path in nearest for each in self.of(path) if each.name == mention.name]
 
+    def functions_named(self, name: str) -> list[ast.AST]:
+        """Every function and method of the project that has this name."""
+        nodes = (node for path in self._homes.get(name, ()) for node in ast.walk(self.tree(path)))
+        return [node for node in nodes if isinstance(node, FunctionNode) and node.name == name]
+
     def registered(self, word: str) -> list[Definition]:
         """The classes that a string such as "adam_w" may stand for."""
         names = self._spellings.get(word.replace("_", "").replace("-", "").lower(), ())

@@ -1,9 +1,11 @@
-"""What the baseline run has shown about each test, in the form that a diagnosis needs."""
+"""What the runs have shown about each test and each survivor, in the form that a diagnosis needs."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NotRequired, TypedDict
 
-from mutascope.probe.protocol import ChangedValue, ComparisonSummary, SampledFunction
+from mutascope.probe.follow_protocol import Difference, Level, SampledFunction
+from mutascope.probe.protocol import ChangedValue, ComparisonSummary
 
 #: Maps each path to line numbers.
 Lines = Mapping[str, set[int]]
@@ -12,6 +14,22 @@ Lines = Mapping[str, set[int]]
 class Move(ChangedValue):
     #: The id of the test in which the value changed.
     test: str
+
+
+class Trail(TypedDict):
+    """What following a survivor's changed value has shown."""
+
+    #: How many tests run the mutant, and how many of them were compared with the original.
+    tests: int
+    followed: int
+    #: Why the others were not, or why the expression's value could not be compared. It follows "because".
+    obstacle: str
+    #: How often the followed tests evaluated the expression, and its value if it only ever had one.
+    hits: int
+    always: str
+    #: The difference that was seen at each level, if any.
+    differences: dict[Level, Difference]
+    inputs: NotRequired[SampledFunction]
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,8 +64,6 @@ class ObservedSuite:
     at_import: Lines
     #: The first line of each function whose source was read at import, as by TorchScript. 0 is a whole file.
     compiled: Lines = field(default_factory=dict)
-    #: What the probe found about each function's inputs, by file and by the function's first line.
-    inputs: Mapping[str, Mapping[str, SampledFunction]] = field(default_factory=dict)
 
 
 def without_parameters(id: str) -> str:

@@ -1,4 +1,4 @@
-"""Explains how a mutant changed a compared value, and proposes the tightest safe tolerance."""
+"""Explains how a mutant changed a compared value, and proposes a tighter tolerance that is safe."""
 
 import math
 import statistics
@@ -14,6 +14,12 @@ from mutascope.report.sections.evidence import PassedAssertion, ToleranceAdvice
 #: A proposed tolerance is at least this multiple of the worst error without a mutant.
 MARGIN = 4
 _DIGITS = ("decimal", "places", "significant", "ndigits")
+#: The values that a tolerance may get, in the order of preference. Powers of ten come first: 1e-6, which is
+#: customary, then looser ones where the errors need that, and then tighter ones where a mutant does.
+_POWERS = (*range(-6, 7), *range(-7, -13, -1))
+_ROUND_VALUES = [
+    float(f"{digit}e{power}") for digits in ((1,), (2, 5)) for power in _POWERS for digit in digits
+]
 
 
 @dataclass
@@ -28,28 +34,59 @@ class ToleranceTrial:
     is_pinned: bool = False
     #: The reason why no tolerance can be proposed, or an empty string.
     obstacle: str = ""
+    #: For each survivor that the assertion lets pass, the share of the tolerance that it uses.
+    hidden: list[float] = field(default_factory=list)
 
 
-def spelled(terms: Terms, factor: float = 1.0) -> str:
-    def value(name: str, number: float) -> float:
-        return number - round(math.log10(factor)) if name in _DIGITS else number * factor
+class Proposal(NamedTuple):
+    terms: Terms
+    #: The new tolerance as a share of the old one.
+    factor: float
 
-    return ", ".join(f"{name}={value(name, number):.4g}" for name, number in terms)
+
+def spelled(terms: Terms) -> str:
+    return ", ".join(f"{name}={number:.4g}" for name, number in terms)
 
 
-def tightest(terms: Terms, trial: ToleranceTrial) -> float | None:
-    """Return a round factor such as 0.02 that safely tightens the tolerance, or None if there is none."""
+def proposals(terms: Terms, trial: ToleranceTrial) -> list[Proposal]:
+    """The tighter tolerances that are safe, those that a person would rather write first."""
     if trial.obstacle or not terms or not trial.used:
-        return None
+        return []
     worst, typical = max(trial.used), statistics.median(trial.used)
     margin = max(MARGIN, min(worst / typical if typical else 0, 100))
-    needed = max(margin * worst, trial.floor, 1e-30)
-    if needed >= 1:
-        return None
-    steps = (1, 10) if any(name in _DIGITS for name, _ in terms) else (1, 2, 5, 10)
-    power = 10.0 ** math.floor(math.log10(needed))
-    factor = next(step * power for step in steps if step * power >= needed)
-    return factor if factor < 0.99 else None
+    least = max(margin * worst, trial.floor)
+    largest = max(10.0**-number if name in _DIGITS else number for name, number in terms)
+    safe = [value for value in _ROUND_VALUES if least * largest <= value < 0.99 * largest]
+    found = (_scaled(terms, value / largest) for value in safe)
+    return [each for each in found if each.factor < 0.99]
+
+
+def _scaled(terms: Terms, factor: float) -> Proposal:
+    """Scales each term, and rounds it up. One that is already negligible stays as it is."""
+    scaled, factors = [], []
+    for name, number in terms:
+        if name in _DIGITS:
+            added = math.floor(-math.log10(factor) + 1e-9)
+            scaled.append((name, number + added))
+            factors.append(10.0**-added)
+        elif number <= min(_ROUND_VALUES):
+            scaled.append((name, number))
+        else:
+            value = min(
+                (each for each in _ROUND_VALUES if each >= 0.999999 * factor * number), default=number
+            )
+            scaled.append((name, min(value, number)))
+            factors.append(min(value, number) / number)
+    return Proposal(tuple(scaled), max(factors, default=1.0))
+
+
+def chosen(terms: Terms, trial: ToleranceTrial) -> Proposal | None:
+    """The first of the proposals that kill the most survivors."""
+    return max(
+        proposals(terms, trial),
+        key=lambda each: sum(used > each.factor for used in trial.hidden),
+        default=None,
+    )
 
 
 def advice(terms: Terms, trial: ToleranceTrial, used: float) -> ToleranceAdvice:
@@ -64,14 +101,14 @@ def advice(terms: Terms, trial: ToleranceTrial, used: float) -> ToleranceAdvice:
         use = f"use up to {math.ceil(100 * share)}% of {whole}" if share else "show no error at all"
         return f"Without a mutant, the tests {use} {seeds}."
 
-    factor = tightest(terms, trial)
-    if factor is None or used <= factor:
+    proposal = chosen(terms, trial)
+    if proposal is None or used <= proposal.factor:
         why = "rounding on another machine" if trial.floor > MARGIN * max(trial.used) else "error"
         return {"note": f"{taken(max(trial.used), 'the tolerance')} No value kills with a margin for {why}."}
     return {
-        "proposal": spelled(terms, factor),
+        "proposal": spelled(proposal.terms),
         "killedByProposal": True,
-        "note": taken(max(trial.used) / factor, "that value"),
+        "note": taken(max(trial.used) / proposal.factor, "that value"),
     }
 
 
@@ -84,6 +121,8 @@ class MovedValue(NamedTuple):
     step: str
     #: The assertion whose tolerance hid the change, if there is one.
     assertion: PassedAssertion | None = None
+    #: The step does not say which value to compare.
+    is_vague: bool = False
 
 
 def explain_move(moves: Sequence[Move], subject: str, definitions: Definitions) -> MovedValue | None:
@@ -107,7 +146,7 @@ def explain_move(moves: Sequence[Move], subject: str, definitions: Definitions) 
         return MovedValue(summary, f"Compare with a known value at {place}, or add golden data.")
     if move["kind"] == "together":
         summary = f"Both sides at {place} moved alike, by {moved}, since this code computes both."
-        return MovedValue(summary, f"Compare {subject} with values that it did not compute.")
+        return MovedValue(summary, f"Compare {subject} with values that it did not compute.", is_vague=True)
     tolerance = spelled(move["terms"])
     assertion: PassedAssertion = {
         "test": move["test"],
@@ -136,6 +175,5 @@ def explain_move(moves: Sequence[Move], subject: str, definitions: Definitions) 
         return MovedValue(summary, f"Tighten the tolerance at {place} to {assertion['proposal']}.", assertion)
     if move["is_rounding"]:
         summary += " That is no more than rounding."
-    return MovedValue(
-        summary, f"Compare {subject} with known values, where a fault has a large effect.", assertion
-    )
+    step = f"Compare {subject} with known values, where a fault has a large effect."
+    return MovedValue(summary, step, assertion, is_vague=True)

@@ -9,6 +9,7 @@ import re
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict, Union
 
 from .fix_protocol import FixEvent, ReplayBatch
+from .follow_protocol import FollowOrder, FollowResult, SampledFunction
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
@@ -115,14 +116,14 @@ class SuiteFacts(TypedDict):
 
 class Swap(TypedDict):
     path: str
-    #: The first line of the function whose default value the mutant changes, if it does.
-    default_of: int | None
+    #: The first lines of the functions whose default values are changed.
+    defaults_of: list[int]
 
 
 class JobOptions(TypedDict, total=False):
     seed: int
     stop: bool  # stop at the first failure
-    swap: Swap  # the mutant that a warm fork loads
+    swap: list[Swap]  # the edited files that a warm fork loads
     reuse_fork: bool  # afterwards the fork waits for another job
     is_control: bool  # no mutant is loaded, so a reused fork skips the check for leaked state
     observe: dict[str, int]  # the files whose lines are traced, each with its line count
@@ -139,7 +140,7 @@ class JobOptions(TypedDict, total=False):
     scramble: list[str]  # the random generators to advance before each test
     shift_seeds: bool
     marks: str  # the folder for marker files, which show what statements ran
-    sample: Lines  # the functions whose inputs are sampled
+    follow: FollowOrder
     capture: Lines  # the functions whose calls `fix` needs
     replay: ReplayBatch
     variables: Variables
@@ -245,26 +246,6 @@ class ChangedValue(ComparisonUse):
     advice: NotRequired[Mapping[str, Any]]
 
 
-class SampledValue(TypedDict, total=False):
-    """What was true of a variable in every sample of it."""
-
-    value: float  # of a number
-    length: int  # of a list, tuple or range
-    dropout: float  # the rate of a dropout layer
-    shape: list[int]  # of an array in its first sample, as an example
-    ndim: int
-    dtype: str
-    ones: list[int]  # the axes of size 1, counted from both ends
-    square: bool  # two axes have the same size
-    uniform: bool  # all elements are equal
-
-
-class SampledFunction(TypedDict):
-    calls: int  # the most calls on one object in one test, counted up to 2
-    ranks: int  # the size of the largest process group in which it ran
-    names: dict[str, SampledValue]
-
-
 class TestDetails(TypedDict, total=False):
     """`engine.execution.attempt.TestRun` explains the fields."""
 
@@ -286,6 +267,7 @@ class TestDetails(TypedDict, total=False):
     marks: list[str]
     checks: list[ComparisonSummary]
     moves: list[ChangedValue]
+    followed: FollowResult
     golden: list[Payload]
     optim: list[Payload]
 
@@ -375,6 +357,7 @@ class CollectedEvent(TypedDict):
     seen: NotRequired[Trace]
     marks: NotRequired[list[str]]
     takes_seed: NotRequired[bool]
+    followed: NotRequired[FollowResult]
 
 
 class RunningEvent(TypedDict):
@@ -411,7 +394,7 @@ class DoneEvent(TypedDict):
     awaits_exit: bool  # the run passes only if the process also exits with code 0
     summary: NotRequired[RunSummary]
     file: NotRequired[FileSummary]
-    inputs: NotRequired[dict[str, dict[Any, SampledFunction]]]  # by file and line, which JSON makes a string
+    inputs: NotRequired[dict[str, SampledFunction]]  # by the name of the followed function
 
 
 class ExitEvent(TypedDict):

@@ -13,7 +13,9 @@ CAUSES = {
     "import-only": "The definition ran, but was never used",
     "no-assertion": "Only tests that check nothing reach it",
     "within-tolerance": "A compared value moved, but stayed inside the tolerance",
-    "unchecked": "Tests ran, and no assertion held the difference",
+    "same-value": "On the tests' inputs, the mutated code gave the original's value",
+    "masked": "The value differed, but all that the tests could see was the same",
+    "unchecked": "The difference reached a test or could not be followed, and no assertion saw it",
 }
 
 

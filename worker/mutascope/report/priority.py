@@ -30,7 +30,8 @@ def priority(mutant: Mutant) -> float:
     """Returns a weight from 0 to 1. It orders survivors, and is no probability."""
     evidence = mutant.evidence or {}
     assertion = evidence.get("assertion")
-    is_minor = evidence.get("isMinor") or (assertion and assertion.get("isRounding"))
+    is_rounding = assertion and assertion.get("isRounding") and "values" not in evidence
+    is_minor = evidence.get("isMinor") or is_rounding
     weight = BY_CAUSE.get(mutant.cause) or BY_STATUS.get(mutant.status, 0.0)
     if mutant.cause == "unchecked" and not any(each["at"] == "test" for each in evidence.get("values", ())):
         weight = BY_STATUS[Status.SURVIVED]  # it is not known whether the change reaches a test

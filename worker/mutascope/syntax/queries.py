@@ -93,6 +93,11 @@ def line_of(node: ast.AST) -> int:
     return getattr(node, "lineno", 0)
 
 
+def first_line(definition: DefinitionNode) -> int:
+    """Returns the line of the first decorator or else of the definition, as `co_firstlineno` does."""
+    return min(each.lineno for each in (definition, *definition.decorator_list))
+
+
 def place_of(node: ast.AST) -> tuple[int, int]:
     """Return the line and the column, which also orders statements that share a line."""
     return line_of(node), getattr(node, "col_offset", 0)

@@ -5,9 +5,10 @@ import functools
 import re
 from bisect import bisect_left
 from itertools import accumulate
+from typing import Any
 
 from mutascope.syntax import try_parse
-from mutascope.syntax.queries import FunctionNode
+from mutascope.syntax.queries import FunctionNode, first_line
 from mutascope.syntax.tokens import code_start
 
 Span = tuple[int, int]
@@ -43,6 +44,23 @@ class NodeSpans:
     def around(self, span: Span) -> list[ast.AST]:
         """Returns the nodes that contain the span, outermost first."""
         return [node for node, (start, end) in self.spans.items() if start <= span[0] and span[1] <= end]
+
+    def path_to(self, span: Span) -> list[ast.AST]:
+        """Like `around`, but quicker for a few questions. A definition includes its decorators here."""
+        path: list[ast.AST] = [self.tree]
+        while inner := next(
+            (each for each in ast.iter_child_nodes(path[-1]) if self._holds(each, span)), None
+        ):
+            path.append(inner)
+        return path[1:]
+
+    def _holds(self, node: Any, span: Span) -> bool:
+        if not hasattr(node, "lineno"):
+            return any(self._holds(each, span) for each in ast.iter_child_nodes(node))
+        start, end = self.span(node)
+        if getattr(node, "decorator_list", None):
+            start = self.offset(first_line(node), 0)
+        return start <= span[0] and span[1] <= end
 
     def parameter(self, span: Span) -> tuple[ast.arg, ast.expr] | None:
         """Returns the parameter whose default value contains the span, and that default."""

@@ -14,6 +14,7 @@ import psutil
 from mutascope.engine.host import cleanup
 from mutascope.engine.model.suite import Keys, Suite, TestTrace
 from mutascope.probe import protocol
+from mutascope.probe.follow_protocol import FollowResult
 
 #: A run that gets no core is still charged this share of the elapsed time, so that it times out in the end.
 _LEAST_SHARE = 0.05
@@ -102,6 +103,8 @@ class TestRun:
     marks: Sequence[str] = ()
     #: The values that the test compared and that differ from the baseline's.
     moves: Sequence[protocol.ChangedValue] = ()
+    #: What a run that follows changed values has seen. See `probe.following`.
+    followed: FollowResult = field(default_factory=FollowResult)
     #: The fields below are described in `Test` and `Suite`.
     writes: Sequence[str] = ()
     sees: Sequence[str] = ()

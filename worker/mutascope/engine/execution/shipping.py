@@ -9,6 +9,7 @@ from pathlib import Path
 from mutascope.golden.data import files, text_formats
 from mutascope.golden.data.cases import read_cases
 from mutascope.golden.suites.settings import GoldenSuite
+from mutascope.probe.following.hooks import marks_folder
 from mutascope.probe.protocol import SUBPROCESS_LOG
 
 #: The copy has another package name, since the project may have Mutascope installed, or be Mutascope.
@@ -25,6 +26,10 @@ if sys.version_info >= (3, 9):
 
     del sys.path[0]
     customize_site({slot!a})
+    if os.path.isdir({marks!a}):
+        from {package}.probe.following.hooks import Hooks
+
+        Hooks({slot[folder]!a}).install()
     if {log_variable!a} in os.environ:
         from {package}.probe.tracing.subprocesses import SubprocessTracer
 
@@ -71,6 +76,10 @@ def boot(scratch: Path, module: str) -> str:
 def write_sitecustomize(scratch: Path, paths: Mapping[str, object]) -> None:
     """Write the `sitecustomize` that installs `probe.isolation` in every Python that the tests start."""
     text = _SITECUSTOMIZE.format(
-        library=str(scratch / "lib"), package=PACKAGE, slot=dict(paths), log_variable=SUBPROCESS_LOG
+        library=str(scratch / "lib"),
+        package=PACKAGE,
+        slot=dict(paths),
+        log_variable=SUBPROCESS_LOG,
+        marks=marks_folder(str(paths["folder"])),
     )
     Path(str(paths["boot"]), "sitecustomize.py").write_text(text)

@@ -69,8 +69,8 @@ class RunOptions(JobOptions, total=False):
 
 def mutant_options(candidate: Candidate) -> RunOptions:
     path, placement = candidate.source.path, candidate.placement
-    default_of = placement.scopes[0][0] if placement.is_default else None
-    return {"edits": {path: candidate.content()}, "swap": {"path": path, "default_of": default_of}}
+    defaults_of = [placement.scopes[0][0]] if placement.is_default else []
+    return {"edits": {path: candidate.content()}, "swap": [{"path": path, "defaults_of": defaults_of}]}
 
 
 @dataclass(eq=False)

@@ -24,6 +24,9 @@ class Timesheet:
         finally:
             self._phases[name] += monotonic() - began
 
+    def seconds_in(self, *phases: str) -> float:
+        return sum(self._phases[name] for name in phases)
+
     def add_mutant(self, is_static: bool, seconds: float, in_tests: float) -> None:
         self._mutants.append((is_static, seconds, in_tests))
 

@@ -162,7 +162,7 @@ class Planner:
                 if CACHES in test.writes or test.seen.clears_cache:
                     inherited.add(CACHES)
         needed = with_support(self._tests, affected, direct)
-        return None if len(needed) == len(self._tests) and not _is_free(needed) else tuple(needed)
+        return None if len(needed) == len(self._tests) and not is_free(needed) else tuple(needed)
 
     def stages(self, plan: Plan, kill_score: Callable[[Test], float]) -> list[Selection]:
         """The test selections to try in order, until one fails. The last is the whole suite."""
@@ -171,7 +171,7 @@ class Planner:
             # Tests of about the same speed stay together, so that scoped fixtures are rarely built again.
             return -kill_score(test), int(math.log(max(test.seconds, 0.01) / 0.01, 4))
 
-        if plan.needed and _is_free(plan.needed):
+        if plan.needed and is_free(plan.needed):
             ordered = sorted(plan.needed, key=priority)
             totals = itertools.accumulate(test.seconds for test in ordered)
             guesses = [ordered, ordered[: max(1, sum(total <= _QUICK for total in totals))]]
@@ -201,7 +201,7 @@ def _may_inherit(test: Test, written: set[str], inherited: set[str]) -> bool:
     return GLOBAL in inherited or CACHES in inherited or not inherited.isdisjoint(test.sees)
 
 
-def _is_free(tests: Iterable[Test]) -> bool:
+def is_free(tests: Iterable[Test]) -> bool:
     """Whether these tests can run in any order."""
     return all(test.alone and not test.takes_shortcuts and test.writes <= {CACHES} for test in tests)
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from mutascope.diagnose.observed import Trail
 from mutascope.probe.protocol import ChangedValue
 from mutascope.report.kills import ASSERTION, CRASH
 from mutascope.report.model import DETECTED, Mutant, Status
@@ -30,6 +31,8 @@ class Verdict:
     killers: dict[str, bool] = field(default_factory=dict)
     #: For a survivor, the compared values that the mutant changed.
     moves: list[ChangedValue] = field(default_factory=list)
+    #: For a survivor, where its changed value went. None until it has been followed.
+    trail: Trail | None = None
     #: The variables in which the tests leave something else for other files with this mutant than without it.
     #: `ANY_NAME` stands for other state, and for a run that did not look.
     stored: list[str] = field(default_factory=list)

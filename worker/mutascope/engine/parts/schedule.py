@@ -170,11 +170,11 @@ class Schedule:
         self._run_part(Part(state, self._pool, self._changed_tests))
 
     def _take_pass(self, candidate: Candidate, passed: Pass) -> None:
-        state, earlier = self._state, self._passes.get(candidate)
+        state = self._state
         self._passes[candidate] = passed
         if self._others.needed(candidate, passed) <= passed.files:
             self._settle(candidate, passed)
-        elif earlier is None or earlier.verdict.status is not passed.verdict.status:
+        else:
             mutant = replace(candidate.mutant)
             passed.verdict.apply(mutant)
             mutant.reason = state.caveat(candidate)

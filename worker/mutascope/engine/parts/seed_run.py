@@ -10,16 +10,16 @@ from mutascope.engine.baseline.coverage_check import check_coverage
 from mutascope.engine.cache.reuse import Reuse
 from mutascope.engine.execution.slot import RunConfig, Slot
 from mutascope.engine.execution.slot_pool import SlotPool
+from mutascope.engine.following.schedule import follow
 from mutascope.engine.judging.controls import Controls
 from mutascope.engine.judging.judge import Judge
 from mutascope.engine.judging.sampling import DrawnMutants, random_order
 from mutascope.engine.model.plan import Plan, Planner
-from mutascope.engine.model.suite import Mode, Suite, Test
+from mutascope.engine.model.suite import Mode, Suite
 from mutascope.engine.model.verdict import Verdict
 from mutascope.engine.results.diagnosis import Explainer, Sources
 from mutascope.engine.results.trials import Trials
 from mutascope.mutate.generate import Candidate
-from mutascope.probe.protocol import SampledFunction
 from mutascope.report.model import DETECTED, SURVIVORS, Status
 
 #: Checking the killers for flakiness takes this share of the time that judging took, and at least this
@@ -63,8 +63,7 @@ class SeedRun:
             if verdict.killer in suite.tests and verdict.killer_id not in ids:  # ids may differ by process
                 verdict.killer_id = suite.tests[verdict.killer].id
             if explainer and verdict.status in SURVIVORS:
-                explainer.explain(candidate, plan, verdict)
-            verdict.awaits_cause = not has_cause and verdict.cause in ("within-tolerance", "unchecked")
+                explainer.explain(candidate, plan, verdict, has_cause)
             if verdict.awaits_cause:
                 unexplained[candidate] = verdict
             self.keep(candidate, plan, verdict)
@@ -108,25 +107,14 @@ class SeedRun:
                 self.pool.each(list(parallel_kills), test)
         if explainer and unexplained:
             self.pool.progress.stage("Looking into the survivors")
-            trials = Trials(self.pool, suite, controls)
             with timesheet.phase("diagnosis"):
-                trials.review_moves(list(unexplained.values()), seconds)
-                unmoved = [each for each in unexplained if not unexplained[each].moves]
-                explainer.inputs.update(self._inputs(trials, unmoved, planner))
+                Trials(self.pool, suite, controls).review_moves(list(unexplained.values()), seconds)
+                survivors = explainer.to_follow(unexplained, planner)
+                follow(self.pool, suite, controls, survivors)
+                for each in survivors:
+                    unexplained[each.candidate].trail = each.trail
                 for candidate, verdict in unexplained.items():
                     settle(candidate, verdict, has_cause=True)
-
-    def _inputs(
-        self, trials: Trials, candidates: list[Candidate], planner: Planner
-    ) -> dict[str, dict[str, SampledFunction]]:
-        functions, tests = defaultdict(set), set[Test]()
-        for candidate in candidates:
-            if candidate.placement.scopes and not candidate.placement.is_default:
-                functions[candidate.source.path].add(candidate.placement.scopes[0][0])
-                tests.update(planner.plan(candidate).reachers)
-        if not tests or self.suite.mode is Mode.PLAIN:
-            return {}
-        return trials.sample({path: sorted(lines) for path, lines in functions.items()}, tests)
 
     def _check_coverage(self, candidates: Sequence[Candidate]) -> None:
         planner = Planner(self.suite)

@@ -2,22 +2,26 @@
 
 import contextlib
 import functools
+import math
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 from mutascope.diagnose.causes import Diagnoser, Diagnosis
 from mutascope.diagnose.observed import Move, ObservedSuite, ObservedTest
-from mutascope.engine.model.plan import Plan
-from mutascope.engine.model.suite import Suite
+from mutascope.engine.following.survivor import NO_TIME, Survivor
+from mutascope.engine.model.plan import Plan, Planner
+from mutascope.engine.model.suite import Suite, Test
 from mutascope.engine.model.verdict import Verdict
 from mutascope.engine.project.inventory import Inventory
 from mutascope.lint import Conventions, Linter
 from mutascope.mutate.generate import Candidate
-from mutascope.probe.protocol import SampledFunction
 from mutascope.project_layout import is_test
 from mutascope.report.model import Status
 from mutascope.report.sections.findings import Finding
 from mutascope.text import headline
+
+#: These causes need more runs, which happen after all mutants are judged.
+_FOUND_BY_RUNS = ("within-tolerance", "same-value", "masked", "unchecked")
 
 
 class Sources:
@@ -52,25 +56,41 @@ def _parts(key: str) -> tuple[str, tuple[str, ...]]:
 class Explainer:
     def __init__(self, sources: Sources, suite: Suite) -> None:
         self._sources, self._suite, self._lock = sources, suite, threading.Lock()
-        #: The sampled inputs of functions, which are filled in once the survivors are known.
-        self.inputs: dict[str, dict[str, SampledFunction]] = {}
 
     @functools.cached_property
     def _diagnoser(self) -> Diagnoser:
         suite = self._suite
         tests = [*_collected(suite), *_skipped_whole(suite, list(self._sources.files))]
-        observed = ObservedSuite(tests, suite.at_import.lines, suite.at_import.sources, self.inputs)
+        observed = ObservedSuite(tests, suite.at_import.lines, suite.at_import.sources)
         return Diagnoser(self._sources.files, self._sources.linter, observed)
 
-    def explain(self, candidate: Candidate, plan: Plan, verdict: Verdict) -> None:
-        reachers = [] if plan.is_static else [test.id for test in plan.reachers]
+    def explain(self, candidate: Candidate, plan: Plan, verdict: Verdict, is_final: bool) -> None:
+        """Gives the verdict its cause. Unless `is_final`, the runs that look into it are yet to come."""
         tests = self._suite.tests
         known = (move for move in verdict.moves if move["key"] in tests)
         moves: list[Move] = [{**move, "test": tests[move["key"]].id} for move in known]
         found = Diagnosis("unchecked" if verdict.status is Status.SURVIVED else "not-covered", {}, "")
         with self._lock, self._noting_errors():
-            found = self._diagnoser.explain(candidate, reachers, moves)
+            found = self._diagnoser.explain(candidate, _reachers(plan), moves, verdict.trail)
         verdict.cause, verdict.evidence, verdict.next_step = found
+        verdict.awaits_cause = not is_final and verdict.cause in _FOUND_BY_RUNS
+        if verdict.awaits_cause:
+            found.evidence["isPreliminary"] = True
+
+    def to_follow(self, verdicts: Mapping[Candidate, Verdict], planner: Planner) -> list[Survivor]:
+        """The survivors that are yet to be followed to the end, each with its quickest tests first."""
+        by_id, found = {test.id: test for test in self._suite.tests.values()}, []
+        for candidate, verdict in verdicts.items():
+            if verdict.trail and verdict.trail["obstacle"] != NO_TIME:
+                continue
+            with self._lock, self._noting_errors():
+                plan, moved = planner.plan(candidate), {move["key"] for move in verdict.moves}
+                tests = [by_id[each.id] for each in self._diagnoser.users(candidate, _reachers(plan))]
+                tests.sort(key=lambda test: (test.key not in moved, _speed_class(test), test.rank))
+                found.append(
+                    Survivor(candidate, self._diagnoser.site(candidate), plan.is_static, tests, bool(moved))
+                )
+        return found
 
     def findings(self) -> list[Finding]:
         with self._noting_errors():
@@ -84,6 +104,15 @@ class Explainer:
             yield
         except Exception as error:
             self._suite.diagnosis_fault = f"{type(error).__name__}: {headline(str(error))}"
+
+
+def _reachers(plan: Plan) -> list[str]:
+    return [] if plan.is_static else [test.id for test in plan.reachers]
+
+
+def _speed_class(test: Test) -> int:
+    """Tests of about the same speed keep their order, so that the advice names the same test in each run."""
+    return int(math.log10(max(test.seconds / 0.02, 1)))
 
 
 def _collected(suite: Suite) -> Iterator[ObservedTest]:

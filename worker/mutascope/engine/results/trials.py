@@ -9,7 +9,7 @@ from typing import Unpack
 
 from mutascope.diagnose.definitions import Definitions
 from mutascope.diagnose.observed import place_of, without_parameters
-from mutascope.diagnose.tolerances import ToleranceTrial, advice, spelled, tightest
+from mutascope.diagnose.tolerances import ToleranceTrial, advice, chosen, spelled
 from mutascope.engine.execution.attempt import Attempt
 from mutascope.engine.execution.probe_process import ProbeLost
 from mutascope.engine.execution.slot import RunOptions, Slot
@@ -19,7 +19,7 @@ from mutascope.engine.model.plan import with_support
 from mutascope.engine.model.suite import Check, Mode, Suite, Test, check_of
 from mutascope.engine.model.verdict import Verdict
 from mutascope.probe.assertions.comparison_log import MAX_HITS, MOST_USED, WITHIN
-from mutascope.probe.protocol import ComparisonSummary, SampledFunction
+from mutascope.probe.protocol import ComparisonSummary
 from mutascope.report.sections import tolerances
 from mutascope.report.sections.tolerances import ToleranceEntry
 
@@ -51,21 +51,10 @@ class Trials:
         trials = self._try_seeds({check_of(move) for move in hidden}, seconds)
         self._suite.trials |= trials
         for move in hidden:
+            if check_of(move) in trials:
+                trials[check_of(move)].hidden.append(move["used"])
+        for move in hidden:
             move["advice"] = advice(move["terms"], trials.get(check_of(move), ToleranceTrial()), move["used"])
-
-    def sample(
-        self, functions: dict[str, list[int]], tests: Iterable[Test]
-    ) -> dict[str, dict[str, SampledFunction]]:
-        """Records the inputs of these functions. If sampling makes a test fail, its files are left out."""
-        with contextlib.suppress(ProbeLost):
-            attempt = self._run(self._pool.slot(), self._suite.mode, tests, sample=functions)
-            failed = [
-                self._suite.tests[each.key] for each in attempt.failures if each.key in self._suite.tests
-            ]
-            found = attempt.done.get("inputs", {}) if attempt.done else {}
-            blamed = {path for test in failed for path in test.seen.lines}
-            return {path: found[path] for path in found if path not in blamed}
-        return {}
 
     def _run(self, slot: Slot, mode: Mode, tests: Iterable[Test], **options: Unpack[RunOptions]) -> Attempt:
         keys = tuple(test.key for test in with_support(list(self._suite.tests.values()), set(tests)))
@@ -150,10 +139,10 @@ def tolerances_of(suites: Sequence[Suite], files: Mapping[str, bytes]) -> list[T
         )
         if tolerance:
             # A line may hold several comparisons, as in a golden suite. The tolerance must suit them all.
-            factor = max(tightest(worst["terms"], trial) or 1.0 for trial in own)
+            needed = [chosen(worst["terms"], trial) for trial in own]
             entry["used"] = min(max(max(trial.used) for trial in own), MOST_USED)
-            if factor < 1:
-                entry["needed"] = spelled(worst["terms"], factor)
+            if all(needed):
+                entry["needed"] = spelled(max(filter(None, needed), key=lambda each: each.factor).terms)
         entry["seeds"] = min(len(trial.used) for trial in own)
         found.append(entry)
     return tolerances.merge_tolerances(found)

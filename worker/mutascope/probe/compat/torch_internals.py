@@ -62,6 +62,24 @@ def without_overrides(torch: Any) -> Any:
     return torch._C.DisableTorchFunction()
 
 
+def without_transforms() -> Any:
+    """A context in which `torch.func` transforms, such as `vmap`, do not apply to operations."""
+    return sys.modules["torch._C"]._DisableFuncTorch()
+
+
+def unwrapped(tensor: Any) -> Any:
+    """The plain tensor within one that `torch.func` has wrapped. Under `vmap` it has the whole batch."""
+    functorch = sys.modules["torch._C"]._functorch
+    while functorch.is_functorch_wrapped_tensor(tensor):
+        tensor = functorch.get_unwrapped(tensor)
+    return tensor
+
+
+def has_own_dispatch(tensor: Any) -> bool:
+    """Whether its class runs Python code for each operation, as those of fake tensors do."""
+    return bool(tensor._python_dispatch)
+
+
 def is_hooked_step(new: Any, old: Any) -> bool:
     """Whether torch has wrapped an optimizer's `step` for its profiler, which no later test can notice."""
     if type(new) is not FunctionType or new.__globals__.get("__name__") != "torch.optim.optimizer":

@@ -45,8 +45,8 @@ class Swapper:
         if path not in self._compiled and (self._functions[path] or self._suspended[path]):
             self._compiled[path] = _compile(self._originals[path], os.path.join(self._root, path))
 
-    def swap(self, path: str, default_of: int | None) -> None:
-        """Load the mutant from disk. `default_of` is the first line of a function whose default changed."""
+    def swap(self, path: str, defaults_of: list[int]) -> None:
+        """Load the mutant from disk. `defaults_of` has the first lines of functions with new defaults."""
         filename = os.path.join(self._root, path)
         self.prepare(path)
         for name in {filename, *(function.__code__.co_filename for function in self._functions[path])}:
@@ -62,8 +62,8 @@ class Swapper:
                 break
         if any(successors.get(code) != code for code in self._suspended[path]):
             raise CannotSwap("a generator that was made at import holds the original code")
-        if default_of is not None:
-            self._swap_default(path, mutated, default_of)
+        for line in defaults_of:
+            self._swap_default(path, mutated, line)
         for function in self._functions[path]:
             successor = successors.get(function.__code__)
             if successor is None or successor.co_freevars != function.__code__.co_freevars:

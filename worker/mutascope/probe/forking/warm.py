@@ -55,7 +55,8 @@ class WarmServer:
     def _fork(self, job: ProbeJob) -> None:
         empty(self._captured)
         if job.get("swap"):
-            self._swapper.prepare(job["swap"]["path"])
+            for swap in job["swap"]:
+                self._swapper.prepare(swap["path"])
             self._forks += 1
             if self._forks == _MANY_FORKS:
                 _use_huge_pages()
@@ -84,8 +85,8 @@ class WarmServer:
 
     def _do(self, job: ProbeJob) -> bool:
         try:
-            if job.get("swap"):
-                self._swapper.swap(**job["swap"])
+            for swap in job.get("swap", ()):
+                self._swapper.swap(**swap)
         except CannotSwap as error:
             self._channel.send({"event": "unswappable", "reason": str(error)})
             return False

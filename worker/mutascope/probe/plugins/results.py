@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any, Literal
 
 from ..channel import Channel
+from ..markers import take_marks
 from ..protocol import OUT_OF_MEMORY, ProbeJob, TestDetails
 from ..system import os
 
@@ -75,15 +76,6 @@ def result_of(reports: list[Any], job: ProbeJob) -> TestDetails:
     if job.get("marks"):
         result["marks"] = take_marks(job["marks"])
     return result
-
-
-def take_marks(folder: str) -> list[str]:
-    """Remove and return the marker files of the statements that ran. See `engine.baseline.coverage_check`."""
-    names = os.listdir(folder)
-    for name in names:
-        with contextlib.suppress(FileNotFoundError):
-            os.unlink(os.path.join(folder, name))
-    return names
 
 
 class CollectionReporter:

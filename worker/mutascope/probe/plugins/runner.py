@@ -17,13 +17,13 @@ from .. import isolation
 from ..assertions.watcher import Watcher
 from ..channel import Channel
 from ..compat import cpython, pytest_internals
+from ..following.follower import Follower
 from ..protocol import GLOBAL, ProbeJob, SlotSetup, SuiteFacts, TestDetails, Trace
 from ..randomness import Randomness, States
 from ..state.leaked_state import LeakedState, file_group, fixture_group
 from ..state.purity import Purity, has_import
 from ..state.pytest_objects import PytestObjects
 from ..system import fcntl, module_attributes, open, os, time
-from ..tracing.input_sampler import InputSampler
 from ..tracing.observer import Observer
 from .results import ENTRIES, brief, causes, result_of
 
@@ -42,7 +42,7 @@ class Runner:
     def __init__(self, channel: Channel, slot: SlotSetup, suite: SuiteFacts, randomness: Randomness) -> None:
         self.observer: Observer | None = None
         self.leaked_state: LeakedState | None = None
-        self.inputs: InputSampler | None = None
+        self.follower: Follower | None = None
         self.watcher: Watcher | None = None
         #: True once a test has left state that could affect a later job, so this fork must not be reused.
         self.has_leaked_state = False
@@ -81,7 +81,7 @@ class Runner:
             os.close(self._locks.popitem()[1])
 
     def run(self, tests: list[tuple[str, Any]], job: ProbeJob, is_whole: bool) -> bool:
-        """Run the tests and report each. Returns False if it stopped at a failure."""
+        """Run the tests and report each. Returns False if it stopped early, as at a failure."""
         recording: dict[str, tuple[States, States]] = {}
         is_reused = bool(job.get("reuse_fork"))
         # A control in a reused fork skips the check for leaked state. The next job's check would find any.
@@ -106,8 +106,11 @@ class Runner:
                 self.watcher.begin(key, job.get("assertions"))
             if pytest_objects:
                 pytest_objects.watch(item)
-            with self.inputs.sampling() if self.inputs else contextlib.nullcontext():
-                result = self._run_one(key, item, following, job)
+            if self.follower:
+                self.follower.begin(key)
+            result = self._run_one(key, item, following, job)
+            if self.follower:
+                result["followed"] = self.follower.end(key, self._reports)
             if self.watcher:
                 entries = self._reports and getattr(self._reports[-1], ENTRIES["golden"], None)
                 if entries:
@@ -119,8 +122,9 @@ class Runner:
                 recording[key] = states, self._randomness.states()
                 result["randomness"] = _drawn_from(*recording[key])
                 result["reseeds"] = sorted(self._randomness.reseeded)
-            failed = result["outcome"] == "failed"
-            if leaked and not (failed and job["stop"]):
+            stops = result["outcome"] == "failed" and job["stop"]
+            stops |= bool(self.follower and self.follower.is_done_after(result["followed"]))
+            if leaked and not stops:
                 is_local = following is not None and (key in local or result.get("seen", {}).get("is_local"))
                 with_patches = not is_reused or following is None
                 writes = leaked.collect(with_patches, file_group(item) if is_local else None, is_whole_part)
@@ -131,7 +135,7 @@ class Runner:
                     self._set_up.add(GLOBAL)
                 result["sets_up"] = sorted(self._set_up)
             self._channel.send({"event": "test", "key": key, "id": item.nodeid, "details": result})
-            if failed and job["stop"]:
+            if stops:
                 self._abandon(item, job)
                 return False
         if job.get("record_randomness"):
@@ -226,7 +230,9 @@ class Runner:
         modules = (getattr(item, "module", None) for item in session.items if hasattr(item, "function"))
         self._test_spaces = {id(module_attributes(module)) for module in modules if module}
 
-    def pytest_warning_recorded(self, when: str) -> None:
+    def pytest_warning_recorded(self, warning_message: Any, when: str) -> None:
+        if self.follower:
+            self.follower.warnings.append(warning_message)
         self.has_leaked_state |= when == "runtest" and self._may_fail_on_warning
 
     def pytest_runtest_logreport(self, report: Any) -> None:

@@ -14,10 +14,11 @@ import pytest
 
 from .. import imports
 from ..channel import Channel
+from ..markers import take_marks
 from ..plugins import options
 from ..plugins.files import FileFilter
 from ..plugins.keys import KeyAssigner
-from ..plugins.results import CollectionReporter, result_of, take_marks
+from ..plugins.results import CollectionReporter, result_of
 from ..protocol import ProbeJob, SuiteFacts
 from ..randomness import Randomness
 from ..system import os

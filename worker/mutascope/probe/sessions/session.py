@@ -15,18 +15,19 @@ from ..assertions import instrument
 from ..assertions.watcher import Watcher
 from ..channel import Channel
 from ..compat import torch_internals
+from ..following.follower import Follower
 from ..forking import file_server, warm
 from ..mapping.plugin import FileMapper
+from ..markers import take_marks
 from ..plugins import options, shutdown
 from ..plugins.files import FileFilter
 from ..plugins.keys import KeyAssigner
-from ..plugins.results import MAX_MESSAGE, CollectionReporter, take_marks
+from ..plugins.results import MAX_MESSAGE, CollectionReporter
 from ..plugins.runner import Runner
 from ..protocol import CollectedEvent, ProbeJob, SuiteFacts
 from ..randomness import Randomness
 from ..state.leaked_state import LeakedState
 from ..system import os
-from ..tracing.input_sampler import InputSampler
 from ..tracing.observer import Observer
 
 
@@ -60,12 +61,20 @@ class Session:
         if suite["watched"] and suite["reference"]:
             self.runner.watcher = Watcher(suite["reference"])
             instrument.install(self._slot["root"], suite["watched"], self.runner.watcher)
+        self.runner.follower = self._follower_for(job)
+        if self.runner.follower:
+            self.runner.follower.begin("")
         self._environment = dict(os.environ)
         self._has_closing_hooks = False
         is_server = job.get("serve") or job.get("serve_files")
         self._descriptors = processes.readable_descriptors() if is_server else set()
         if not is_server:
             self.runner.take_locks(suite["exclusive_import"], suite["hostwide_import"])
+
+    def _follower_for(self, job: ProbeJob) -> Follower | None:
+        if "follow" not in job:
+            return None
+        return Follower(self._slot, self._suite["test_code"], job["follow"], not job.get("reuse_fork"))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection(self, session: Any) -> None:
@@ -88,6 +97,8 @@ class Session:
         collected: CollectedEvent = {"event": "collected", "environment": digest, "count": len(items)}
         if self._observer:
             collected["seen"] = self._observer.stop()
+        if self.runner.follower:
+            collected["followed"] = self.runner.follower.end("", [])
         if self._job.get("marks"):
             collected["marks"] = take_marks(self._job["marks"])
         if self._job.get("list_tests"):
@@ -136,11 +147,13 @@ class Session:
 
             replayer = Replayer(self._channel, self._slot["root"], self._suite["test_code"], job["replay"])
             chosen[0][1].obj = replayer.run
-        self.runner.inputs = InputSampler(self._slot["root"], job["sample"]) if job.get("sample") else None
+        if job is not self._job:
+            self.runner.follower = self._follower_for(job)
         passed = self.runner.run(chosen, job, is_whole)
-        if self.runner.inputs:
-            self._channel.send({"event": "done", "awaits_exit": False, "inputs": self.runner.inputs.found})
-            return False
+        if follower := self.runner.follower:
+            inputs = follower.sampler.found if follower.sampler else {}
+            self._channel.send({"event": "done", "awaits_exit": False, "inputs": inputs})
+            return True
         if self._observer and self.mapper:
             summary, file = self._observer.summary(), self.mapper.summary()
             self._channel.send({"event": "done", "awaits_exit": False, "summary": summary, "file": file})

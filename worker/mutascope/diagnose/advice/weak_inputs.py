@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from mutascope.probe.protocol import SampledFunction, SampledValue
+from mutascope.probe.follow_protocol import SampledFunction, SampledValue
 from mutascope.syntax import unparse
 from mutascope.syntax.queries import FunctionNode
 from mutascope.text import plural, vocabulary
@@ -32,8 +32,10 @@ _EXPRESSIONS = (ast.Call, ast.BinOp, ast.Subscript, ast.Attribute, ast.Compare)
 class Weakness(NamedTuple):
     kind: str
     message: str
-    #: Completes "Test this function ...".
-    remedy: str
+    #: Completes "Call this function ...".
+    remedy: str = ""
+    #: In place of a remedy: an operand, which may be a local variable, and the value that it should not have.
+    unwanted: tuple[ast.expr, float] | None = None
 
 
 @dataclass
@@ -108,12 +110,12 @@ def _no_dropout(edit: EditContext) -> Iterator[Weakness]:
 
 
 def _neutral(edit: EditContext) -> Iterator[Weakness]:
-    def factors(node: ast.AST) -> list[ast.AST]:
+    def factors(node: ast.expr) -> list[ast.expr]:
         if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult):
             return [*factors(node.left), *factors(node.right)]
         return [node]
 
-    suspects: list[tuple[ast.AST, float]] = []
+    suspects: list[tuple[ast.expr, float]] = []
     for outer, inner in itertools.pairwise(edit.nodes):
         if isinstance(outer, ast.BinOp) and isinstance(outer.op, ast.Mult):
             suspects += [(each, 0) for each in factors(outer.right if inner is outer.left else outer.left)]
@@ -128,7 +130,7 @@ def _neutral(edit: EditContext) -> Iterator[Weakness]:
         name = unparse(node)
         if edit.known(node).get("value") == value and not _DROPOUT.fullmatch(name):
             message = f"`{name}` was always {value}."
-            yield Weakness("neutral-value", message, f"with `{name}` other than {value}")
+            yield Weakness("neutral-value", message, unwanted=(node, value))
 
 
 def _is_about(edit: EditContext, words: Container[str]) -> bool:
@@ -173,7 +175,11 @@ def _uniform(edit: EditContext) -> Iterator[Weakness]:
     is_swap = edit.old.isidentifier() and edit.new.isidentifier() and edit.new in edit.facts["names"]
     for name in edit.within(edit.focus) if _has_axis(edit) or is_arithmetic or is_swap else ():
         if edit.is_given(name, "uniform") and not _is_about(edit, {"shape", "size"}):
-            yield Weakness("uniform", f"All elements of `{name}` were always equal.", "with random values")
+            yield Weakness(
+                "uniform",
+                f"All elements of `{name}` were always equal.",
+                "with inputs whose elements all differ",
+            )
 
 
 def _one_step(edit: EditContext) -> Iterator[Weakness]:

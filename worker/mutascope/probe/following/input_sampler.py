@@ -1,22 +1,15 @@
-"""Samples the local variables of chosen functions, to learn facts such as their shapes and dtypes.
-
-Sampling is visible to `locals()`, profilers and traced graphs, so these runs never decide a verdict.
-"""
+"""Samples the local variables of the followed functions, to learn facts such as their shapes and dtypes."""
 
 from __future__ import annotations
 
 import contextlib
 import sys
-import threading
 from collections import Counter
-from collections.abc import Iterator
-from types import CodeType, FrameType
+from types import FrameType
 from typing import Any, cast
 
-from ..compat.torch_internals import MODULE_MEMBERS
-from ..protocol import SampledFunction, SampledValue
-from ..system import os
-from .tracer import is_library_frame
+from ..follow_protocol import SampledFunction, SampledValue
+from .parts import stored_attributes
 
 #: In each test, this many calls of a function are sampled, and after that ever fewer.
 _FIRST_CALLS = 32
@@ -26,60 +19,33 @@ _MAX_NAMES, _MAX_ELEMENTS = 60, 2**20
 class InputSampler:
     """Collects facts such as shapes and dtypes. A fact is kept only while it holds in every sample."""
 
-    def __init__(self, root: str, functions: dict[str, list[int]]) -> None:
-        """`functions` has the first lines of the functions to sample, by path."""
-        self._root, self._wanted = root, functions
-        self._paths: dict[CodeType, str] = {}
-        self._skipped_files: set[Any] = set()
+    def __init__(self) -> None:
         self._calls: Counter[object] = Counter()
         self._owners: list[object] = []  # kept alive, so that their ids are not reused
-        self.found: dict[str, dict[int, SampledFunction]] = {}
+        self.found: dict[str, SampledFunction] = {}
 
-    @contextlib.contextmanager
-    def sampling(self) -> Iterator[None]:
-        """Sample calls for the duration of one test."""
-        threading.settrace(self._on_call)
-        sys.settrace(self._on_call)
-        try:
-            yield
-        finally:
-            sys.settrace(None)
-            threading.settrace(None)  # type: ignore[arg-type,unused-ignore]
-            self._calls, self._owners = Counter(), []
+    def end_test(self) -> None:
+        self._calls, self._owners = Counter(), []
 
-    def _on_call(self, frame: FrameType, *_: Any) -> Any:
-        home = frame.f_globals.get("__file__")
-        if type(home) is str and home in self._skipped_files:
-            return None
-        code = frame.f_code
-        if not code.co_filename.startswith(self._root) or code.co_name[0] == "<":
-            if is_library_frame(code.co_filename, home, self._root):
-                self._skipped_files.add(home)
-            return None
-        if code not in self._paths:
-            path = os.path.relpath(os.path.realpath(code.co_filename), self._root)
-            self._paths[code] = path if code.co_firstlineno in self._wanted.get(path, ()) else ""
-        if not self._paths[code]:
-            return None
-        blank: SampledFunction = {"calls": 0, "ranks": 1, "names": {}}
-        facts = self.found.setdefault(self._paths[code], {}).setdefault(code.co_firstlineno, blank)
+    def enter(self, function: str, frame: FrameType) -> bool:
+        """Counts a call. Returns whether it is sampled, in which case it should be at its end too."""
+        facts = self.found.setdefault(function, {"calls": 0, "ranks": 1, "names": {}})
         if facts["calls"] < 2:  # count the calls on one object within one test
             owner = frame.f_locals.get("self")
             self._owners.append(owner)
-            self._calls[code, id(owner)] += 1
-            facts["calls"] = max(facts["calls"], self._calls[code, id(owner)])
-        self._calls[code] = count = self._calls[code] + 1
+            self._calls[function, id(owner)] += 1
+            facts["calls"] = max(facts["calls"], self._calls[function, id(owner)])
+        self._calls[function] = count = self._calls[function] + 1
         if count > _FIRST_CALLS and count % (count // _FIRST_CALLS) ** 2:
-            return None
+            return False
+        self.sample(function, frame)
+        return True
 
-        def sample(frame: FrameType, event: str, _: Any) -> Any:
-            with contextlib.suppress(Exception):
-                facts["ranks"] = max(facts["ranks"], _ranks())
-                _sample(frame, facts["names"])
-            return sample
-
-        frame.f_trace_lines = False
-        return sample(frame, "call", None)
+    def sample(self, function: str, frame: FrameType) -> None:
+        facts = self.found[function]
+        with contextlib.suppress(Exception):
+            facts["ranks"] = max(facts["ranks"], _ranks())
+            _sample(frame, facts["names"])
 
 
 def _ranks() -> int:
@@ -90,11 +56,8 @@ def _ranks() -> int:
 
 def _sample(frame: FrameType, names: dict[str, SampledValue]) -> None:
     values = dict(frame.f_locals)
-    with contextlib.suppress(AttributeError, KeyError):
-        own = object.__getattribute__(values.pop("self"), "__dict__")
-        for space in (own, *(own.get(kind, {}) for kind in MODULE_MEMBERS)):
-            used = [name for name in space if f"{name}" in frame.f_code.co_names]
-            values.update((f"self.{name}", space[name]) for name in used)
+    own = stored_attributes(values.pop("self", None))
+    values.update((f"self.{name}", own[name]) for name in frame.f_code.co_names if name in own)
     for name, value in values.items():
         known = names.get(name)
         if value is None or known == {} or (known is None and len(names) >= _MAX_NAMES):

@@ -1,0 +1,186 @@
+"""Chooses the runs that follow survivors, so that each gets a first look before any gets all its tests."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from time import monotonic
+
+from mutascope.engine.execution.attempt import Attempt
+from mutascope.engine.execution.slot import Slot
+from mutascope.engine.execution.slot_pool import SlotPool
+from mutascope.engine.following.runs import FollowingRuns, Recording
+from mutascope.engine.following.survivor import COMPILED, NO_TIME, PLAIN, UNSEEN, Group, Survivor, seconds_of
+from mutascope.engine.judging.controls import Controls
+from mutascope.engine.model.plan import is_free, with_support
+from mutascope.engine.model.suite import Mode, Suite, Test, TestTrace
+
+#: Following may take this share of the time that the baselines and the verdicts have taken.
+_SHARE = 0.10
+#: A short run would get nothing from that. So it may always take these seconds, and the time of these many
+#: starts of a process, up to the last number of seconds.
+_LEAST_SECONDS, _LEAST_STARTS, _MOST_FOR_STARTS = 5.0, 20, 40.0
+#: The original is recorded twice, and a test takes about twice as long then. That gets half of the time.
+_RECORDED_SHARE = 1 / 8
+#: A first look takes tests for these seconds, or for as long as these many starts of a process.
+_FIRST_SECONDS, _FIRST_STARTS = 0.05, 2
+
+
+def follow(pool: SlotPool, suite: Suite, controls: Controls, survivors: Sequence[Survivor]) -> None:
+    """Fills in each survivor's `trail`."""
+    for survivor in survivors:
+        _leave_out_unwatchable(suite, survivor)
+    _Schedule(pool, suite, controls).run([each for each in survivors if each.pending])
+    for survivor in survivors:
+        if survivor.is_open:
+            survivor.give_up(survivor.pending, NO_TIME)
+        if not survivor.trail["hits"] and not survivor.site.is_wrapped:
+            survivor.note_obstacle(UNSEEN)
+
+
+def _leave_out_unwatchable(suite: Suite, survivor: Survivor) -> None:
+    path, starts = survivor.site.source.path, {0, *(each[0] for each in survivor.candidate.placement.scopes)}
+
+    def reads_it(seen: TestTrace) -> bool:
+        return not starts.isdisjoint(seen.sources.get(path, ()))
+
+    tests = survivor.pending
+    survivor.give_up(tests if suite.mode is Mode.PLAIN else (), PLAIN)
+    survivor.give_up((test for test in tests if reads_it(test.seen) or reads_it(suite.at_import)), COMPILED)
+
+
+class _Schedule:
+    def __init__(self, pool: SlotPool, suite: Suite, controls: Controls) -> None:
+        self._pool, self._suite, self._runs = pool, suite, FollowingRuns(suite, controls)
+        self._tests = list(suite.tests.values())
+        self._first_seconds = max(_FIRST_SECONDS, _FIRST_STARTS * suite.overhead)
+        least = _LEAST_SECONDS + min(_LEAST_STARTS * suite.overhead, _MOST_FOR_STARTS)
+        allowed = max(least, _SHARE * pool.timesheet.seconds_in("baseline", "judging"))
+        is_asked_for = pool.settings.id is not None
+        self._deadline = (
+            float("inf") if is_asked_for else monotonic() + allowed - pool.timesheet.seconds_in("diagnosis")
+        )
+
+    def _seconds_left(self) -> float:
+        return self._deadline - monotonic()
+
+    def run(self, survivors: Sequence[Survivor]) -> None:
+        groups = self._affordable(self._groups(survivors))
+        self._record(groups)
+        self._each_alone(groups, lambda each: True, self._first_seconds)
+        batches = [(group, batch) for group in groups for batch in self._batches(group)]
+        self._pool.each(batches, lambda slot, pair: self._together(slot, *pair))
+        self._each_alone(groups, lambda each: not each.is_known_to_reach, float("inf"))
+
+    def _groups(self, survivors: Sequence[Survivor]) -> list[Group]:
+        """A test's record holds only after the same earlier tests, unless it is known to be independent."""
+        members: dict[tuple[Test, ...] | None, list[Survivor]] = defaultdict(list)
+        selections: dict[frozenset[Test], tuple[Test, ...] | None] = {}
+        numbers: dict[object, int] = {}
+        for survivor in survivors:
+            survivor.number = numbers.setdefault(survivor.site.key, len(numbers))
+            own = frozenset(survivor.pending)
+            if own not in selections:
+                supported = with_support(self._tests, own, own)
+                selections[own] = None if len(supported) == len(own) and is_free(own) else tuple(supported)
+            if selections[own]:
+                survivor.pending.sort(key=lambda test: test.rank)
+            members[selections[own]].append(survivor)
+        groups = []
+        for selection, own_survivors in members.items():
+            folder = self._pool.new_file("values/followed")
+            folder.mkdir(parents=True)
+            groups.append(Group(own_survivors, selection, str(folder)))
+        return groups
+
+    def _affordable(self, groups: list[Group]) -> list[Group]:
+        """Leaves out the tests that there is no time to record. The survivors take turns to add one each."""
+        room = self._seconds_left() * min(self._pool.jobs, 2 * len(groups)) * _RECORDED_SHARE
+        taken: dict[Group, set[Test]] = defaultdict(set)
+        turns = [
+            (turn, group, test)
+            for group in groups
+            for each in group.survivors
+            for turn, test in enumerate(each.pending)
+        ]
+        for _, group, test in sorted(turns, key=lambda each: (each[0], each[2].seconds)):
+            if test not in taken[group]:
+                added = set(group.to_run([test])) - taken[group]
+                if seconds_of(added) <= room:
+                    room -= seconds_of(added)
+                    taken[group] |= added
+        for group in groups:
+            for survivor in group.survivors:
+                survivor.give_up(set(survivor.pending) - taken[group], NO_TIME)
+            group.survivors = [each for each in group.survivors if each.pending]
+        return sorted((each for each in groups if each.survivors), key=lambda each: -len(each.survivors))
+
+    def _record(self, groups: list[Group]) -> None:
+        attempts: dict[tuple[Group, Recording], Attempt] = {}
+        halfway, is_in_time = self._seconds_left() / 2, dict[Group, bool]()
+
+        def record(slot: Slot, job: tuple[Group, Recording]) -> None:
+            if is_in_time.setdefault(job[0], self._seconds_left() >= halfway):
+                attempts[job] = self._runs.record(slot, *job)
+
+        self._pool.each([(group, which) for group in groups for which in ("first", "second")], record)
+        for group in groups:
+            if is_in_time[group]:
+                self._runs.take_records(group, attempts[group, "first"], attempts[group, "second"])
+            else:
+                for survivor in group.survivors:
+                    survivor.give_up(survivor.pending, NO_TIME)
+
+    def _each_alone(self, groups: list[Group], is_wanted: Callable[[Survivor], bool], seconds: float) -> None:
+        def compare(slot: Slot, pair: tuple[Group, Survivor]) -> None:
+            group, survivor = pair
+            if tests := self._first_of(group, survivor.pending, seconds):
+                self._runs.compare(slot, group, survivor, tests)
+
+        pairs = [
+            (group, each) for group in groups for each in group.survivors if each.is_open and is_wanted(each)
+        ]
+        self._pool.each(sorted(pairs, key=lambda pair: self._cost(pair[0], pair[1], seconds)), compare)
+
+    def _cost(self, group: Group, survivor: Survivor, seconds: float) -> float:
+        start = self._suite.collection_seconds if survivor.is_static else 0.0
+        return start + min(seconds, seconds_of(group.to_run(survivor.pending)))
+
+    def _first_of(self, group: Group, tests: Sequence[Test], seconds: float) -> list[Test]:
+        """As many of the tests as take `seconds`, but at least one if the time that is left allows it."""
+        left, earlier = self._seconds_left(), seconds_of(group.to_run(tests[:1])[:-1])
+        totals = itertools.accumulate(test.seconds for test in tests)
+        pairs = enumerate(zip(tests, totals, strict=True))
+        return [
+            test for at, (test, total) in pairs if earlier + total <= left and (total <= seconds or not at)
+        ]
+
+    def _batches(self, group: Group) -> Iterator[list[Survivor]]:
+        """Sets of survivors that have shown no difference so far, and whose edits can stand in one file."""
+        batches: list[list[Survivor]] = []
+        for survivor in filter(_may_share_a_run, group.survivors):
+            fitting = (each for each in batches if not any(_overlap(survivor, other) for other in each))
+            if batch := next(fitting, None):
+                batch.append(survivor)
+            else:
+                batches.append([survivor])
+        return (each for each in batches if len(each) > 1)
+
+    def _together(self, slot: Slot, group: Group, batch: list[Survivor]) -> None:
+        while len(batch := [each for each in batch if each.pending]) > 1:
+            tests = sorted({test for each in batch for test in each.pending}, key=lambda test: test.rank)
+            if not (tests := self._first_of(group, tests, float("inf"))):
+                return
+            batch = self._runs.compare_together(slot, group, batch, tests)
+
+
+def _may_share_a_run(survivor: Survivor) -> bool:
+    site = survivor.site
+    moves_lines = site.source.text.count("\n", *site.span) != site.replacement.count("\n")
+    is_unchanged = not (survivor.trail["differences"] or survivor.is_known_to_reach)
+    return survivor.is_open and is_unchanged and site.hook not in ("body", "") and not moves_lines
+
+
+def _overlap(one: Survivor, other: Survivor) -> bool:
+    (start, end), (other_start, other_end) = one.site.span, other.site.span
+    is_same_file = one.site.source is other.site.source
+    return one.number == other.number or (is_same_file and start <= other_end and other_start <= end)

@@ -1,0 +1,59 @@
+"""What code does outside memory: the files that it writes, and what it prints, logs and warns of."""
+
+from __future__ import annotations
+
+import sys
+import zlib
+from typing import Any
+
+from .. import writes
+from ..compat import torch_internals
+from ..system import open, os
+
+_MOST_FILES, _MOST_BYTES = 50, 2**24
+#: torch adds this to the warnings of its native code, most of which come only once in a process.
+_ONCE = "Triggered internally"
+
+
+class WrittenFiles:
+    def __init__(self) -> None:
+        self._paths: dict[str, None] = {}
+
+    def watch(self) -> None:
+        """An audit hook cannot be removed, so this is only for a process that ends after its job."""
+
+        def wrap(writer: Any) -> Any:
+            def noting(target: Any, *rest: Any) -> Any:
+                self._paths[writes.absolute(target)] = None
+                return writer(target, *rest)
+
+            return noting
+
+        sys.addaudithook(self._on_event)
+        torch_internals.wrap_file_writer(wrap)
+
+    def _on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event in writes.EVENTS:
+            self._paths.update(dict.fromkeys(writes.written_paths(event, arguments)))
+
+    def take(self) -> dict[str, Any]:
+        """Describes, by name, each file that was written or removed since the last call."""
+        paths, self._paths = list(self._paths), {}
+        return {os.path.basename(path): _contents(path) for path in paths[:_MOST_FILES] if path}
+
+
+def _contents(path: str) -> dict[str, Any]:
+    if not os.path.isfile(path):
+        return {"exists": os.path.exists(path)}
+    with open(path, "rb") as file:
+        return {"exists": True, "size": os.path.getsize(path), "checksum": zlib.crc32(file.read(_MOST_BYTES))}
+
+
+def output(reports: list[Any], warnings: list[Any]) -> dict[str, str]:
+    """What pytest has captured of one test. Its last report has the sections of all phases."""
+    texts = dict.fromkeys(("stdout", "stderr", "log"), "")
+    for title, text in reports[-1].sections if reports else ():
+        for kind in texts:
+            texts[kind] += text if title.startswith(f"Captured {kind}") else ""
+    said = (f"{each.category.__name__}: {each.message}" for each in warnings)
+    return texts | {"warnings": "\n".join(text for text in said if _ONCE not in text)}

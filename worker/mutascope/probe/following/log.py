@@ -1,0 +1,166 @@
+"""What one test has shown at each place that is watched: either recorded, or compared with the record."""
+
+from __future__ import annotations
+
+import pickle
+from collections import Counter
+from typing import Callable, NamedTuple
+
+from ..follow_protocol import Difference, Level, SiteSummary
+from .differences import changed_paths, difference, is_private, is_same, shown, without_secrets
+from .parts import NUMBER, OPAQUE, TEXT, Parts
+
+#: One place is observed at most this often in one test.
+MOST_OBSERVATIONS = 5000
+#: The first observations of a place have everything. Of later ones only ever fewer have objects' state.
+_FULL_OBSERVATIONS = 8
+#: Stands among the names of variables for an expression's value or a call's result, and for an exception.
+VALUE, RAISES = "", "!"
+#: The same for what a test has printed, logged and warned of, and for the files that a call has written.
+OUTPUT, FILES = ">", "/"
+_SIBLINGS = 20
+
+
+class Place(NamedTuple):
+    level: Level
+    #: A site's number, or a function's name.
+    name: str
+    #: `site` and `call` have a value. `variables` are those of a test or of its helper.
+    kind: str
+    #: JAX delivers the values under its transformations later, so they have an order of their own.
+    is_deferred: bool = False
+
+
+#: The parts of each variable, and of `VALUE`, at one moment.
+Observation = dict[str, Parts]
+#: The pickled observations of each place. A run on a mutant needs only a few of the places.
+Record = dict[Place, bytes]
+
+
+def is_full(count: int) -> bool:
+    """Whether the observation after `count` earlier ones includes the state of objects."""
+    return count < _FULL_OBSERVATIONS or not count & (count - 1)
+
+
+def has_samples(count: int) -> bool:
+    return count < _FULL_OBSERVATIONS
+
+
+class Recording:
+    def __init__(self) -> None:
+        self.counts: Counter[Place] = Counter()
+        self._observations: dict[Place, list[Observation]] = {}
+
+    def add(self, place: Place, observation: Observation, call: Callable[[], str]) -> None:
+        self.counts[place] += 1
+        self._observations.setdefault(place, []).append(observation)
+
+    def record(self) -> Record:
+        return {place: pickle.dumps(each, 4) for place, each in self._observations.items()}
+
+    def sites(self) -> dict[str, SiteSummary]:
+        by_site: dict[str, list[Observation]] = {}
+        for place, observations in self._observations.items():
+            if place.level == "expression":
+                by_site.setdefault(place.name, []).extend(observations)
+        return {site: self._summary(site, observations) for site, observations in by_site.items()}
+
+    def _summary(self, site: str, observations: list[Observation]) -> SiteSummary:
+        values = [each.get(VALUE, {}).get("") for each in observations]
+        is_constant = (
+            values[0] and values[0].kind in (NUMBER, TEXT) and values.count(values[0]) == len(values)
+        )
+        roots = (parts[""] for each in observations for parts in each.values() if "" in parts)
+        return {
+            "hits": self.counts[Place("expression", site, "site")],
+            "always": shown("", values[0]) if is_constant else "",
+            "opaque": next((str(each.key) for each in roots if each.kind == OPAQUE), ""),
+        }
+
+
+class Comparison:
+    def __init__(self, original: Record, again: Record) -> None:
+        """Both are records of the original. What differs between them, such as a time, is ignored."""
+        self.counts: Counter[Place] = Counter()
+        self._records = original, again
+        self._loaded: dict[Place, list[list[Observation]]] = {}
+        #: For each place, in the order in which they began to differ, the difference that says most.
+        self._differences: dict[Place, Difference] = {}
+        #: The sites whose values differ between the two records, so that nothing can be said about them.
+        self.varying: set[str] = set()
+
+    def _expected(self, place: Place) -> list[list[Observation]]:
+        if place not in self._loaded:
+            self._loaded[place] = [
+                pickle.loads(each[place]) if place in each else [] for each in self._records
+            ]
+        return self._loaded[place]
+
+    def add(self, place: Place, observation: Observation, call: Callable[[], str]) -> None:
+        number, (original, again) = self.counts[place], self._expected(place)
+        self.counts[place] += 1
+        known = self._differences.get(place)
+        if len(original) != len(again):
+            self._note_varying(place)
+        elif number < len(original) and not (known and clarity(known)[:3] == (True, True, True)):
+            found = self._compare(place, original[number], again[number], observation)
+            if found and (known is None or clarity(found)[:3] > clarity(known)[:3]):
+                self._differences[place] = found | {"call": call()}
+
+    def _compare(
+        self, place: Place, original: Observation, again: Observation, now: Observation
+    ) -> Difference | None:
+        if (RAISES in original) != (RAISES in now) and (RAISES in original) == (RAISES in again):
+            texts = [
+                f"raising {each[RAISES][''].key}" if RAISES in each else "returning"
+                for each in (original, now)
+            ]
+            return self._placed(
+                place, RAISES, "", {"aspect": "value", "original": texts[0], "mutant": texts[1]}
+            )
+        found = []
+        for name in (name for name in original if name in now and name in again):
+            before, parts = original[name], now[name]
+            if name == VALUE and not all(
+                is_same(part, again[name].get(path)) for path, part in before.items()
+            ):
+                self._note_varying(place)
+            for path in changed_paths(before, again[name], parts):
+                described = difference(name + path, before.get(path), parts.get(path))
+                found.append(self._placed(place, name, path, described))
+        best = max(found, key=clarity, default=None)
+        if best and best["variable"] == VALUE:
+            best["siblings"] = list(map(without_secrets, original[VALUE]))[1:_SIBLINGS]
+        return best
+
+    def _placed(self, place: Place, name: str, path: str, found: Difference) -> Difference:
+        where: Difference = {"level": place.level, "place": place.name, "kind": place.kind}
+        return found | where | {"variable": name, "path": without_secrets(path)}
+
+    def _note_varying(self, place: Place) -> None:
+        if place.level == "expression":
+            self.varying.add(place.name)
+
+    def differences(self, sites: list[str]) -> list[Difference]:
+        """Call this when the test has ended. A site that ran more or less often than before differs too."""
+        for place in (Place("expression", site, "site") for site in sites):
+            before, again = map(len, self._expected(place))
+            if before == again != self.counts[place] and place not in self._differences:
+                texts: Difference = {"original": f"{before} times", "mutant": f"{self.counts[place]} times"}
+                self._differences[place] = self._placed(
+                    place, VALUE, "", texts | {"aspect": "count", "call": ""}
+                )
+        return list(self._differences.values())
+
+
+def clarity(found: Difference) -> tuple[bool, bool, bool, bool, int]:
+    """A sort key for differences: the larger it is, the easier a test can check for the difference."""
+    name = found["variable"] + found["path"]
+    is_outcome = found["variable"] in (VALUE, RAISES)
+    return (
+        not is_private(name),
+        not found.get("is_tiny"),
+        is_outcome,
+        found["kind"] == "variables",
+        -len(name),
+    )
