@@ -151,9 +151,9 @@ def test_defaults_and_decorators_are_explained_by_the_tests_that_need_a_gpu(proj
     assert causes(report, "pkg/plain.py") == {
         1: "unchecked",
         2: "import-only",
-        7: "unchecked",
+        7: "same-value",
         8: "skipped-tests",
-        9: "unchecked",
+        9: "same-value",
         10: "not-covered",
         14: "skipped-tests",
         17: "not-covered",
@@ -270,12 +270,12 @@ WEAK = {
 
 
         def test_pooled():
-            x = torch.arange(3.0)[None]
+            x = torch.rand(1, 1)
             assert core.pooled(x).ndim == 1
 
 
         def test_flipped():
-            assert core.flipped(torch.rand(3, 3)).shape == (3, 3)
+            assert core.flipped(torch.eye(3)).shape == (3, 3)
 
 
         def test_weighted():
@@ -313,7 +313,7 @@ def test_weak_inputs_are_named(project, interpreter):
     report = project.write(WEAK).run()
     kinds = defaultdict(set)
     for mutant in report.files["pkg/core.py"].mutants:
-        if mutant.cause == "unchecked":
+        if mutant.status == "Survived":
             kinds[mutant.function] |= {each["kind"] for each in mutant.evidence.get("weakInputs", ())}
     assert kinds == {
         "pooled": {"dimension-of-1"},
@@ -326,8 +326,7 @@ def test_weak_inputs_are_named(project, interpreter):
         "varied": set(),
     }
     assert (
-        at(report, "pkg/core.py", 11).next_step
-        == "Test `flipped` in pkg/core.py with dimensions that all differ."
+        "`flipped` in pkg/core.py with dimensions that all differ," in at(report, "pkg/core.py", 11).next_step
     )
     found = {(each["rule"], each["test"].partition("::")[2]) for each in report.findings}
     assert found >= {

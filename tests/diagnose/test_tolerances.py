@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from harness.interpreters import find_python
 from harness.projects import by_id
-from mutascope.diagnose.tolerances import MARGIN, ToleranceTrial, spelled, tightest
+from mutascope.diagnose.tolerances import MARGIN, ToleranceTrial, chosen, proposals, spelled
 
 IMPORTS = """
 import functools
@@ -276,13 +276,25 @@ def test_a_golden_tolerance_hides_mutants_too(project):
     st.floats(0, 2),
     st.sampled_from([[("rtol", 0.1), ("atol", 0.03)], [("places", 2)]]),
 )
-def test_a_proposal_is_tighter_and_keeps_its_margin(used, floor, terms):
-    factor = tightest(terms, ToleranceTrial(used, floor))
-    if factor is None:
-        assert max(100 * max(used), floor) > 0.1
-        return
-    assert max(MARGIN * max(used), floor) <= factor < 1
-    name, value = spelled(terms, factor).split(", ")[0].split("=")
-    assert (10 ** -int(value) / 0.01 if name == "places" else float(value) / 0.1) == pytest.approx(
-        factor, rel=1e-6, abs=0
-    )
+def test_a_proposal_is_tighter_round_and_keeps_its_margin(used, floor, terms):
+    found = proposals(terms, ToleranceTrial(used, floor))
+    assert found or max(100 * max(used), floor) > 0.1
+    for proposal in found:
+        for (name, old), (_, new) in zip(terms, proposal.terms, strict=True):
+            share = 10.0 ** (old - new) if name == "places" else new / old
+            assert 0.999 * max(MARGIN * max(used), floor) <= share <= 1.001 * proposal.factor < 1
+            assert re.fullmatch(r"[125]\.0+e.*" if name != "places" else r".*", f"{new:e}") and new >= 1e-12
+
+
+@pytest.mark.parametrize(
+    ("used", "hidden", "expected"),
+    [
+        (0, [0.02], "abs=1e-06"),
+        (1e-3, [0.5], "abs=0.0001"),
+        (0, [0.02, 3e-6], "abs=1e-08"),
+        (0.04, [0.9], "abs=0.002"),
+    ],
+)
+def test_a_proposal_is_what_a_person_would_write_and_no_tighter_than_it_need_be(used, hidden, expected):
+    trial = ToleranceTrial([used], floor=5e-11, hidden=hidden)
+    assert spelled(chosen((("abs", 0.01),), trial).terms) == expected

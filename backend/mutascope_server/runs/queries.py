@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, Select, Text, case, cast, exists, func, se
 from sqlalchemy.orm import Session
 
 from mutascope.report.model import Mutant, Status, file_rank, total
+from mutascope.report.priority import survivor_rank
 from mutascope_server.db.database import among, is_postgres
 from mutascope_server.projects.tables import Project
 from mutascope_server.runs.store import mutant_rows
@@ -173,8 +174,10 @@ class ChosenMutants:
         is_near = among(session, MutantRow.file_id, [file.id for file in self.counts])
         return [is_near, MutantRow.status.in_(self.statuses), *self.conditions]
 
-    def read(self, session: Session, run: Run, offset: int, limit: int) -> dict[FileRow, list[Mutant]]:
-        """Returns one page of the mutants, by file and in source order."""
+    def read(
+        self, session: Session, run: Run, offset: int, limit: int, by_priority: bool = False
+    ) -> dict[FileRow, list[Mutant]]:
+        """Returns one page of the mutants, by file, and within a file in source order or by priority."""
         files: dict[int, FileRow] = {}
         passed = skip = 0
         for file, count in self.counts.items():
@@ -187,8 +190,17 @@ class ChosenMutants:
             places = case({id: place for place, id in enumerate(files)}, value=MutantRow.file_id)
             query = mutant_rows.select_rows().where(MutantRow.file_id.in_(files), *self.conditions)
             query = query.where(MutantRow.status.in_(self.statuses)).order_by(places, *IN_SOURCE_ORDER)
-            rows = session.execute(query.offset(skip).limit(limit))
-            for file_id, each in mutant_rows.from_rows(rows, run.tests):
+            if by_priority:  # it comes from the evidence, so the files on the page must be read whole
+                order = {id: place for place, id in enumerate(files)}
+                every = mutant_rows.from_rows(session.execute(query), run.tests)
+                page = sorted(every, key=lambda pair: (order[pair[0]], survivor_rank(pair[1])))[
+                    skip : skip + limit
+                ]
+            else:
+                page = list(
+                    mutant_rows.from_rows(session.execute(query.offset(skip).limit(limit)), run.tests)
+                )
+            for file_id, each in page:
                 found[files[file_id]].append(each)
         return found
 
@@ -220,7 +232,7 @@ def sources(session: Session, files: Collection[FileRow]) -> dict[FileRow, str]:
 
 
 def groups(run: Run, cause: str | None = None) -> Select[SurvivorGroup]:
-    """Selects the run's groups of survivors, the largest first."""
+    """Selects the run's groups of survivors, the highest total priority first."""
     holds = cast(SurvivorGroup.causes, Text).contains(f"{json.dumps(cause)}:", autoescape=True)
     query = select(SurvivorGroup).where(SurvivorGroup.run_id == run.id, holds if cause else true())
     return query.order_by(SurvivorGroup.rank)

@@ -8,7 +8,8 @@ from typing_extensions import TypedDict  # pydantic rejects typing.TypedDict bef
 
 from mutascope.report.causes import CAUSES
 from mutascope.report.kills import KillCounts
-from mutascope.report.model import Lack, Mutant, Status
+from mutascope.report.model import SURVIVORS, Lack, Mutant, Status
+from mutascope.report.priority import priority
 from mutascope_server.runs.store import mutant_rows
 from mutascope_server.runs.store.run_columns import estimate_of
 from mutascope_server.runs.tables import Run
@@ -57,12 +58,33 @@ class AssertionSchema(TypedDict, total=False):
 
 
 @_verbatim
+class ValuePairSchema(TypedDict, total=False):
+    """One value without and with the mutant."""
+
+    at: Annotated[str, Field(description="How far it had come: `expression`, `function` or `test`")]
+    name: str
+    original: str
+    mutant: str
+    test: str
+
+
+@_verbatim
+class FollowedSchema(TypedDict):
+    tests: Annotated[int, Field(description="How many tests were watched for the changed value")]
+    of: Annotated[int, Field(description="How many tests run the mutant")]
+
+
+@_verbatim
 class EvidenceSchema(TypedDict, total=False):
     summary: str
     tests: list[NamedTestSchema]
     moreTests: Annotated[int, Field(description="How many `tests` leaves out")]
     assertion: AssertionSchema
     weakInputs: list[WeakInputSchema]
+    values: list[ValuePairSchema]
+    followed: FollowedSchema
+    isMinor: Annotated[bool, Field(description="The change is tiny, private or never read")]
+    isPreliminary: Annotated[bool, Field(description="The run has not yet looked into this survivor")]
 
 
 class GroupSchema(ApiModel):
@@ -99,7 +121,7 @@ class ToleranceSchema(ApiModel):
     code: str
     tolerance: str = Field(description="As given. Empty if unknown", examples=["rtol=0, atol=0.01"])
     used: float | None = Field(None, description="The largest share of it that was taken without a mutant")
-    needed: str | None = Field(None, description="The tightest safe tolerance, if that is tighter")
+    needed: str | None = Field(None, description="A round, safe tolerance, if that is tighter")
     seeds: int = Field(description="On how many seeds `used` and `needed` rest")
 
 
@@ -176,6 +198,7 @@ class MutantEntrySchema(ApiModel):
     evidence: EvidenceSchema | None = Field(None, description="What shows the cause")
     next_step: str = Field("", description="What would kill it")
     group: str | None = Field(None, description="The id of its group of survivors")
+    priority: float | None = Field(None, description="For a survivor: how likely it is to matter, up to 1")
     killed_how: str = Field("", description="`assertion` if any of its killers failed a check, else `crash`")
 
     @classmethod
@@ -185,6 +208,7 @@ class MutantEntrySchema(ApiModel):
         return cls.from_row(
             mutant,
             path=path,
+            priority=round(priority(mutant), 3) if mutant.status in SURVIVORS else None,
             group=mutant_rows.grouping(mutant)[1],
             operator=None if Lack.OPERATOR in mutant.lacks else mutant.operator,
             line=mutant.start.line if has_line else None,

@@ -209,7 +209,7 @@ class SurvivorGroup(Base):
     __tablename__ = "survivor_group"
 
     run_id: Mapped[int] = mapped_column(ForeignKey("run.id", ondelete="CASCADE"), primary_key=True)
-    #: The rank counts from 1, for the largest group.
+    #: The rank counts from 1, for the group with the highest total priority.
     rank: Mapped[int] = mapped_column(primary_key=True)
     key: Mapped[str]
     #: The most frequent cause. `causes` has the number of survivors for each.

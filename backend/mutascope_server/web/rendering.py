@@ -21,6 +21,7 @@ from mutascope.report.causes import CAUSES
 from mutascope.report.finding_groups import repeats, severities_text
 from mutascope.report.model import DISMISSING, SURVIVORS, THRESHOLDS, covered_score, estimate_text, percent
 from mutascope.report.sections import remedies
+from mutascope.report.sections.evidence import LEVELS
 from mutascope.report.sections.findings import RULES
 from mutascope.report.sections.optimizers import RESULTS
 from mutascope.report.triage import file as triage_file
@@ -118,6 +119,7 @@ _ENVIRONMENT.globals.update(
     THRESHOLDS=THRESHOLDS,
     RESULTS=RESULTS,
     CAUSES=CAUSES,
+    LEVELS=LEVELS,
     RULES=RULES,
     repeats=repeats,
     severities_text=severities_text,

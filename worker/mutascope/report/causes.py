@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import TypedDict
 
 from mutascope.report.model import SURVIVORS, Mutant
+from mutascope.report.priority import priority
 
 #: A survivor's cause is the first of these that applies.
 CAUSES = {
@@ -44,13 +45,15 @@ def action(cause: str, next_step: str) -> str:
 
 
 def groups(mutants: Iterable[tuple[str, Mutant]]) -> list[CauseGroup]:
-    """Groups the survivors among (path, mutant) pairs by their next step, the largest group first."""
+    """Groups the survivors among (path, mutant) pairs by their next step, by total priority."""
     members = defaultdict(list)
+    weights: dict[str, float] = defaultdict(float)
     for path, mutant in mutants:
         if mutant.cause and mutant.status in SURVIVORS:
-            member = path, mutant.id, mutant.cause, mutant.next_step
-            members[action(mutant.cause, mutant.next_step)].append(member)
-    return [_group(held) for _, held in sorted(members.items(), key=lambda item: (-len(item[1]), item[0]))]
+            key = action(mutant.cause, mutant.next_step)
+            members[key].append((path, mutant.id, mutant.cause, mutant.next_step))
+            weights[key] += priority(mutant)
+    return [_group(members[key]) for key in sorted(members, key=lambda key: (-round(weights[key], 6), key))]
 
 
 def _group(members: list[tuple[str, str, str, str]]) -> CauseGroup:

@@ -43,6 +43,10 @@ def _on_survivor(survivor: ReviewSurvivor, failed: set[str]) -> Annotation:
         f"No test fails with {survivor.edit}." if survivor.edit else "No test fails with this mutant.",
         survivor.was_killed_by and f"At the base, {survivor.was_killed_by} detected it.",
         why(survivor),
+        *(
+            f"{each['name']}: {each['original']} in the original, {each['mutant']} with the mutant."
+            for each in survivor.values
+        ),
         survivor.next_step and f"Next step: {survivor.next_step}",
         f"Id: {survivor.id}",
     ]

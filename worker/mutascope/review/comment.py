@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from mutascope.formats.exports.findings import repeats_as_markdown
-from mutascope.formats.exports.markup import code, fenced, prose
+from mutascope.formats.exports.markup import code, fenced, prose, values_table
 from mutascope.report.finding_groups import repeats
 from mutascope.report.sections.remedies import CAVEAT
 from mutascope.review.annotations import LABELS, why
@@ -165,7 +165,9 @@ def _survivor(survivor: ReviewSurvivor) -> str:
     if survivor.next_step:
         sentences.append(f"**Next step:** {prose(survivor.next_step)}")
     diff = fenced(rows, "diff").rstrip("\n") if rows else ""
-    return "\n\n".join(filter(None, [title, diff, " ".join(sentences)]))
+    return "\n\n".join(
+        filter(None, [title, diff, " ".join(sentences), values_table(survivor.values).rstrip()])
+    )
 
 
 def _regression(each: Regression) -> str:

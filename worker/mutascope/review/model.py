@@ -7,6 +7,7 @@ import msgspec
 
 from mutascope.errors import BadInput
 from mutascope.report.sections.delta import Pragma
+from mutascope.report.sections.evidence import ValuePair
 from mutascope.report.sections.findings import SEVERITIES, usual_severity
 
 VERSION = 1
@@ -56,6 +57,8 @@ class ReviewSurvivor:
     #: The edit in a few words, and as lines that each start with " ", "-" or "+". Empty if not known.
     edit: str = ""
     diff: str = ""
+    #: The values that it changed, beside the original's.
+    values: list[ValuePair] = field(default_factory=list)
     #: For a regressed survivor, a test that detected it at the base.
     was_killed_by: str = ""
 

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from mutascope.formats.exports.entries import SENTENCE_WIDTH, Excerpts, ExportedMutant, clipped, one_line
 from mutascope.report.comparison import Change, Comparison
 from mutascope.report.diff import differing
-from mutascope.report.model import SURVIVORS, Lack, Mutant, Report, Status
+from mutascope.report.model import SURVIVORS, Lack, Mutant, Report
+from mutascope.report.priority import survivor_rank
 from mutascope.review.changed_lines import ChangedLines, last_line
 from mutascope.review.model import ReviewSurvivor
 from mutascope.text import storable
@@ -16,15 +17,6 @@ from mutascope.text import storable
 MOST_A_FILE, PATH_WIDTH = 7, 500
 _DIFF_LINES, _DIFF_WIDTH = 6, 240
 _CHANGES = (Change.REGRESSED, Change.NEW, Change.UNCHANGED, Change.UNKNOWN)
-#: Survivors with these causes rank higher, because they name the exact assertion or test to fix.
-_CONCRETE = ("within-tolerance", "no-assertion")
-#: Ranks the general operators by how trivial their survivors usually are. ML operators get rank 0.
-_TRIVIALITY = {
-    **dict.fromkeys(("arithmetic", "augmented-assignment", "comparison", "condition", "drop-call"), 1),
-    **dict.fromkeys(("boolean", "index", "slice", "return-value", "loop-control", "remove-decorator"), 2),
-    **dict.fromkeys(("number", "default-argument", "module-constant", "class-constant"), 3),
-    "string": 4,
-}
 
 
 class ClassifiedSurvivor(NamedTuple):
@@ -104,15 +96,12 @@ def shown_path(path: str) -> str:
 
 
 def _rank(each: ClassifiedSurvivor) -> tuple[object, ...]:
-    mutant = each.mutant
     return (
         _CHANGES.index(each.change),
-        mutant.status is not Status.SURVIVED,
-        mutant.cause not in _CONCRETE,
-        _TRIVIALITY.get(mutant.operator, 0),
+        survivor_rank(each.mutant),
         each.path,
-        mutant.start,
-        mutant.id,
+        each.mutant.start,
+        each.mutant.id,
     )
 
 
@@ -132,6 +121,7 @@ def _survivor(each: ClassifiedSurvivor, source: Excerpts | None) -> ReviewSurviv
         cause=one_line(mutant.cause, 40),
         why=one_line(entry.summary, SENTENCE_WIDTH),
         next_step=one_line(mutant.next_step, SENTENCE_WIDTH),
+        values=entry.values,
         edit=entry.change,
         diff="\n".join(_short(entry.diff)),
         was_killed_by=one_line(killers[0]) if killers else "",

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 
 from mutascope.report.diff import differing, hunk, old_and_new, shared_ends, split_rows
 from mutascope.report.lines import Lines
-from mutascope.report.model import Lack, Mutant
+from mutascope.report.model import SURVIVORS, Lack, Mutant
 from mutascope_server.runs import queries
 from mutascope_server.runs.queries import ChosenMutants
 from mutascope_server.runs.tables import FileRow, Run
@@ -185,9 +185,11 @@ FileDiffs = tuple[FileRow, int, list[MutantDiff]]
 
 
 def paged(session: Session, run: Run, chosen: ChosenMutants, number: int) -> ListPage[FileDiffs]:
-    """Loads one page of the mutants, for the macro `sections`."""
+    """Loads one page of the mutants, for the macro `sections`. A file's survivors go by their priority."""
     page = nearest_page(number, PER_PAGE, chosen.total)
-    found = chosen.read(session, run, page.offset, page.size)
+    found = chosen.read(
+        session, run, page.offset, page.size, by_priority=set(chosen.statuses) <= set(SURVIVORS)
+    )
     texts = queries.sources(session, found)
     sections = [
         (file, chosen.counts[file], diffs(texts[file], mutants, file.language, file.partial))

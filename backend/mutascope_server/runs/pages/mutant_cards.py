@@ -108,13 +108,13 @@ def _cards(request: Request, session: Database, run: ReadableRun) -> MutantCards
 RunCards = Annotated[MutantCards, Depends(_cards, scope="function")]
 
 
-#: The most extra groups to load, in case triage has dismissed the survivors of the largest ones.
+#: The most extra groups to load, in case triage has dismissed the survivors of the first ones.
 _SPARE = 200
 
 
 def first_steps(card_data: MutantCards, count: int) -> list[tuple[SurvivorGroup, int]]:
-    """Returns the largest groups, each with its number of survivors that triage has not set aside."""
+    """Returns the first groups, each with its number of survivors that triage has not set aside."""
     aside = card_data.triaged.in_groups
     found = card_data.session.scalars(queries.groups(card_data.run).limit(count + min(len(aside), _SPARE)))
     left = ((group, group.count - aside.get(group.key, 0)) for group in found)
-    return sorted((pair for pair in left if pair[1]), key=lambda pair: -pair[1])[:count]
+    return [pair for pair in left if pair[1]][:count]

@@ -8,6 +8,7 @@ from mutascope.report import diff
 from mutascope.report.kills import CRASH
 from mutascope.report.lines import Lines, split_lines
 from mutascope.report.model import Mutant, Position, Report, Status, Triage
+from mutascope.report.sections.evidence import LEVELS
 from mutascope.syntax.parser import try_parse
 from mutascope.text import headline, plural, printable
 
@@ -74,9 +75,23 @@ def _runs_at_import(mutant: Mutant, source: Lines) -> bool:
     return True
 
 
+def values_table(mutant: Mutant) -> list[str]:
+    """The values that the mutant changed, beside the original's. The long names come last."""
+    pairs = (mutant.evidence or {}).get("values", ())
+    rows = [
+        [headline(each[name], 140) for name in ("original", "mutant", "name")] + [each["at"]]
+        for each in pairs
+    ]
+    widths = [max(len("Original"), *(len(row[column]) for row in rows)) for column in (0, 1)] if rows else []
+    lines = [("Original", "Mutant", "")] if rows else []
+    lines += [(original, changed, f"{name}, {LEVELS.get(at, at)}") for original, changed, name, at in rows]
+    return [f"    {one:{widths[0]}}  {other:{widths[1]}}  {name}".rstrip() for one, other, name in lines]
+
+
 def _diagnosis(mutant: Mutant) -> list[str]:
     evidence = mutant.evidence or {}
     lines = [f"Cause: {mutant.cause}. {evidence.get('summary', '')}".rstrip()] if mutant.cause else []
+    lines += values_table(mutant)
     lines += [f"  {each['message']}" for each in evidence.get("weakInputs", ())[1:]]
     if assertion := evidence.get("assertion"):
         lines += [f"  {text}" for text in (assertion.get("code"), assertion.get("note")) if text]

@@ -171,12 +171,14 @@ class CallerInputs:
         stores = self.stores_of(name) if name else []
         if len(stores) != 1 or self.constructor not in list(self._source.ancestors(stores[0])):
             return None
-        value = getattr(self._source.parents[stores[0]], "value", None)
+        try:
+            value = self._assigned(stores[0])
+        except _Unknown:
+            return None
         # Other values, such as layers and buffers, are better known by the attribute's name.
-        is_plain = isinstance(value, ast.expr) and not any(
-            isinstance(each, ast.Call) or own_attribute(each) for each in ast.walk(value)
-        )
-        return CallerInputs(self._source, stores[0]).rewritten(value) if value and is_plain else None
+        is_plain = not any(isinstance(each, ast.Call) or own_attribute(each) for each in ast.walk(value))
+        has_input = any(isinstance(each, ast.Name) for each in ast.walk(value))
+        return CallerInputs(self._source, stores[0]).rewritten(value) if is_plain and has_input else None
 
     def stores_of(self, attribute: str) -> list[ast.AST]:
         nodes = ast.walk(self.owner) if self.owner else ()
@@ -188,8 +190,8 @@ class CallerInputs:
         pending, seen = [expression], set()
         for node in pending:
             for inner in ast.walk(node):
-                if option := self._option(inner):
-                    found[option] = None
+                if options := self._options(inner):
+                    found |= dict.fromkeys(options)
                 elif isinstance(inner, ast.Name) and inner.id not in seen:
                     seen.add(inner.id)
                     if inner.id not in ("self", "cls", "ctx") and self.taker_of(inner.id) in self.functions:
@@ -198,12 +200,13 @@ class CallerInputs:
                         pending += self._sources_of(inner.id)
         return sorted(found, key=lambda name: self.taker_of(name) not in self.functions)
 
-    def _option(self, node: ast.AST) -> str:
-        if isinstance(node, ast.Subscript) or own_attribute(node):
-            rewritten = self.rewritten(node) if isinstance(node, ast.expr) else None
-            if isinstance(rewritten, ast.Name) and not self.is_local(rewritten.id):
-                return rewritten.id
-        return ""
+    def _options(self, node: ast.AST) -> list[str]:
+        """The arguments of the class that an attribute or an entry of `param_groups` stands for."""
+        if stored := self._stored_by_constructor(node):
+            names = (each.id for each in ast.walk(stored) if isinstance(each, ast.Name))
+            return [name for name in names if self.taker_of(name)]
+        rewritten = self.rewritten(node) if isinstance(node, ast.Subscript) else None
+        return [rewritten.id] if isinstance(rewritten, ast.Name) else []
 
     def _sources_of(self, name: str) -> Iterator[ast.AST]:
         """The values that a local variable may get, and the conditions that choose among them."""

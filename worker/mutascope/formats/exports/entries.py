@@ -9,6 +9,9 @@ from typing import NamedTuple
 from mutascope.report.diff import MutantHunk, hunk, marked_lines, shared_ends
 from mutascope.report.lines import Lines, split_lines
 from mutascope.report.model import SURVIVORS, Lack, Mutant, Position, Report, Status, estimate_text, total
+from mutascope.report.priority import survivor_rank
+from mutascope.report.sections.evidence import ValuePair
+from mutascope.report.sections.findings import LINT_SCOPE
 from mutascope.text import digest_of, plural, printable
 
 #: How many characters are kept of the changed code, and of the rest of its line on each side.
@@ -120,6 +123,20 @@ class ExportedMutant:
         return str((self.mutant.evidence or {}).get("summary", ""))
 
     @property
+    def values(self) -> list[ValuePair]:
+        """The values that the mutant changed, cut to a size that any format can show."""
+        pairs = (self.mutant.evidence or {}).get("values", [])[:3]
+        return [
+            ValuePair(
+                at=one_line(each["at"], 20),
+                name=one_line(each["name"]),
+                original=one_line(each["original"], 80),
+                mutant=one_line(each["mutant"], 80),
+            )
+            for each in pairs
+        ]
+
+    @property
     def message(self) -> str:
         """Describes a survivor in a few sentences."""
         mutant = self.mutant
@@ -192,11 +209,12 @@ def file_entries(report: Report, path: str) -> list[ExportedMutant]:
     return entries
 
 
-def survivors(report: Report) -> Iterator[ExportedMutant]:
-    """Yields covered survivors before uncovered ones, since they matter most if a format has a size limit."""
+def survivors(report: Report) -> list[ExportedMutant]:
+    """Returns first those that are likeliest to matter, since a format may have a size limit."""
     paths = [path for path, file in report.files.items() if file.survivors]
-    entries = [entry for path in sorted(paths) for entry in file_entries(report, path)]
-    return (entry for status in SURVIVORS for entry in entries if entry.mutant.status is status)
+    entries = (entry for path in sorted(paths) for entry in file_entries(report, path))
+    found = (entry for entry in entries if entry.mutant.status in SURVIVORS)
+    return sorted(found, key=lambda entry: survivor_rank(entry.mutant))
 
 
 GOLDEN = "golden"
@@ -252,7 +270,8 @@ def caveats(report: Report, quote: Callable[[str], str] = one_line) -> list[str]
     if unlisted := unlisted_survivors(report):
         found.append(f"The import counts {plural(unlisted, 'survivor')} that it does not list.")
     if report.skipped_files:
-        found.append(f"{plural(len(report.skipped_files), 'file')} could not be mutated.")
+        verb = "read" if report.scope == LINT_SCOPE else "mutated"
+        found.append(f"{plural(len(report.skipped_files), 'file')} could not be {verb}.")
     return found
 
 

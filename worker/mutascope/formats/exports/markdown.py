@@ -13,7 +13,7 @@ from mutascope.formats.exports.entries import (
     unlisted_survivors,
 )
 from mutascope.formats.exports.findings import repeats_as_markdown
-from mutascope.formats.exports.markup import code, fenced, prose, row
+from mutascope.formats.exports.markup import code, fenced, prose, row, values_table
 from mutascope.report import causes
 from mutascope.report.finding_groups import by_severity_and_rule, repeats
 from mutascope.report.model import (
@@ -166,6 +166,7 @@ def _survivor(entry: ExportedMutant) -> str:
         facts["lapsed mark" if triage.is_lapsed else "mark"] = triage.state
     told = "".join(f", {name} {code(value)}" for name, value in facts.items() if value)
     why = f"\n**Why:** {prose(entry.summary)}\n" if entry.summary else ""
+    why += f"\n{values_table(entry.values)}" if entry.values else ""
     step = f"\n**Next step:** {prose(mutant.next_step)}\n" if mutant.next_step else ""
     edit = f"\n{fenced(diff, 'diff')}" if diff else ""
     return f"\n**{status}** at {code(entry.place, 300)}{told}\n{edit}{why}{step}"

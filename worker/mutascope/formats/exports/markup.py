@@ -4,9 +4,10 @@ All but plain words go into code spans, where GitHub and GitLab make no @mention
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from mutascope.formats.exports.entries import SENTENCE_WIDTH, one_line
+from mutascope.report.sections.evidence import LEVELS, ValuePair
 
 #: Matches a name in backticks, or a word. Punctuation after a word is a token of its own.
 _TOKEN = re.compile(r"( ?)(?:`([^`]+)`|([.,;:)]+(?= |$)|[^ `]+?(?=[.,;:)]*(?: |$)|`)|`))")
@@ -40,6 +41,15 @@ def row(cells: Iterable[str]) -> str:
     # Renderers disagree on whether `\\|` ends a cell, so a backslash is kept apart from a pipe.
     escaped = (cell.replace("\\|", "\\ |").replace("|", "\\|") for cell in cells)
     return f"| {' | '.join(escaped)} |\n"
+
+
+def values_table(pairs: Sequence[ValuePair]) -> str:
+    """The values that a mutant changed, beside the original's. Empty if there are none."""
+    cells = (
+        [prose(LEVELS.get(each["at"], "")), *map(code, (each["name"], each["original"], each["mutant"]))]
+        for each in pairs
+    )
+    return "".join(map(row, (["Where", "Value", "Original", "Mutant"], ["---"] * 4, *cells))) if pairs else ""
 
 
 def fenced(lines: list[str], language: str) -> str:

@@ -46,10 +46,13 @@ class PassedAssertion(ToleranceAdvice, total=False):
     isTight: object
 
 
+#: How far a changed value had come, by `ValuePair.at`.
+LEVELS = {"expression": "at the edit", "function": "leaving the function", "test": "in the test"}
+
+
 class ValuePair(TypedDict, total=False):
     """One value without and with the mutant."""
 
-    #: `expression`, `function` or `test`: how far the difference had come.
     at: Required[str]
     name: Required[str]
     original: Required[str]
