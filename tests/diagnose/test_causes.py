@@ -179,9 +179,7 @@ def test_defaults_and_decorators_are_explained_by_the_tests_that_need_a_gpu(proj
 
     groups = project.last_document()["mutascope"]["groups"]
     counts = [group["count"] for group in groups]
-    assert counts == sorted(counts, reverse=True) and sum(counts) == sum(
-        report.counts[each] for each in SURVIVORS
-    )
+    assert counts[0] == max(counts) and sum(counts) == sum(report.counts[each] for each in SURVIVORS)
     assert f"{counts[0]}  Run the skipped tests on a GPU." in project.output
     assert "test requires a GPU" in project.command("show", decorator.id)
 

@@ -46,6 +46,11 @@ class Diagnoser:
         """The tests that run the mutant and could kill it. For `reachers`, see `explain`."""
         return [test for test in dict.fromkeys(self._users(candidate, reachers)) if self._counts(test)]
 
+    def gains_from_following(self, moves: Sequence[Move]) -> bool:
+        """False if an assertion has seen the change, and that already says what to do."""
+        seen = explain_move(moves, "", self._definitions)
+        return seen is None or seen.is_vague
+
     def explain(
         self, candidate: Candidate, reachers: Sequence[str], moves: Sequence[Move], trail: Trail | None
     ) -> Diagnosis:

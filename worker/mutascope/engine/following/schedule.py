@@ -1,8 +1,9 @@
 """Chooses the runs that follow survivors, so that each gets a first look before any gets all its tests."""
 
+import ast
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from time import monotonic
 
 from mutascope.engine.execution.attempt import Attempt
@@ -15,7 +16,7 @@ from mutascope.engine.model.plan import is_free, with_support
 from mutascope.engine.model.suite import Mode, Suite, Test, TestTrace
 
 #: Following may take this share of the time that the baselines and the verdicts have taken.
-_SHARE = 0.10
+_SHARE = 0.09
 #: A short run would get nothing from that. So it may always take these seconds, and the time of these many
 #: starts of a process, up to the last number of seconds.
 _LEAST_SECONDS, _LEAST_STARTS, _MOST_FOR_STARTS = 5.0, 20, 40.0
@@ -23,6 +24,8 @@ _LEAST_SECONDS, _LEAST_STARTS, _MOST_FOR_STARTS = 5.0, 20, 40.0
 _RECORDED_SHARE = 1 / 8
 #: A first look takes tests for these seconds, or for as long as these many starts of a process.
 _FIRST_SECONDS, _FIRST_STARTS = 0.05, 2
+#: At most this many mutants share a run, so that all slots have work.
+_LARGEST_BATCH = 24
 
 
 def follow(pool: SlotPool, suite: Suite, controls: Controls, survivors: Sequence[Survivor]) -> None:
@@ -66,10 +69,11 @@ class _Schedule:
     def run(self, survivors: Sequence[Survivor]) -> None:
         groups = self._affordable(self._groups(survivors))
         self._record(groups)
-        self._each_alone(groups, lambda each: True, self._first_seconds)
-        batches = [(group, batch) for group in groups for batch in self._batches(group)]
-        self._pool.each(batches, lambda slot, pair: self._together(slot, *pair))
+        self._in_batches(groups, _is_likely_the_same)
+        self._each_alone(groups, lambda each: not each.is_known_to_reach, self._first_seconds)
+        self._in_batches(groups, lambda each: each.trail["followed"] > 0)
         self._each_alone(groups, lambda each: not each.is_known_to_reach, float("inf"))
+        self._each_alone(groups, lambda each: each.is_known_to_reach, self._first_seconds)
 
     def _groups(self, survivors: Sequence[Survivor]) -> list[Group]:
         """A test's record holds only after the same earlier tests, unless it is known to be independent."""
@@ -154,16 +158,10 @@ class _Schedule:
             test for at, (test, total) in pairs if earlier + total <= left and (total <= seconds or not at)
         ]
 
-    def _batches(self, group: Group) -> Iterator[list[Survivor]]:
-        """Sets of survivors that have shown no difference so far, and whose edits can stand in one file."""
-        batches: list[list[Survivor]] = []
-        for survivor in filter(_may_share_a_run, group.survivors):
-            fitting = (each for each in batches if not any(_overlap(survivor, other) for other in each))
-            if batch := next(fitting, None):
-                batch.append(survivor)
-            else:
-                batches.append([survivor])
-        return (each for each in batches if len(each) > 1)
+    def _in_batches(self, groups: list[Group], is_wanted: Callable[[Survivor], bool]) -> None:
+        chosen = ((group, filter(is_wanted, filter(_may_share_a_run, group.survivors))) for group in groups)
+        batches = [(group, batch) for group, survivors in chosen for batch in _batches(survivors)]
+        self._pool.each(batches, lambda slot, pair: self._together(slot, *pair))
 
     def _together(self, slot: Slot, group: Group, batch: list[Survivor]) -> None:
         while len(batch := [each for each in batch if each.pending]) > 1:
@@ -171,6 +169,28 @@ class _Schedule:
             if not (tests := self._first_of(group, tests, float("inf"))):
                 return
             batch = self._runs.compare_together(slot, group, batch, tests)
+
+
+def _batches(survivors: Iterable[Survivor]) -> list[list[Survivor]]:
+    """Divides the survivors into sets whose edits can stand side by side."""
+    batches: list[list[Survivor]] = []
+    for survivor in survivors:
+        open_batches = (each for each in batches if len(each) < _LARGEST_BATCH)
+        if batch := next(
+            (each for each in open_batches if not any(_overlap(survivor, other) for other in each)), None
+        ):
+            batch.append(survivor)
+        else:
+            batches.append([survivor])
+    return batches
+
+
+def _is_likely_the_same(survivor: Survivor) -> bool:
+    """A mutant that differs costs a batch one more run, and a changed formula or constant nearly always does."""
+    site = survivor.site
+    if site.hook == "truth" and isinstance(site.new, ast.Constant):
+        return all(each["always"] == str(site.new.value) for each in survivor.recorded.values())
+    return not survivor.is_static and survivor.candidate.mutant.operator not in ("arithmetic", "number")
 
 
 def _may_share_a_run(survivor: Survivor) -> bool:

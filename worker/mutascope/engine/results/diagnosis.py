@@ -66,9 +66,7 @@ class Explainer:
 
     def explain(self, candidate: Candidate, plan: Plan, verdict: Verdict, is_final: bool) -> None:
         """Gives the verdict its cause. Unless `is_final`, the runs that look into it are yet to come."""
-        tests = self._suite.tests
-        known = (move for move in verdict.moves if move["key"] in tests)
-        moves: list[Move] = [{**move, "test": tests[move["key"]].id} for move in known]
+        moves = self._moves(verdict)
         found = Diagnosis("unchecked" if verdict.status is Status.SURVIVED else "not-covered", {}, "")
         with self._lock, self._noting_errors():
             found = self._diagnoser.explain(candidate, _reachers(plan), moves, verdict.trail)
@@ -77,6 +75,10 @@ class Explainer:
         if verdict.awaits_cause:
             found.evidence["isPreliminary"] = True
 
+    def _moves(self, verdict: Verdict) -> list[Move]:
+        tests = self._suite.tests
+        return [{**move, "test": tests[move["key"]].id} for move in verdict.moves if move["key"] in tests]
+
     def to_follow(self, verdicts: Mapping[Candidate, Verdict], planner: Planner) -> list[Survivor]:
         """The survivors that are yet to be followed to the end, each with its quickest tests first."""
         by_id, found = {test.id: test for test in self._suite.tests.values()}, []
@@ -84,6 +86,8 @@ class Explainer:
             if verdict.trail and verdict.trail["obstacle"] != NO_TIME:
                 continue
             with self._lock, self._noting_errors():
+                if not self._diagnoser.gains_from_following(self._moves(verdict)):
+                    continue
                 plan, moved = planner.plan(candidate), {move["key"] for move in verdict.moves}
                 tests = [by_id[each.id] for each in self._diagnoser.users(candidate, _reachers(plan))]
                 tests.sort(key=lambda test: (test.key not in moved, _speed_class(test), test.rank))
