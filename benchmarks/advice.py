@@ -60,11 +60,19 @@ def draw(folder: Path, names: list[str], count: int, seed: int, sample: int) -> 
 
 
 def _passes(folder: Path, project: Path, test: Path) -> bool:
-    command = [folder / "venv/bin/python", "-B", "-m", "pytest", "-qx", "-p", "no:cacheprovider", test]
+    command = [
+        str(folder / "venv/bin/python"),
+        "-B",
+        "-m",
+        "pytest",
+        "-qx",
+        "-p",
+        "no:cacheprovider",
+        str(test),
+    ]
     try:
-        return (
-            subprocess.run(command, cwd=project, capture_output=True, timeout=_TEST_SECONDS).returncode == 0
-        )
+        done = subprocess.run(command, cwd=project, capture_output=True, timeout=_TEST_SECONDS, check=False)
+        return done.returncode == 0
     except subprocess.TimeoutExpired:
         return False
 

@@ -193,10 +193,6 @@ EFFECTS = {
             return began > 0  # pragma: no mutate
 
 
-        def sign_in(password, pin):
-            return {"a": password + pin * 2, "b": None}
-
-
         def is_small(x):
             return x < LIMIT  # pragma: no mutate
 
@@ -212,7 +208,6 @@ EFFECTS = {
             return found  # pragma: no mutate
         """,
     "tests/test_core.py": """
-        import os
         import subprocess
         import sys
 
@@ -241,10 +236,6 @@ EFFECTS = {
             assert core.stamp()
 
 
-        def test_secrets():
-            assert core.sign_in("hunter2", os.environ["SERVICE_PIN"])["b"] is None
-
-
         def test_small():
             assert core.is_small(1) and core.evens(2) == 2
 
@@ -260,7 +251,6 @@ EFFECTS = {
 
 
 def test_effects_happen_once_and_are_seen_and_what_cannot_be_seen_is_said(project):
-    project.environment["SERVICE_PIN"] = "pin-8841-zq"
     report = project.write(EFFECTS).run()
     # The test would fail if `next(tickets)` were evaluated once for the original and once for the mutant.
     assert values(survivor(report, "draw", "2")) == [("expression", "1", "2")]
@@ -279,10 +269,168 @@ def test_effects_happen_once_and_are_seen_and_what_cannot_be_seen_is_said(projec
         found = survivor(report, function, replacement)
         assert found.cause == "unchecked" and reason in found.evidence["summary"]
     assert survivor(report, "remote", "2").evidence["followed"] == {"tests": 1, "of": 2}
+    assert "with the clock" in survivor(report, "stamp", "8").next_step
 
-    assert values(survivor(report, "sign_in", "3"))[-1] == ("test", "'***'", "'***'")
-    told = str([each.evidence for _, each in report.mutants()]) + project.output
-    assert "hunter2" not in told and "8841" not in told
+
+SECRETS = {
+    "pkg/__init__.py": "",
+    "pkg/private.py": "SIGNING = 'sg7kqwzd'  # pragma: no mutate",
+    "pkg/core.py": """
+        import os
+
+        from pkg.private import SIGNING
+
+
+        def headers(apiKey):
+            return {"Authorization": "Bearer " + apiKey, "short": apiKey[:6], "raw": apiKey.encode()[1:]}
+
+
+        def sessions(url):
+            return {url: 1, "all": {url, SIGNING * 2}}
+
+
+        def configured():
+            return os.environ.get("SERVICE_PIN") or "none"
+
+
+        def greet(name):
+            return "Hello " + name
+        """,
+    "tests/test_core.py": """
+        import os
+        from pathlib import Path
+
+        from pkg import core
+
+
+        def test_all():
+            assert core.headers(os.environ["SERVICE_PIN"]) and core.configured() and core.greet("Ada")
+            assert core.sessions(Path(__file__).with_name("url.txt").read_text())
+        """,
+    "tests/url.txt": "postgres://admin:p@ss!w0rdzq@db/x",
+}
+
+
+def test_a_text_shows_only_the_words_that_the_tested_code_has(project):
+    project.environment["SERVICE_PIN"] = "xq8841zqvv"
+    report = project.write(SECRETS).run("--mutate=pkg/core.py")
+    assert len([each for each in report.files["pkg/core.py"].survivors if values(each)]) > 10
+    told = str([(each.evidence, each.next_step) for _, each in report.mutants()]) + project.output
+    assert not [part for part in ("q8841", "w0rd", "p@ss", "sg7k") if part in told]
+    assert values(survivor(report, "headers", "7"))[0] == ("expression", "'***'", "another value")
+    assert values(survivor(report, "greet", '"XXHello "'))[-1] == ("test", "'Hello Ada'", "'XXHello Ada'")
+
+
+INDIRECT = {
+    "pkg/__init__.py": "",
+    "pkg/core.py": """
+        import functools
+        import os
+        import random
+
+
+        def seed_all(seed):
+            random.seed(seed)
+
+
+        def configure():
+            os.environ.setdefault("PKG_MODE", "fast")  # pragma: no mutate
+            os.environ.update(PKG_LEVEL="high")
+
+
+        def notify(sink, size):
+            sink.send(size + 1)
+
+
+        def adder(step):
+            doubled = step * 2
+
+            def add(x):
+                return x + doubled if x > 100 else doubled  # pragma: no mutate
+
+            return add  # pragma: no mutate
+
+
+        def squares(size):
+            for number in range(size):  # pragma: no mutate
+                yield number**2
+
+
+        def lazily(values):
+            return map(str, values[1:])
+
+
+        def shrink(size, is_halved):
+            if is_halved:  # pragma: no mutate
+                size = size // 2  # pragma: no mutate
+            return size > 3
+
+
+        def busy():
+            for number in range(6000):  # pragma: no mutate
+                is_late = number > 5500
+            return is_late  # pragma: no mutate
+
+
+        def wrapped(test):
+            return functools.wraps(test)(lambda: test() or None)  # pragma: no mutate
+
+
+        def third(x):
+            return x / 3
+
+
+        class Box:
+            @property
+            def size(self):
+                return 1  # pragma: no mutate
+        """,
+    "tests/test_core.py": """
+        import os
+        from unittest import mock
+
+        from pkg import core
+
+
+        def test_process():
+            with mock.patch.dict(os.environ):
+                assert core.seed_all(1) is None and core.configure() is None
+
+
+        def test_notify():
+            sink = mock.Mock()
+            core.notify(sink, 1)
+            assert sink.send.called
+
+
+        def test_others():
+            assert callable(core.adder(1)) and len(list(core.squares(3))) == 3 and core.lazily([1, 2])
+            assert core.shrink(20, True) and core.busy() and core.Box().size
+
+
+        @core.wrapped
+        def test_wrapped():
+            assert core.third(3)
+        """,
+}
+
+
+def test_changes_that_reach_a_test_indirectly_get_steps_without_internals(project):
+    report = project.write(INDIRECT).run()
+    for function, replacement, summary, step in (
+        ("seed_all", "pass", "`random.getstate()", "after the call of `seed_all`"),
+        ("configure", "pass", "was missing instead of 'high'", "`os.environ['PKG_LEVEL']` after the call"),
+        ("notify", "2", "a call of the mock `sink`", "check all calls of the mock `sink`"),
+        ("adder", "3", "was 3 instead of 2", "call the result of `adder`, and compare what it returns"),
+        ("squares", "3", "`next(squares())` was 8 instead of 4", "each item that the result of `squares`"),
+        ("lazily", "2", "a map, which cannot be compared", "`values`"),
+        ("busy", "5501", "over 5,000 times", "Call `busy`"),
+        ("third", "4", "`third()` was 0.75 instead of 1", "the result of `third`"),
+        ("Box.size", "", "Without `@property`, `Box.size` did not run", "as an attribute"),
+    ):
+        found = survivor(report, function, replacement)
+        assert found.cause == "unchecked" and summary in found.evidence["summary"] and step in found.next_step
+    assert "size=3" not in survivor(report, "shrink", ">=").next_step
 
 
 ARRAYS = {
@@ -306,6 +454,14 @@ ARRAYS = {
 
         def batched(x):
             return x * 1.0
+
+
+        def power(x, weight):
+            return x * x.detach() * weight
+
+
+        def hide(values):
+            return np.ma.masked_greater(values, 2)
 
 
         class Tracker(torch.nn.Module):
@@ -349,6 +505,15 @@ ARRAYS = {
             assert torch.vmap(core.batched)(torch.zeros(3, 2)).tolist() == [[0, 0]] * 3
 
 
+        def test_power():
+            x = torch.tensor([2.0], requires_grad=True)
+            assert torch.autograd.grad(core.power(x, 1), x)[0].shape == (1,)
+
+
+        def test_hide():
+            assert len(core.hide(np.array([1, 3]))) == 2
+
+
         def test_tracker():
             model = core.Tracker()
             assert model(torch.tensor([0.0, 2.0])).tolist() == [0, 2]
@@ -370,6 +535,8 @@ def test_tensors_gradients_modules_optimizers_and_numpy_are_followed(project, in
     for function, replacement, summary in (
         ("rescale", "/", "`scale.grad[1]` was -2 instead of 2"),
         ("center", "3", "`center()[0, 0]` was -5 instead of -3 in `test_center`, which checks only `shape`."),
+        ("power", "", "`torch.autograd.grad()[0][0]` was 4 instead of 2"),
+        ("hide", "3", "`hide().mask[1]` was False instead of True"),
         ("Tracker.forward", "-=", "`model.total[1]` was -2 instead of 2"),
         ("Counting.step", "5", "`optimizer.state[<key 0>]['last'][0]` was 5 instead of 4"),
     ):
@@ -389,8 +556,13 @@ JAX = {
             is_negative = x < 0
             margin = jnp.maximum(x - 5, 0.0)
             return is_negative, margin, x * 2
+
+
+        def loss(x):
+            return jnp.sum(x * 3) + 10
         """,
     "tests/test_core.py": """
+        import jax
         import jax.numpy as jnp
 
         from pkg import core
@@ -399,6 +571,7 @@ JAX = {
         def test_describe():
             is_negative, margin, _ = core.describe(jnp.array([1.0, 2.0]))
             assert not is_negative.any() and not margin.any()
+            assert jax.grad(core.loss)(jnp.ones(2)).shape == (2,)
         """,
 }
 
@@ -410,6 +583,8 @@ def test_jax_values_are_followed_under_jit(project, interpreter):
     assert values(survivor(report, "describe", "6")) == [("expression", "-4", "-5")]
     assert survivor(report, "describe", "6").cause == "masked"
     assert values(survivor(report, "describe", "3"))[-1] == ("test", "4", "6")
+    assert survivor(report, "loss", "11").cause == "masked"
+    assert "`jax.grad()[0]` was 4 instead of 3" in survivor(report, "loss", "4").evidence["summary"]
 
 
 SHARED = {

@@ -5,6 +5,7 @@ import traceback
 
 import pytest
 import torch
+from torch._subclasses import FakeTensorMode
 from torch.overrides import TorchFunctionMode
 from torch.utils.flop_counter import FlopCounterMode
 
@@ -146,3 +147,21 @@ def test_a_call_of_a_module_reaches_forward_through_the_known_methods():
             return tuple(frame.name for frame in traceback.extract_stack()[-3:-1])
 
     assert Layer()() == torch_internals.MODULE_CALLS
+
+
+def test_tensors_can_be_read_under_function_transforms():
+    seen = []
+
+    def function(tensor):
+        with torch_internals.without_transforms():
+            seen.append((torch_internals.unwrapped(tensor).detach() + 0).tolist())
+        return tensor.sum()
+
+    torch.vmap(torch.func.grad(function))(torch.tensor([[1.0], [2.0]]))
+    assert seen == [[[1.0], [2.0]]]
+
+
+def test_a_tensor_with_its_own_dispatch_is_recognised():
+    with FakeTensorMode():
+        fake = torch.zeros(1)
+    assert torch_internals.has_own_dispatch(fake) and not torch_internals.has_own_dispatch(torch.zeros(1))

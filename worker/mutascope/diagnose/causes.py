@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from mutascope.diagnose.advice import masked, same_value, unchecked, uncovered
 from mutascope.diagnose.advice.followed_edit import FollowedEdit
-from mutascope.diagnose.advice.known_faults import epsilon_step
+from mutascope.diagnose.advice.known_faults import epsilon_step, known_step
 from mutascope.diagnose.advice.steps import Advice
 from mutascope.diagnose.definitions import Definition, Definitions
 from mutascope.diagnose.edit_site import EditSite, SourceTree, find_site
 from mutascope.diagnose.findings import FindingCollector
-from mutascope.diagnose.observed import Move, ObservedSuite, ObservedTest, Trail
+from mutascope.diagnose.observed import NO_TIME, Move, ObservedSuite, ObservedTest, Trail
 from mutascope.diagnose.skipped_tests import SkippedTestReach
 from mutascope.diagnose.tolerances import MovedValue, explain_move
 from mutascope.diagnose.usage import DefinitionUsage
@@ -94,12 +94,19 @@ class Diagnoser:
         trail = edit.trail
         if reached := edit.difference("test"):
             return "unchecked", unchecked.advise(edit, self._checks_in(reached["test"]))
+        if edit.is_no_longer_called:
+            summary = (
+                f"Without `{edit.old_text.strip()}`, `{edit.writer.name}` did not run, and no test noticed."
+            )
+            return "unchecked", Advice(summary, known_step(edit))
         cause, module = ("masked", masked) if trail["differences"] else ("same-value", same_value)
         if trail["followed"] == trail["tests"] and not trail["obstacle"]:
             return cause, module.advise(edit)
         summary = f"{who_runs} this code, and no assertion saw a difference."
         if trail["obstacle"]:
             summary += f" The changed value could not be followed to the end, because {trail['obstacle']}."
+        if trail["obstacle"] == NO_TIME:
+            summary += " With `mutascope run --id` there is no such limit."
         if not (trail["differences"] or (trail["hits"] and trail["followed"] < trail["tests"])):
             return "unchecked", Advice(summary, same_value.step_for(edit))
         advice = module.advise(edit)

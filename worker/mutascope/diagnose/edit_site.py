@@ -62,6 +62,13 @@ class EditSite:
         return self.hook in ("value", "truth", "each", "after")
 
     @property
+    def is_statement(self) -> bool:
+        """Whether it is run only for its effects."""
+        return self.hook == "after" or (
+            self.is_wrapped and isinstance(self.source.parents[self.old], ast.Expr)
+        )
+
+    @property
     def key(self) -> tuple[object, ...]:
         """Mutants with the same key share what is recorded of the original."""
         return self.source.path, self.hook, self.span if self.is_wrapped else self.function, self.parameter

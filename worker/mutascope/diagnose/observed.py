@@ -9,6 +9,8 @@ from mutascope.probe.protocol import ChangedValue, ComparisonSummary
 
 #: Maps each path to line numbers.
 Lines = Mapping[str, set[int]]
+#: The obstacle to following a value that another run can overcome.
+NO_TIME = "that would have taken too long"
 
 
 class Move(ChangedValue):

@@ -143,7 +143,9 @@ def explain_move(moves: Sequence[Move], subject: str, definitions: Definitions) 
         return MovedValue(summary, f"Assert that the values at {place} are finite.")
     if move["kind"] == "bounded":
         summary = f"A value at {place} moved by {moved}, but that check only sets a bound."
-        return MovedValue(summary, f"Compare with a known value at {place}, or add golden data.")
+        return MovedValue(
+            summary, f"Compare with a known value at {place}, or add golden data.", is_vague=True
+        )
     if move["kind"] == "together":
         summary = f"Both sides at {place} moved alike, by {moved}, since this code computes both."
         return MovedValue(summary, f"Compare {subject} with values that it did not compute.", is_vague=True)

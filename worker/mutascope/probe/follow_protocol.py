@@ -9,6 +9,8 @@ if TYPE_CHECKING:
 
 #: How far a difference has come: to the mutated expression, out of its function, or to the test.
 Level = Literal["expression", "function", "test"]
+#: A reason why a change could go unseen. Like all of them, it completes "because".
+VARIES = "its value also varies without the mutant"
 
 
 class FollowedFunction(TypedDict):
@@ -22,6 +24,8 @@ class FollowedFunction(TypedDict):
 class FollowOrder(TypedDict, total=False):
     folder: Required[str]  # for the records of the original
     sites: Required[dict[str, list[str]]]  # each site's number, and the variables that it may change
+    statements: Required[list[str]]  # the sites that are run only for their effects
+    words: Required[list[str]]  # those of the files that have the sites, and of the edits
     functions: Required[dict[str, dict[str, FollowedFunction]]]  # by path, then by first line and name
     record: Literal["first", "second"]  # record the original. Without it, compare with both records
     stops_at_any: bool  # stop after any difference, and not only after one that reaches a test
@@ -32,7 +36,7 @@ class SiteSummary(TypedDict):
 
     hits: int
     always: str  # its value, if it only had one
-    opaque: str  # the kind of value, if it had one that cannot be compared
+    obstacle: str  # why a change of its value could go unseen, if there is a reason
 
 
 class Difference(TypedDict, total=False):
@@ -57,7 +61,7 @@ class FollowResult(TypedDict, total=False):
     sites: dict[str, SiteSummary]
     elsewhere: list[str]  # the sites that ran in another process
     differences: list[Difference]
-    varying: list[str]  # the sites whose values differ from one run of the original to the next
+    obstacles: dict[str, str]  # for each site whose change may have gone unseen, the reason
 
 
 class SampledValue(TypedDict, total=False):

@@ -3,6 +3,7 @@
 import ast
 import copy
 import functools
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,10 +11,16 @@ from mutascope.diagnose.edit_site import SourceTree
 from mutascope.syntax import unparse
 from mutascope.syntax.queries import FunctionNode, constant, last_name, place_of
 from mutascope.syntax.scopes import CodeScope, FileLines
+from mutascope.text import vocabulary
 
 #: A longer expression is no help, so the advice then names only the inputs that it depends on.
 _LONGEST, _DEEPEST = 110, 12
 _LOOPS = (ast.For, ast.AsyncFor, ast.comprehension)
+#: Calls that give a value another type, layout or device.
+_CONVERSIONS = vocabulary("""
+    to type type_as astype float double contiguous cpu cuda detach clone tensor as_tensor array asarray list
+    tuple view reshape flatten squeeze unsqueeze expand expand_as
+""")
 #: Stands for a value that cannot be written in terms of the inputs.
 _UNKNOWN = ast.Name("")
 
@@ -114,17 +121,33 @@ class CallerInputs:
             and isinstance(earlier[-1], ast.Name)
             and self._always_precedes(earlier[-1], around, sites)
         ):
+            value = self._assigned(earlier[-1])
             try:
-                value = self._assigned(earlier[-1])
                 return self._rewrite(value, self._statement(earlier[-1]), frozenset(), depth)
             except _Unknown:
-                if not is_parameter:
+                if not (is_parameter and _is_conversion(value)):
                     raise
         if name == "ctx":  # what `forward` has saved for `backward`
             raise _Unknown
-        if is_parameter or all(isinstance(each, ast.alias) for each in sites):
+        is_given = is_parameter and all(self._keeps_input(each, name) for each in earlier[1:])
+        if is_given or all(isinstance(each, ast.alias) for each in sites):
             return ast.Name(name)
         raise _Unknown
+
+    def _keeps_input(self, binding: ast.AST, name: str) -> bool:
+        """Whether an assignment to a parameter only converts it, or fills in a missing value."""
+        statement = self._statement(binding)
+        tests = (unparse(each.test) for each in self._source.ancestors(statement) if isinstance(each, ast.If))
+        is_for_special_input = any(
+            re.search(rf"{name} is None|not {name}\b|isinstance\({name},", each) for each in tests
+        )
+        return is_for_special_input or _is_conversion(getattr(statement, "value", None))
+
+    def is_as_passed(self, name: str) -> bool:
+        """Whether it is a parameter of the innermost function, and not assigned before the node."""
+        scope = scope_of(self.functions[0]) if self.functions else None
+        sites = [each.site for each in scope.bindings.get(name, ())] if scope else []
+        return [type(each) for each in sites if self._is_before(each, self._node)] == [ast.arg]
 
     def _is_in_comprehension(self, node: ast.AST) -> bool:
         return any(isinstance(each, ast.comprehension) for each in self._source.ancestors(node))
@@ -221,6 +244,10 @@ class CallerInputs:
                 yield from (
                     each.test for each in self._source.ancestors(statement) if isinstance(each, ast.If)
                 )
+
+
+def _is_conversion(node: ast.AST | None) -> bool:
+    return isinstance(node, ast.Call) and last_name(node) in _CONVERSIONS
 
 
 def _is_store(node: ast.AST) -> bool:

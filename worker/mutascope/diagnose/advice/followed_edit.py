@@ -41,6 +41,12 @@ class FollowedEdit:
         return self.site.is_wrapped and bool(self.trail["followed"]) and not self.trail["hits"]
 
     @property
+    def is_no_longer_called(self) -> bool:
+        """Whether the function ran only through the removed decorator, as a property does."""
+        found = self.difference("expression") or {}
+        return self.operator == "remove-decorator" and found.get("mutant") == "0 times"
+
+    @property
     def operator(self) -> str:
         return self.candidate.mutant.operator
 
@@ -66,7 +72,9 @@ class FollowedEdit:
     @property
     def name(self) -> str:
         """What to call the changed value, in backticks."""
-        return f"`{self.site.parameter}`" if self.site.parameter else quoted(self.target or self.site.old, 60)
+        if self.site.parameter or self.site.hook == "body":
+            return f"`{self.site.parameter or self.writer.name}`"
+        return quoted(self.target or self.site.old, 60)
 
     @cached_property
     def weaknesses(self) -> list[Weakness]:
@@ -94,8 +102,10 @@ class FollowedEdit:
                 if within and not re.fullmatch(r"[\w.]+|[\w.]+\(.*\)", whole)
                 else whole + within
             )
-        if variable in (VALUE, RAISES):
-            return call + within if variable == VALUE or not within else f"the error of {call}"
+        if variable == VALUE:
+            return (f"next({call})" if found["kind"] == "item" else call) + within
+        if variable == RAISES:
+            return f"the error of {call}" if within else call
         if variable in (OUTPUT, FILES):
             name = found["path"].partition("]")[0].strip("['")
             return f"the file {name}" if variable == FILES else f"the captured {name}"

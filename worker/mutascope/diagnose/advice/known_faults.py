@@ -10,10 +10,13 @@ from mutascope.syntax.queries import last_name
 
 _GRADIENTS = (
     "with inputs that require gradients",
-    "after `backward()` on the result compare the gradient of each input and parameter with a known value",
+    "compare the result's gradient for each input and parameter with a known value",
 )
 _NO_GRAPH = "with inputs that require gradients", "check that what it returns or stores does not require them"
-_EVALUATION = "after `eval()` and with dropout above 0", "check that two calls agree and change no statistics"
+_EVALUATION = (
+    "after `eval()`, with any dropout above 0",
+    "check that two calls agree and change no statistics",
+)
 _TWO_RANKS = "on two ranks with different data", ""
 _TWO_STEPS = "for at least two steps", ""
 #: How to call the function, and what to check, by operator. An empty check compares the result.
@@ -26,8 +29,8 @@ _BY_OPERATOR = {
         "check that changing its inputs or its result in place afterwards leaves the other as it was",
     ),
     "make-in-place": (
-        "with inputs that require gradients",
-        "check that they are unchanged afterwards, and that `backward()` works",
+        "with tensors or arrays as inputs",
+        "check that they are unchanged afterwards, and that gradients can be computed through it",
     ),
     "drop-upcast": (
         "with float16, bfloat16 and integer inputs",
@@ -57,6 +60,7 @@ _BY_OPERATOR = {
 }
 _BY_DECORATOR = {
     "no_grad|inference_mode": _NO_GRAPH,
+    "property": ("by reading it as an attribute", ""),
     "cache": ("twice with the same arguments", "check that both calls return the same object"),
     "staticmethod|classmethod": ("both on the class and on an instance", ""),
     "abstract": (

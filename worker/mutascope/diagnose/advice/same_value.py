@@ -6,6 +6,7 @@ from mutascope.diagnose.advice import conditions
 from mutascope.diagnose.advice.followed_edit import FollowedEdit
 from mutascope.diagnose.advice.known_faults import known_step
 from mutascope.diagnose.advice.steps import Advice, listed
+from mutascope.probe.follow_protocol import VARIES
 from mutascope.syntax import unparse
 from mutascope.syntax.queries import arguments, last_name, quoted
 
@@ -33,9 +34,9 @@ def _summary(edit: FollowedEdit) -> str:
     match site.old:
         case ast.Compare(left=ast.Name(id=name), ops=[relation], comparators=[ast.Constant(value=None)]):
             was_given = always == str(isinstance(relation, ast.IsNot | ast.NotEq))
-            if was_given and edit.writer.inputs.taker_of(name) is site.function:
+            if was_given and edit.writer.inputs.is_as_passed(name):
                 return f"{calls} passed `{name}`."
-    if site.hook == "after" or isinstance(site.source.parents[site.old], ast.Expr):
+    if site.is_statement:
         return f"{quoted(site.old)} had the same effect as the mutant {times}."
     if always:
         return f"{quoted(site.old, 80)} was {always} {times}, with the mutant too."
@@ -55,6 +56,10 @@ def step_for(edit: FollowedEdit) -> str:
         return writer.meeting([wanted], error)
     if edit.is_unreached:
         return writer.call("")
+    if edit.trail["obstacle"] == VARIES:
+        return writer.call(
+            f"with a fixed seed, or with the clock or whatever else line {edit.line} reads replaced"
+        )
     if wanted and not edit.weaknesses:
         # That an operand is not 0 goes without saying, unless it is an input by itself.
         first, *rest = conditions.terms_of(wanted.condition)

@@ -50,6 +50,9 @@ class StepWriter:
             start = f"Call `{self.inputs.owner.name}.apply` in {path}"  # of a `torch.autograd.Function`
         elif not self.function:
             start = f"Use {f'`{self.name}` in {path}' if self.name else path}"
+        elif len(self.inputs.functions) > 1:
+            outer = self.name.removesuffix(f".{self.function.name}")
+            start = f"Use `{outer}` in {path} so that its inner function `{self.function.name}` is called"
         else:
             start = f"{'Create' if self.function.name == '__init__' else 'Call'} `{self.name}` in {path}"
         return f"{start} {how}".rstrip() + f", and {check or self._comparison()}."

@@ -8,9 +8,12 @@ from mutascope.diagnose.advice.steps import Advice, listed
 from mutascope.diagnose.observed import without_parameters
 from mutascope.probe.follow_protocol import Difference
 from mutascope.probe.following.differences import is_private
+from mutascope.probe.following.known_words import HIDDEN
 from mutascope.probe.following.log import FILES, OUTPUT, RAISES, VALUE
 
 _OF_ARRAYS = ("shape", "size", "dtype", "ndim", "device", "requires_grad", "isnan", "isfinite")
+#: Where a path leads into what a mock has recorded, and into the variables of a function.
+_MOCK, _CLOSURE = "._mock_", ".__closure__"
 _FIXTURES = {
     "stdout": "`capsys`",
     "stderr": "`capsys`",
@@ -24,6 +27,11 @@ def advise(edit: FollowedEdit, checks: list[str]) -> Advice:
     found = edit.trail["differences"]["test"]
     name, test = edit.named(found), found["test"].rpartition("::")[2]
     name = name if name.startswith("the ") else f"`{name}`"
+    if _MOCK in found["path"]:
+        name = f"a call of {_mock(found)}"
+        return Advice(
+            f"In `{test}`, {name} was different, and no assertion looked at that.", step_for(edit, found)
+        )
     summary = f"{name} was {found['mutant']} instead of {found['original']} in `{test}`"
     summary = summary[0].upper() + summary[1:]
     if checked := _only_checked(found, checks):
@@ -32,6 +40,10 @@ def advise(edit: FollowedEdit, checks: list[str]) -> Advice:
         summary += ", and no assertion looked at that."
     is_hidden = is_private(found["variable"] + found["path"])
     return Advice(summary, step_for(edit, found), is_hidden or found.get("is_tiny", False))
+
+
+def _mock(found: Difference) -> str:
+    return f"the mock `{found['variable']}{found['path'].partition(_MOCK)[0]}`"
 
 
 def _only_checked(found: Difference, checks: list[str]) -> list[str]:
@@ -57,7 +69,14 @@ def step_for(edit: FollowedEdit, found: Difference) -> str:
         return f"{start} check {edit.named(found)} and its contents after the call of `{callee}`."
     if found.get("is_tiny") and (step := epsilon_step(edit)):
         return step
-    if variable == VALUE:
+    if _MOCK in path:
+        return f"{start} check all calls of {_mock(found)}, with their arguments."
+    path, closure, _ = path.partition(_CLOSURE)
+    path = path.partition(f"[{HIDDEN}]")[0]
+    if variable == VALUE and (callee.startswith("<") or found["kind"] == "item"):
+        maker = edit.writer.name if callee.startswith("<") else callee
+        what = f"each {'item' if found['kind'] == 'item' else 'value'} that the result of `{maker}` gives"
+    elif variable == VALUE:
         what = f"`{callee}(){path}`" if path else f"the result of `{callee}`"
     elif found["kind"] == "variables":
         is_own = without_parameters(found["test"]).endswith(f"::{found['place']}")
@@ -66,6 +85,8 @@ def step_for(edit: FollowedEdit, found: Difference) -> str:
         what = f"the object's `{path.lstrip('.')}` after the call of `{callee}`"
     else:
         what = f"`{variable}{path}` after the call of `{callee}`"
+    if closure:
+        return f"{start} call {what}, and compare what it returns with a known value."
     if found["aspect"] != "value":
         return f"{start} check the `{found['aspect']}` of {what}."
     closely = ", in float64 and with a relative tolerance of 1e-9" if found.get("is_tiny") else ""

@@ -12,6 +12,7 @@ from mutascope.engine.following.survivor import COLLECTION, DISTURBED, ELSEWHERE
 from mutascope.engine.judging.controls import Controls
 from mutascope.engine.model.suite import Mode, Suite, Test
 from mutascope.probe.follow_protocol import FollowedFunction, FollowOrder, FollowResult
+from mutascope.probe.following.known_words import words_in
 from mutascope.syntax.queries import first_line
 
 Recording = Literal["first", "second"]
@@ -110,7 +111,15 @@ def _function_name(site: EditSite) -> str:
 
 
 def _options(group: Group, survivors: list[Survivor], is_mutated: bool) -> RunOptions:
-    order: FollowOrder = {"folder": group.folder, "sites": {}, "functions": {}}
+    order: FollowOrder = {
+        "folder": group.folder,
+        "sites": {},
+        "statements": [str(each.number) for each in survivors if each.site.is_statement],
+        "words": words_in(
+            *{text for each in survivors for text in (each.site.source.text, each.site.replacement)}
+        ),
+        "functions": {},
+    }
     by_path: dict[str, list[Survivor]] = defaultdict(list)
     for each in survivors:
         site = each.site

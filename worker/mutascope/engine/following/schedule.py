@@ -2,24 +2,26 @@
 
 import ast
 import itertools
+import statistics
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from time import monotonic
 
+from mutascope.diagnose.observed import NO_TIME
 from mutascope.engine.execution.attempt import Attempt
 from mutascope.engine.execution.slot import Slot
 from mutascope.engine.execution.slot_pool import SlotPool
 from mutascope.engine.following.runs import FollowingRuns, Recording
-from mutascope.engine.following.survivor import COMPILED, NO_TIME, PLAIN, UNSEEN, Group, Survivor, seconds_of
+from mutascope.engine.following.survivor import COMPILED, PLAIN, UNSEEN, Group, Survivor, seconds_of
 from mutascope.engine.judging.controls import Controls
 from mutascope.engine.model.plan import is_free, with_support
 from mutascope.engine.model.suite import Mode, Suite, Test, TestTrace
 
 #: Following may take this share of the time that the baselines and the verdicts have taken.
 _SHARE = 0.09
-#: A short run would get nothing from that. So it may always take these seconds, and the time of these many
-#: starts of a process, up to the last number of seconds.
-_LEAST_SECONDS, _LEAST_STARTS, _MOST_FOR_STARTS = 5.0, 20, 40.0
+#: A short run would get nothing from that. So it may always take these seconds, and the time of a first look
+#: at these many survivors, up to the last number of seconds.
+_LEAST_SECONDS, _LEAST_LOOKS, _MOST_FOR_LOOKS = 5.0, 20, 40.0
 #: The original is recorded twice, and a test takes about twice as long then. That gets half of the time.
 _RECORDED_SHARE = 1 / 8
 #: A first look takes tests for these seconds, or for as long as these many starts of a process.
@@ -32,7 +34,8 @@ def follow(pool: SlotPool, suite: Suite, controls: Controls, survivors: Sequence
     """Fills in each survivor's `trail`."""
     for survivor in survivors:
         _leave_out_unwatchable(suite, survivor)
-    _Schedule(pool, suite, controls).run([each for each in survivors if each.pending])
+    if watchable := [each for each in survivors if each.pending]:
+        _Schedule(pool, suite, controls, watchable).run()
     for survivor in survivors:
         if survivor.is_open:
             survivor.give_up(survivor.pending, NO_TIME)
@@ -52,11 +55,13 @@ def _leave_out_unwatchable(suite: Suite, survivor: Survivor) -> None:
 
 
 class _Schedule:
-    def __init__(self, pool: SlotPool, suite: Suite, controls: Controls) -> None:
+    def __init__(self, pool: SlotPool, suite: Suite, controls: Controls, survivors: list[Survivor]) -> None:
+        self._survivors = survivors
         self._pool, self._suite, self._runs = pool, suite, FollowingRuns(suite, controls)
         self._tests = list(suite.tests.values())
         self._first_seconds = max(_FIRST_SECONDS, _FIRST_STARTS * suite.overhead)
-        least = _LEAST_SECONDS + min(_LEAST_STARTS * suite.overhead, _MOST_FOR_STARTS)
+        look = suite.overhead + statistics.median(each.pending[0].seconds for each in survivors) / pool.jobs
+        least = _LEAST_SECONDS + min(_LEAST_LOOKS * look, _MOST_FOR_LOOKS)
         allowed = max(least, _SHARE * pool.timesheet.seconds_in("baseline", "judging"))
         is_asked_for = pool.settings.id is not None
         self._deadline = (
@@ -66,8 +71,8 @@ class _Schedule:
     def _seconds_left(self) -> float:
         return self._deadline - monotonic()
 
-    def run(self, survivors: Sequence[Survivor]) -> None:
-        groups = self._affordable(self._groups(survivors))
+    def run(self) -> None:
+        groups = self._affordable(self._groups(self._survivors))
         self._record(groups)
         self._in_batches(groups, _is_likely_the_same)
         self._each_alone(groups, lambda each: not each.is_known_to_reach, self._first_seconds)
@@ -186,7 +191,7 @@ def _batches(survivors: Iterable[Survivor]) -> list[list[Survivor]]:
 
 
 def _is_likely_the_same(survivor: Survivor) -> bool:
-    """A mutant that differs costs a batch one more run, and a changed formula or constant nearly always does."""
+    """A mutant that differs costs a batch one more run, and a changed formula nearly always does."""
     site = survivor.site
     if site.hook == "truth" and isinstance(site.new, ast.Constant):
         return all(each["always"] == str(site.new.value) for each in survivor.recorded.values())

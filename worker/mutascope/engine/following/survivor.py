@@ -11,13 +11,11 @@ from mutascope.probe.follow_protocol import FollowResult, SiteSummary
 from mutascope.probe.following.log import clarity
 
 #: Why a test was not followed, or the value not compared. Each completes "because".
-NO_TIME = "that would have taken too long"
 ELSEWHERE = "it runs in another process"
 COMPILED = "it is compiled, or its source is read"
 DISTURBED = "a test does not pass while it is watched"
 PLAIN = "the tests run under plain pytest"
 UNSEEN = "it does not run during a test"
-VARIES = "its value also varies without the mutant"
 #: The key under which the collection counts as a test.
 COLLECTION = ""
 
@@ -61,8 +59,7 @@ class Survivor:
         for found in sorted(result.get("differences", ()), key=clarity, reverse=True):
             if found["level"] not in trail["differences"]:
                 trail["differences"][found["level"]] = found | {"test": test.id if test else ""}
-        if str(self.number) in result.get("varying", ()):
-            self.note_obstacle(VARIES)
+        self.note_obstacle(result.get("obstacles", {}).get(str(self.number), ""))
         if test in self.pending:
             self.pending.remove(test)
             trail["followed"] += 1
@@ -70,8 +67,7 @@ class Survivor:
             trail["hits"] += summary["hits"]
             self._values.add(summary["always"])
             trail["always"] = summary["always"] if len(self._values) == 1 else ""
-            if summary["opaque"]:
-                self.note_obstacle(f"it involves {summary['opaque']}, which cannot be compared")
+            self.note_obstacle(summary["obstacle"])
 
 
 @dataclass(eq=False)

@@ -7,8 +7,8 @@ import threading
 from collections.abc import Collection, Iterator, Mapping
 
 from mutascope.diagnose.causes import Diagnoser, Diagnosis
-from mutascope.diagnose.observed import Move, ObservedSuite, ObservedTest
-from mutascope.engine.following.survivor import NO_TIME, Survivor
+from mutascope.diagnose.observed import NO_TIME, Move, ObservedSuite, ObservedTest
+from mutascope.engine.following.survivor import Survivor
 from mutascope.engine.model.plan import Plan, Planner
 from mutascope.engine.model.suite import Suite, Test
 from mutascope.engine.model.verdict import Verdict

@@ -47,11 +47,13 @@ def _torch_of(value: Any) -> Any:
     return torch if torch and issubclass(type(value), torch.Tensor) else None
 
 
-def gradient_of(value: Any) -> Any:
+def attached_to(value: Any) -> list[tuple[str, Any]]:
+    """A tensor's gradient or the mask of a masked array, with the path to it."""
     if torch := _torch_of(value):
         with torch_internals.without_overrides(torch):
-            return value.grad if value.is_leaf else None
-    return None
+            return [(".grad", value.grad)] if value.is_leaf and value.grad is not None else []
+    masked = sys.modules.get("numpy.ma")
+    return [(".mask", masked.getmaskarray(value))] if masked and type(value) is masked.MaskedArray else []
 
 
 def read(value: Any, with_sample: bool) -> tuple[ArrayKey, Sample | None]:

@@ -9,17 +9,12 @@ from collections.abc import Iterator
 from ..follow_protocol import Difference
 from ..system import os
 from .arrays import ArrayKey
-from .parts import ARRAY, NUMBER, OPAQUE, TEXT, Part, Parts
+from .known_words import KnownWords
+from .parts import ARRAY, NUMBER, OPAQUE, PRINTED, TEXT, Part, Parts
 
 #: A change of less than this share of a value is one that ordinary tolerances let pass.
 TINY = 1e-4
 _WIDTH = 60
-_SECRET_NAME = re.compile(
-    r"(?<![a-z])(token|secret|password|passwd|credentials?|auth|key)(?![a-z])", re.IGNORECASE
-)
-#: Shorter values of environment variables, such as `true`, occur in ordinary text.
-_SHORTEST_SECRET = 8
-_HIDDEN = "'***'"
 
 
 def is_same(one: Part | None, other: Part | None) -> bool:
@@ -43,17 +38,18 @@ def is_private(name: str) -> bool:
     return name.startswith("_") or "._" in name
 
 
-def difference(name: str, before: Part | None, now: Part | None) -> Difference:
-    """Describes two parts that are not the same. `name` is the variable with the path within it."""
+def difference(before: Part | None, now: Part | None, known: KnownWords) -> Difference:
+    """Describes two parts that are not the same."""
     if before and now and before.kind == now.kind == ARRAY:
         return _of_arrays(before, now)
-    found: Difference = {"aspect": "value", "original": shown(name, before), "mutant": shown(name, now)}
+    found: Difference = {"aspect": "value", "original": shown(before, known), "mutant": shown(now, known)}
     if before and now and before.kind == now.kind == NUMBER and None not in (before.key, now.key):
         found |= _of_numbers(before.key, now.key, max(abs(before.key), abs(now.key)))
     elif before and now and before.kind == now.kind == TEXT:
-        start = max(0, len(os.path.commonprefix([before.key, now.key])) - _WIDTH // 2)
-        found["original"], found["mutant"] = (_text(name, each.key, start) for each in (before, now))
-    return found
+        texts = known.only(before.key), known.only(now.key)
+        start = max(0, len(os.path.commonprefix(texts)) - _WIDTH // 2)
+        found["original"], found["mutant"] = (repr(_cut(each, start)) for each in texts)
+    return found | {"mutant": "another value"} if found["mutant"] == found["original"] else found
 
 
 def _of_numbers(before: float, now: float, scale: float) -> Difference:
@@ -65,15 +61,15 @@ def _of_numbers(before: float, now: float, scale: float) -> Difference:
     return {"original": f"{before:.{digits}g}", "mutant": f"{now:.{digits}g}", "is_tiny": size < TINY}
 
 
-def _whole(number: float) -> str:
-    return str(number) if abs(number) < 1e30 else "a huge number"
+def _whole(number: float | None) -> str:
+    return str(number) if abs(number or 0) < 1e30 else "a huge number"
 
 
 def _of_arrays(before: Part, now: Part) -> Difference:
     old: ArrayKey = before.key
     new: ArrayKey = now.key
     if old.shape != new.shape:
-        return {"aspect": "shape", "original": shown("", before), "mutant": shown("", now)}
+        return {"aspect": "shape", "original": _array(before), "mutant": _array(now)}
     if old.dtype != new.dtype:
         return {"aspect": "dtype", "original": old.dtype, "mutant": new.dtype}
     if old.checksum == new.checksum:
@@ -91,7 +87,7 @@ def _of_arrays(before: Part, now: Part) -> Difference:
             pair = tuple(map(bool, pairs[at])) if old.dtype == "bool" else pairs[at]
             element = _index(at * before.sample.step, old.shape)
             return {"aspect": "value", "element": element, **_of_numbers(pair[0], pair[1], scale)}
-    return {"aspect": "value", "original": shown("", before), "mutant": "one with other elements"}
+    return {"aspect": "value", "original": _array(before), "mutant": "one with other elements"}
 
 
 def _distance(one: float, other: float) -> float:
@@ -108,44 +104,33 @@ def _index(position: int, shape: tuple[int, ...]) -> str:
     return f"[{', '.join(reversed(indices))}]" if shape else ""
 
 
-def shown(name: str, part: Part | None) -> str:
+def shown(part: Part | None, known: KnownWords) -> str:
     if part is None:
         return "missing"
     if part.kind == NUMBER:
-        return (
-            f"{part.key:.6g}" if type(part.key) is float else _whole(part.key) if part.key else str(part.key)
-        )
+        return f"{part.key:.6g}" if type(part.key) is float else _whole(part.key)
     if part.kind == TEXT:
-        return _text(name, part.key)
-    if part.kind != ARRAY:
-        return _cut(without_secrets(part.key))
+        return repr(_cut(known.only(part.key)))
+    if part.kind == ARRAY:
+        return _array(part)
+    return _cut(known.only(part.key) if part.kind == PRINTED else part.key)
+
+
+def _array(part: Part) -> str:
     key: ArrayKey = part.key
     if part.sample and not key.shape:
         return f"{part.sample.values[0]:.6g}"
     return f"{key.dtype or 'list'}[{', '.join(map(str, key.shape))}]"
 
 
-def brief(name: str, parts: Parts) -> str:
+def brief(parts: Parts, known: KnownWords) -> str:
     """Like `shown`, but a short list of numbers is spelled out."""
     items = [part for path, part in parts.items() if re.fullmatch(r"\[\d\]", path) and part.kind == NUMBER]
     if 0 < len(items) == len(parts) - 1 <= 6:
-        return f"[{', '.join(shown(name, each) for each in items)}]"
-    return shown(name, parts[""])
+        return f"[{', '.join(shown(each, known) for each in items)}]"
+    return shown(parts[""], known)
 
 
-def _text(name: str, text: str, start: int = 0) -> str:
-    """Reports are shared, so a text that may be a secret is not shown."""
-    if _SECRET_NAME.search(name) or without_secrets(text) != text:
-        return _HIDDEN
-    return repr(_cut("..." + text[start:] if start else text))
-
-
-def without_secrets(text: str) -> str:
-    for value in list(os.environ.values()):
-        if len(value) >= _SHORTEST_SECRET and value in text:
-            text = text.replace(value, "***")
-    return text
-
-
-def _cut(text: str) -> str:
+def _cut(text: str, start: int = 0) -> str:
+    text = "..." + text[start:] if start else text
     return text if len(text) <= _WIDTH else text[: _WIDTH - 3] + "..."

@@ -1,4 +1,4 @@
-"""What code does outside memory: the files that it writes, and what it prints, logs and warns of."""
+"""What code does beside changing objects: files, output, and the settings of the process."""
 
 from __future__ import annotations
 
@@ -8,11 +8,26 @@ from typing import Any
 
 from .. import writes
 from ..compat import torch_internals
+from ..state import native_state
 from ..system import open, os
 
 _MOST_FILES, _MOST_BYTES = 50, 2**24
 #: torch adds this to the warnings of its native code, most of which come only once in a process.
 _ONCE = "Triggered internally"
+_RANDOM_STATES = {"torch": "get_rng_state", "numpy.random": "get_state", "random": "getstate"}
+
+
+def settings(environment: dict[str, str]) -> dict[str, Any]:
+    """The settings of the process, by the code that reads them. Of `os.environ` it has only what differs."""
+    changed = {name: os.environ.get(name) for name, _ in os.environ.items() ^ environment.items()}
+    changed.pop("PYTEST_CURRENT_TEST", None)
+    found = {f"{name}()": value for name, value in native_state.library_settings().items()}
+    return found | {"os.environ": changed, "os.getcwd()": native_state.read(os.getcwd)}
+
+
+def random_states() -> dict[str, Any]:
+    loaded = ((name, getter) for name, getter in _RANDOM_STATES.items() if name in sys.modules)
+    return {f"{name}.{getter}()": getattr(sys.modules[name], getter)() for name, getter in loaded}
 
 
 class WrittenFiles:

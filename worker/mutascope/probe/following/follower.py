@@ -7,8 +7,10 @@ import contextlib
 import dis
 import functools
 import hashlib
+import inspect
 import pickle
 import sys
+from collections import Counter
 from types import CodeType, FrameType
 from typing import Any, Callable
 
@@ -21,6 +23,7 @@ from ..tracing.tracer import TraceFunction, is_library_frame
 from . import effects, hooks, variables
 from .differences import brief
 from .input_sampler import InputSampler
+from .known_words import KnownWords
 from .log import (
     FILES,
     MOST_OBSERVATIONS,
@@ -36,6 +39,20 @@ from .log import (
 from .parts import Reader
 
 _SHOWN_ARGUMENTS = 8
+#: The functions that compute gradients, by module, each with its public name. A test that calls one gets
+#: what that returns, and not what the project's functions return within it.
+_GRADIENT_FUNCTIONS = {
+    "torch.autograd": {"grad": "torch.autograd.grad", "backward": "backward"},
+    "torch._functorch.eager_transforms": {"grad_impl": "torch.func.grad"},
+    "jax._src.api": {
+        "grad_f": "jax.grad",
+        "grad_f_aux": "jax.grad",
+        "value_and_grad_f": "jax.value_and_grad",
+    },
+}
+
+#: The name of a function, and its arguments.
+_Call = tuple[str, dict[str, Any]]
 
 
 class Follower(hooks.Hooks):
@@ -54,18 +71,25 @@ class Follower(hooks.Hooks):
         #: The frame of the project's code that the test has called, while that runs.
         self._entry: FrameType | None = None
         #: The names and arguments of the followed functions that are running, the innermost last.
-        self._calls: list[tuple[str, dict[str, Any]]] = []
+        self._calls: list[_Call] = []
         #: The followed functions that the test has run, with their globals, which the test can see too.
         self._ran: dict[int, tuple[CodeType, dict[str, Any]]] = {}
+        self._work: Counter[Place] = Counter()
+        self._known, self._environment, self._test_file = KnownWords([]), dict[str, str](), ""
+        #: Whether a site has run that may change the settings of the process, and one that may set a seed.
+        self._has_settings = self._has_seeds = False
         self.warnings: list[Any] = []
 
     def begin(self, test: str) -> None:
         """The empty key stands for the collection, in which only the sites are watched."""
-        self._log = Recording() if "record" in self._order else None
+        self._known = KnownWords(self._order["words"])
+        self._log = Recording(self._known) if "record" in self._order else None
         if self._log is None:
             with contextlib.suppress(OSError):
-                self._log = Comparison(self._load(test, "first"), self._load(test, "second"))
+                self._log = Comparison(self._load(test, "first"), self._load(test, "second"), self._known)
         self._entry, self._calls, self._ran, self.warnings = None, [], {}, []
+        self._work, self._environment, self._test_file = Counter(), dict(os.environ), test.partition("::")[0]
+        self._has_settings = self._has_seeds = False
         self.install()
         if test and self._log:
             sys.settrace(self._on_call)
@@ -86,10 +110,8 @@ class Follower(hooks.Hooks):
         if log is None or (test and not is_traced):
             return {}
         if isinstance(log, Comparison):
-            return {
-                "differences": log.differences(list(self._order["sites"])),
-                "varying": sorted(log.varying),
-            }
+            sites = list(self._order["sites"])
+            return {"differences": log.differences(sites), "obstacles": log.obstacles(sites)}
         with open(self._file(test, self._order["record"]), "wb") as file:
             pickle.dump(log.record(), file, 4)
         return {
@@ -115,15 +137,26 @@ class Follower(hooks.Hooks):
         if os.getpid() != self._pid:
             super().observe(site, value, frame)
             return
-        names = self._sites[site]
-        self._note(_site(site), {VALUE: value}, lambda: variables.operands(frame, names) if names else {})
+        names, is_statement = self._sites[site], str(site) in self._order["statements"]
+        self._has_settings |= is_statement
+        self._has_seeds |= is_statement and any("seed" in name for name in names)
+
+        def state() -> dict[str, Any]:
+            operands = variables.operands(frame, names) if names else {}
+            return operands | self._settings() if is_statement else operands
+
+        self._note(_site(site), {VALUE: value}, state)
+
+    def _settings(self) -> dict[str, Any]:
+        found = effects.settings(self._environment) if self._has_settings else {}
+        return found | effects.random_states() if self._has_seeds else found
 
     def _note(
         self,
         place: Place,
         values: dict[str, Any],
         state: Callable[[], dict[str, Any]] = dict,
-        call: tuple[str, dict[str, Any]] | None = None,
+        call: _Call | None = None,
     ) -> None:
         """Observes `values`, and at some moments also `state`, which takes longer. It never raises."""
         log, call = self._log, call or (self._calls[-1] if self._calls else None)
@@ -132,8 +165,9 @@ class Follower(hooks.Hooks):
         describe = functools.partial(self._describe, call)
         with contextlib.suppress(Exception):
             reader = Reader(self._slot["folder"], has_samples(count))
-            wanted = values | state() if is_full(count) else values
+            wanted = values | state() if is_full(count, self._work[place]) else values
             observation = {name: reader.read(value) for name, value in wanted.items()}
+            self._work[place] += reader.work
             log.add(place, observation, describe)
             if reader.tracers:
                 deferred, tracers = place._replace(is_deferred=True), reader.tracers
@@ -153,13 +187,15 @@ class Follower(hooks.Hooks):
                     observation.setdefault(name, {})[path] = reader.array(value)
                 log.add(place, observation, describe)
 
-    def _describe(self, call: tuple[str, dict[str, Any]] | None) -> str:
+    def _describe(self, call: _Call | None) -> str:
         """Writes a call such as `clip(x=5, limit=3)`."""
         if call is None:
             return ""
         reader = Reader(self._slot["folder"], with_samples=True)
         given = [(name, value) for name, value in call[1].items() if name not in ("self", "cls")]
-        texts = [f"{name}={brief(name, reader.read(value))}" for name, value in given[:_SHOWN_ARGUMENTS]]
+        texts = [
+            f"{name}={brief(reader.read(value), self._known)}" for name, value in given[:_SHOWN_ARGUMENTS]
+        ]
         return f"{call[0]}({', '.join(texts)}{', ...' if given[_SHOWN_ARGUMENTS:] else ''})"
 
     def _on_call(self, frame: FrameType, event: str, _: Any) -> TraceFunction | None:
@@ -169,6 +205,10 @@ class Follower(hooks.Hooks):
         code = frame.f_code
         path = None if code.co_filename.startswith("<") else project_path(code.co_filename)
         if path is None:
+            if frame.f_globals.get("__name__") in _GRADIENT_FUNCTIONS:
+                name = _gradient_function(frame)
+                is_called_by_test = name and self._entry is None and os.getpid() == self._pid
+                return self._watch_call(frame, (name, {}), None) if is_called_by_test else None
             is_ours = frame.f_globals.get("__package__") == __package__
             if is_ours or is_library_frame(code.co_filename, home, self._slot["root"]):
                 self._libraries.add(home)
@@ -176,24 +216,37 @@ class Follower(hooks.Hooks):
         if code.co_name == "__del__" or os.getpid() != self._pid:  # it runs whenever garbage is collected
             return None
         frame.f_trace_lines = False
+        if code.co_name != "<module>":  # a file that only has constants may be one with private settings
+            self._known.files.add(code.co_filename)
         followed = self._order["functions"].get(path, {}).get(f"{code.co_firstlineno} {code.co_name}")
         if path in self._test_code and not followed:
-            return None if code.co_name.startswith("<") else self._on_test_event
+            return self._watch_test_code(frame, path)
         if followed is None and self._entry is not None:
             return None
-        return self._watch_call(frame, path, followed)
-
-    def _on_test_event(self, frame: FrameType, event: str, _: Any) -> TraceFunction:
-        def seen() -> dict[str, Any]:
-            return variables.named_globals(frame.f_code, frame.f_globals) | variables.local_variables(frame)
-
-        if event == "return":
-            self._note(Place("test", frame.f_code.co_name, "variables"), {}, seen)
-        return self._on_test_event
-
-    def _watch_call(self, frame: FrameType, path: str, followed: FollowedFunction | None) -> TraceFunction:
         given = variables.arguments(frame)
-        call = _name(frame.f_code, given), given
+        return self._watch_call(frame, (_name(code, given), given), followed)
+
+    def _watch_test_code(self, frame: FrameType, path: str) -> TraceFunction | None:
+        """The project may call the test's own file too, as a decorator calls a test or a loop a callback."""
+        outer = self._entry
+        is_within_call = outer and (path != self._test_file or _gradient_function(outer))
+        if is_within_call or frame.f_code.co_name.startswith("<"):
+            return None
+        self._entry = None
+
+        def on_event(frame: FrameType, event: str, _: Any) -> TraceFunction:
+            if event == "return":
+                self._note(
+                    Place("test", frame.f_code.co_name, "variables"), {}, lambda: variables.seen_by(frame)
+                )
+                self._entry = outer
+            return on_event
+
+        return on_event
+
+    def _watch_call(self, frame: FrameType, call: _Call, followed: FollowedFunction | None) -> TraceFunction:
+        given, kind = call[1], "item" if frame.f_code.co_flags & inspect.CO_GENERATOR else "call"
+        frame.f_trace_lines = False
         # A changed default is the function's own, and the caller does not see it.
         passed = {name: given[name] for name in given if not (followed and name in followed["parameters"])}
         is_entry, error = self._entry is None, None
@@ -221,14 +274,14 @@ class Follower(hooks.Hooks):
                 if followed:
                     self._leave(frame, followed, outcome, is_sampled)
                     if not is_entry:  # otherwise the test sees the same
-                        self._note(Place("function", followed["name"], "call"), outcome, lambda: passed)
+                        self._note(Place("function", followed["name"], kind), outcome, lambda: passed)
                     del self._calls[-1:]
                 if is_entry:
                     self._entry = None
                     if frame.f_code.co_name != "<module>":
                         outcome[FILES] = self._files.take()
                         self._note(
-                            Place("test", call[0], "call"), outcome, lambda: self._globals() | passed, call
+                            Place("test", call[0], kind), outcome, lambda: self._globals() | passed, call
                         )
             return on_event
 
@@ -247,11 +300,15 @@ class Follower(hooks.Hooks):
             self._note(_site(followed["body"]), outcome, lambda: variables.local_variables(frame))
 
     def _globals(self) -> dict[str, Any]:
-        found: dict[str, Any] = {}
+        found = self._settings()
         for code, space in self._ran.values():
             named = variables.named_globals(code, space).items()
             found.update((f"{space.get('__name__')}.{name}", value) for name, value in named)
         return found
+
+
+def _gradient_function(frame: FrameType) -> str:
+    return _GRADIENT_FUNCTIONS.get(frame.f_globals.get("__name__", ""), {}).get(frame.f_code.co_name, "")
 
 
 def _site(number: int) -> Place:

@@ -6,14 +6,16 @@ import pickle
 from collections import Counter
 from typing import Callable, NamedTuple
 
-from ..follow_protocol import Difference, Level, SiteSummary
-from .differences import changed_paths, difference, is_private, is_same, shown, without_secrets
-from .parts import NUMBER, OPAQUE, TEXT, Parts
+from ..follow_protocol import VARIES, Difference, Level, SiteSummary
+from .differences import changed_paths, difference, is_private, is_same, shown
+from .known_words import KnownWords
+from .parts import ARRAY, NUMBER, OPAQUE, TEXT, TRACED, Part, Parts
 
 #: One place is observed at most this often in one test.
 MOST_OBSERVATIONS = 5000
-#: The first observations of a place have everything. Of later ones only ever fewer have objects' state.
-_FULL_OBSERVATIONS = 8
+#: This many observations of a place have everything, and so have more until `Reader.work` adds up to the
+#: second number. Of later ones only ever fewer have the state of objects.
+_FULL_OBSERVATIONS, _FULL_WORK = 8, 1000
 #: Stands among the names of variables for an expression's value or a call's result, and for an exception.
 VALUE, RAISES = "", "!"
 #: The same for what a test has printed, logged and warned of, and for the files that a call has written.
@@ -25,7 +27,7 @@ class Place(NamedTuple):
     level: Level
     #: A site's number, or a function's name.
     name: str
-    #: `site` and `call` have a value. `variables` are those of a test or of its helper.
+    #: `site`, `call` and a generator's `item` have a value. `variables` are those of a test or of its helper.
     kind: str
     #: JAX delivers the values under its transformations later, so they have an order of their own.
     is_deferred: bool = False
@@ -37,9 +39,9 @@ Observation = dict[str, Parts]
 Record = dict[Place, bytes]
 
 
-def is_full(count: int) -> bool:
+def is_full(count: int, work: int) -> bool:
     """Whether the observation after `count` earlier ones includes the state of objects."""
-    return count < _FULL_OBSERVATIONS or not count & (count - 1)
+    return count < _FULL_OBSERVATIONS or work < _FULL_WORK or not count & (count - 1)
 
 
 def has_samples(count: int) -> bool:
@@ -47,7 +49,8 @@ def has_samples(count: int) -> bool:
 
 
 class Recording:
-    def __init__(self) -> None:
+    def __init__(self, known: KnownWords) -> None:
+        self._known = known
         self.counts: Counter[Place] = Counter()
         self._observations: dict[Place, list[Observation]] = {}
 
@@ -70,24 +73,40 @@ class Recording:
         is_constant = (
             values[0] and values[0].kind in (NUMBER, TEXT) and values.count(values[0]) == len(values)
         )
-        roots = (parts[""] for each in observations for parts in each.values() if "" in parts)
+        hits = self.counts[Place("expression", site, "site")]
+        too_often = (
+            f"it runs over {MOST_OBSERVATIONS:,} times in one test" if hits >= MOST_OBSERVATIONS else ""
+        )
         return {
-            "hits": self.counts[Place("expression", site, "site")],
-            "always": shown("", values[0]) if is_constant else "",
-            "opaque": next((str(each.key) for each in roots if each.kind == OPAQUE), ""),
+            "hits": hits,
+            "always": shown(values[0], self._known) if is_constant else "",
+            "obstacle": next(filter(None, map(_unreadable, observations)), too_often),
         }
 
 
+def _unreadable(observation: Observation) -> str:
+    """The obstacle, if one of the values cannot be compared at all."""
+    roots = (parts[""] for parts in observation.values() if "" in parts)
+    return next(
+        (f"it involves {each.key}, which cannot be compared" for each in roots if each.kind == OPAQUE), ""
+    )
+
+
+def _is_traced_only_once(one: Part | None, other: Part | None) -> bool:
+    """Whether JAX traces one of two values, while the other has its elements already."""
+    plain = other if one == TRACED else one if other == TRACED else None
+    return plain is not None and plain.kind in (ARRAY, NUMBER) and plain.key is not None
+
+
 class Comparison:
-    def __init__(self, original: Record, again: Record) -> None:
+    def __init__(self, original: Record, again: Record, known: KnownWords) -> None:
         """Both are records of the original. What differs between them, such as a time, is ignored."""
         self.counts: Counter[Place] = Counter()
-        self._records = original, again
+        self._records, self._known = (original, again), known
         self._loaded: dict[Place, list[list[Observation]]] = {}
         #: For each place, in the order in which they began to differ, the difference that says most.
         self._differences: dict[Place, Difference] = {}
-        #: The sites whose values differ between the two records, so that nothing can be said about them.
-        self.varying: set[str] = set()
+        self._obstacles: dict[Place, str] = {}
 
     def _expected(self, place: Place) -> list[list[Observation]]:
         if place not in self._loaded:
@@ -100,6 +119,12 @@ class Comparison:
         number, (original, again) = self.counts[place], self._expected(place)
         self.counts[place] += 1
         known = self._differences.get(place)
+        if (
+            place.level == "test"
+            and VALUE in observation
+            and (reason := _unreadable({VALUE: observation[VALUE]}))
+        ):
+            self._obstacles[place] = reason
         if len(original) != len(again):
             self._note_varying(place)
         elif number < len(original) and not (known and clarity(known)[:3] == (True, True, True)):
@@ -126,31 +151,44 @@ class Comparison:
             ):
                 self._note_varying(place)
             for path in changed_paths(before, again[name], parts):
-                described = difference(name + path, before.get(path), parts.get(path))
-                found.append(self._placed(place, name, path, described))
+                pair = before.get(path), parts.get(path)
+                if _is_traced_only_once(*pair):
+                    self._obstacles[place] = "JAX traces it in only one of the two versions"
+                else:
+                    found.append(self._placed(place, name, path, difference(*pair, self._known)))
         best = max(found, key=clarity, default=None)
         if best and best["variable"] == VALUE:
-            best["siblings"] = list(map(without_secrets, original[VALUE]))[1:_SIBLINGS]
+            best["siblings"] = list(map(self._known.in_path, list(original[VALUE])[1:_SIBLINGS]))
         return best
 
     def _placed(self, place: Place, name: str, path: str, found: Difference) -> Difference:
         where: Difference = {"level": place.level, "place": place.name, "kind": place.kind}
-        return found | where | {"variable": name, "path": without_secrets(path)}
+        return found | where | {"variable": name, "path": self._known.in_path(path)}
 
     def _note_varying(self, place: Place) -> None:
         if place.level == "expression":
-            self.varying.add(place.name)
+            self._obstacles[place] = VARIES
+
+    def obstacles(self, sites: list[str]) -> dict[str, str]:
+        """What could not be compared beyond the sites matters only if there is a change to follow."""
+        own = {place.name: why for place, why in self._obstacles.items() if place.level == "expression"}
+        later = [why for place, why in self._obstacles.items() if place.level != "expression"]
+        return dict.fromkeys(sites, later[0]) | own if later and (own or self._differences) else own
 
     def differences(self, sites: list[str]) -> list[Difference]:
         """Call this when the test has ended. A site that ran more or less often than before differs too."""
         for place in (Place("expression", site, "site") for site in sites):
             before, again = map(len, self._expected(place))
             if before == again != self.counts[place] and place not in self._differences:
-                texts: Difference = {"original": f"{before} times", "mutant": f"{self.counts[place]} times"}
+                texts: Difference = {"original": _times(before), "mutant": _times(self.counts[place])}
                 self._differences[place] = self._placed(
                     place, VALUE, "", texts | {"aspect": "count", "call": ""}
                 )
         return list(self._differences.values())
+
+
+def _times(count: int) -> str:
+    return "once" if count == 1 else f"{count} times"
 
 
 def clarity(found: Difference) -> tuple[bool, bool, bool, bool, int]:

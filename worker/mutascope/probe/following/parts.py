@@ -9,6 +9,7 @@ import contextlib
 import enum
 import functools
 import io
+import math
 import re
 import sys
 import zlib
@@ -22,11 +23,14 @@ from ..state.snapshot import attributes_of
 from ..system import PROBE_PACKAGE, module_attributes
 from . import arrays
 
-NUMBER, TEXT, LABEL, ARRAY, OPAQUE = "number", "text", "label", "array", "opaque"
+#: `PRINTED` is the `repr` of a value that may hold text, such as bytes. A `LABEL` holds none.
+NUMBER, TEXT, PRINTED, LABEL, ARRAY, OPAQUE = "number", "text", "printed", "label", "array", "opaque"
 #: A value is taken apart breadth first, into at most this many parts.
 MOST_PARTS = 3000
 #: A list with more items than this counts as one array if they are all numbers.
 _LONG = 32
+#: Reading a small array takes as long as reading this many numbers.
+_ARRAY_WORK = 20
 #: Whole numbers above this are taken for the `id` or the `hash` of an object, which differ from run to run.
 _LEAST_ADDRESS = 2**45
 _ADDRESS = re.compile(r"0x[0-9a-f]{8,}")
@@ -64,6 +68,8 @@ class Reader:
         self._arrays: dict[int, tuple[Any, Part]] = {}
         #: JAX values that have no elements yet, each with the parts and the path that it belongs in.
         self.tracers: list[tuple[Parts, str, Any]] = []
+        #: How much it has read, counted in numbers and texts.
+        self.work = 0
 
     def read(self, value: Any) -> Parts:
         parts: Parts = {}
@@ -76,6 +82,7 @@ class Reader:
             except Exception:
                 part, inner = _opaque(value), ()
             parts[path] = part
+            self.work += _ARRAY_WORK + math.prod(part.key.shape) // 1000 if part.kind == ARRAY else 1
             if part is TRACED:
                 self.tracers.append((parts, path, value))
             if inner and id(value) not in seen:
@@ -90,18 +97,18 @@ class Reader:
         if kind is str:
             return self._text(value), ()
         if arrays.is_array(kind):
-            gradient = arrays.gradient_of(value)
-            return self.array(value), () if gradient is None else [(".grad", gradient)]
+            return self.array(value), arrays.attached_to(value)
         if arrays.is_tracer(value):
             return TRACED, ()
         if _is_printable(kind):
-            return Part(LABEL, self._text(repr(value)).key), ()
+            has_text = kind in (bytes, bytearray, re.Pattern) or kind.__module__.startswith("pathlib")
+            return Part(PRINTED if has_text else LABEL, self._text(repr(value)).key), ()
         if issubclass(kind, (type, ModuleType)):
             return Part(LABEL, module_attributes(value).get("__name__") or value.__qualname__), ()
         if issubclass(kind, (list, tuple, deque)):
             return self._sequence(value)
         if issubclass(kind, (set, frozenset)):
-            return Part(LABEL, "{" + ", ".join(sorted(map(self._name_of_key, value))) + "}"), ()
+            return Part(PRINTED, "{" + ", ".join(sorted(map(self._name_of_key, value))) + "}"), ()
         if kind in (io.StringIO, io.BytesIO):
             return Part(LABEL, f"a {kind.__name__}"), [(".getvalue()", value.getvalue())]
         if kind is FunctionType:

@@ -22,6 +22,10 @@ def local_variables(frame: FrameType) -> dict[str, Any]:
     return {name: value for name, value in list(frame.f_locals.items()) if str(name).isidentifier()}
 
 
+def seen_by(frame: FrameType) -> dict[str, Any]:
+    return named_globals(frame.f_code, frame.f_globals) | local_variables(frame)
+
+
 def arguments(frame: FrameType) -> dict[str, Any]:
     code, variables = frame.f_code, frame.f_locals
     stars = bool(code.co_flags & inspect.CO_VARARGS) + bool(code.co_flags & inspect.CO_VARKEYWORDS)

@@ -159,12 +159,18 @@ def _tuned_loggers() -> list[Any]:
     ]
 
 
-def process_state() -> dict[str, Any]:
-    """Read the global settings that a test may leave changed, such as torch's default dtype or `sys.path`."""
+def library_settings() -> dict[str, Any]:
+    """Reads settings such as torch's default dtype, each under the name of the function that gives it."""
     state: dict[str, Any] = {}
     for name, getters in _SWITCHES.items():
         if attributes := module_attributes(sys.modules.get(name)):
             state |= {f"{name}.{getter}": read(attributes.get(getter, int)) for getter in getters}
+    return state
+
+
+def process_state() -> dict[str, Any]:
+    """Read the global settings that a test may leave changed, such as torch's default dtype or `sys.path`."""
+    state = library_settings()
     state["folder"] = read(os.getcwd)
     state["environment"] = {
         name: value for name, value in os.environ.items() if name != "PYTEST_CURRENT_TEST"
