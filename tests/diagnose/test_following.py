@@ -290,7 +290,7 @@ SECRETS = {
 
 
         def configured():
-            return os.environ.get("SERVICE_PIN") or "none"
+            return os.environ.get("SERVICE_KEY") or "none"
 
 
         def greet(name):
@@ -304,7 +304,7 @@ SECRETS = {
 
 
         def test_all():
-            assert core.headers(os.environ["SERVICE_PIN"]) and core.configured() and core.greet("Ada")
+            assert core.headers(os.environ["SERVICE_KEY"]) and core.configured() and core.greet("Ada")
             assert core.sessions(Path(__file__).with_name("url.txt").read_text())
         """,
     "tests/url.txt": "postgres://admin:p@ss!w0rdzq@db/x",
@@ -312,11 +312,13 @@ SECRETS = {
 
 
 def test_a_text_shows_only_the_words_that_the_tested_code_has(project):
-    project.environment["SERVICE_PIN"] = "xq8841zqvv"
+    project.environment["SERVICE_KEY"] = "xq8841zqvv"
     report = project.write(SECRETS).run("--mutate=pkg/core.py")
     assert len([each for each in report.files["pkg/core.py"].survivors if values(each)]) > 10
     told = str([(each.evidence, each.next_step) for _, each in report.mutants()]) + project.output
     assert not [part for part in ("q8841", "w0rd", "p@ss", "sg7k") if part in told]
+    reasons = str([each.reason for _, each in report.mutants()])
+    assert "'***'" in reasons and "xq8841zq" not in reasons
     assert values(survivor(report, "headers", "7"))[0] == ("expression", "'***'", "another value")
     assert values(survivor(report, "greet", '"XXHello "'))[-1] == ("test", "'Hello Ada'", "'XXHello Ada'")
 

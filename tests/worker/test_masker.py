@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mutascope.masking import environment_secrets
 from mutascope_worker.masker import Masker
 
 PASSED = {
@@ -40,6 +41,13 @@ def test_each_form_of_a_value_is_masked(said, shown):
 @given(st.text(string.ascii_letters + string.digits + "-_/+=", min_size=4), st.text(), st.text())
 def test_no_secret_is_left_whatever_surrounds_it(secret, before, after):
     assert secret not in Masker({"TOKEN": secret}).text(before + secret + after + secret)
+
+
+def test_ordinary_variables_are_not_taken_for_secrets(tmp_path):
+    secret = {"HF_TOKEN": "hf_0123456789", "DATABASE": "postgres://me:long-password@db/x"}
+    ordinary = {"GIT_AUTHOR_NAME": "A Long Name", "SECRET_KEY": "test", "SSH_KEY": str(tmp_path)}
+    ordinary |= {"TOKENIZERS_PARALLELISM": "disabled", "REMOTE": "ssh://somebody@host/x"}
+    assert environment_secrets(secret | ordinary) == ["me:long-password", "hf_0123456789"]
 
 
 def test_what_later_steps_rely_on_stays_exact():

@@ -9,9 +9,9 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from mutascope import git
+from mutascope.masking import MASK, TextMasker
 from mutascope.text import digest_of
 from mutascope_server.pulls.links import host_and_path
-from mutascope_worker.masker import MASK, Masker
 
 _HTTP = re.compile(r"(https?://)(?:([^/]*)@)?(.*)", re.IGNORECASE | re.DOTALL)
 #: GitHub and GitLab accept a token with any user name.
@@ -104,8 +104,8 @@ class Remote:
 
     def redacted(self, text: str) -> str:
         """Mask the login in git's output, since a server may quote what it was sent."""
-        text = Masker({}, [self.login]).text(text)
-        if self.login:  # `Masker` passes over very short secrets.
+        text = TextMasker([self.login] if self.login else []).text(text)
+        if self.login:  # That passes over very short secrets.
             user, _, password = self.login.partition(":")
             text = text.replace(password or user, MASK)
         return re.sub(r"(?<=://)[^/\s]*@", "", text)

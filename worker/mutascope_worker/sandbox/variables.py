@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection
 
 from mutascope.errors import BadInput
+from mutascope.masking import LOGIN
 
 _PASSED = re.compile(
     r"PATH|HOME|USER|LOGNAME|LANG|LANGUAGE|TZ|CC|CXX|CPATH|(LD_)?LIBRARY_PATH|CONDA_PREFIX"
@@ -16,8 +17,6 @@ _SHARED_FOLDER = re.compile(
     r"\w*CACHE(_DIR|_PATH|PREFIX)?|((HF|TORCH|TRITON|XDG_CACHE)_)?HOME|TORCH_EXTENSIONS_DIR"
 )
 SECRET_NAME = re.compile(r"TOKEN|PASS|SECRET|KEY|CREDENTIAL|AUTH", re.IGNORECASE)
-#: Matches the user and password of a URL, or of a proxy that is given without a scheme.
-LOGIN = re.compile(r"(?<=://)[^/\s]*(?=@)|^[^/\s]+:[^/\s]+(?=@)")
 _NEVER = re.compile(r"MUTASCOPE_|PG[A-Z]")
 
 

@@ -28,6 +28,7 @@ from mutascope.engine.project.interpreter import Interpreter, untested_releases
 from mutascope.engine.project.inventory import Inventory
 from mutascope.engine.workspaces.provider import BackingProvider
 from mutascope.engine.workspaces.workspace import Workspace
+from mutascope.masking import TextMasker, environment_secrets
 from mutascope.mutate.generate import Candidate
 from mutascope.probe.compat.torch_internals import NVML_CHECK
 from mutascope.probe.protocol import OUT_OF_MEMORY, Event, JobOptions, Payload, ProbeJob, SlotPaths, SlotSetup
@@ -345,7 +346,9 @@ class Slot:
             return self.translated(log.read().decode(errors="replace"))
 
     def translated(self, text: str) -> str:
-        return text.replace(str(self.workspace.root), str(self._shared.inventory.project))
+        """Prepares a message of the tests for a report, with the project's own path and without secrets."""
+        masker = TextMasker(environment_secrets(os.environ))
+        return masker.text(text.replace(str(self.workspace.root), str(self._shared.inventory.project)))
 
     def drop(self, mode: Mode) -> None:
         self._idle = None if mode is Mode.WARM else self._idle
