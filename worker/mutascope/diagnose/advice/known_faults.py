@@ -110,7 +110,7 @@ def epsilon_step(edit: FollowedEdit) -> str:
     what = f"`{unparse(rewritten)}`" if rewritten else "the value that the epsilon protects"
     values = writer.values_behind(guarded) if guarded and not rewritten else "inputs"
     without = f"without `{edit.site.parameter}` and " if edit.site.parameter else ""
-    how = f"{without}with {values} that make {what} 0, and then as small as the epsilon at line {edit.line}"
+    how = f"{without}with {values} for which {what} is 0, or as small as the epsilon at line {edit.line}"
     return writer.call(how, "compare the results with known values, using a relative tolerance")
 
 

@@ -37,15 +37,17 @@ def _change(edit: FollowedEdit, found: Difference) -> str:
 def _loss(edit: FollowedEdit, found: Difference) -> Advice:
     """The summary here is only the reason, which follows "but"."""
     site, writer = edit.site, edit.writer
-    if edit.difference("function") and len(writer.inputs.functions) == 1:
-        reason = f"the code that calls `{writer.name}` gave the tests the same results"
-        return Advice(reason, writer.call(_with_default(edit, "directly")))
+    wanted = []
     if site.hook == "truth" and isinstance(site.old, ast.expr) and found["original"] in ("True", "False"):
         truth = found["original"] == "True"
-        wanted = conditions.telling_apart(site.old, site.new) or conditions.with_truth(site.old, truth)
-        wanted, _ = conditions.deciding(site.source, site.old, wanted)
+        own = conditions.telling_apart(site.old, site.new) or conditions.with_truth(site.old, truth)
+        wanted = [conditions.deciding(site.source, site.old, own)[0]]
+    if edit.difference("function") and len(writer.inputs.functions) == 1:
+        reason = f"the code that calls `{writer.name}` gave the tests the same results"
+        return Advice(reason, writer.call(_with_default(edit, f"directly {writer.phrase(wanted)}".strip())))
+    if wanted:
         also = f"and with data on which the other branch at line {edit.line} would give another result"
-        return Advice("the other branch gave the same results", writer.meeting([wanted], also=also))
+        return Advice("the other branch gave the same results", writer.meeting(wanted, also=also))
     how = f"with many more {writer.values_behind(site.old)}, out to the ends of their ranges"
     step = weak_input_step(edit) or writer.call(
         _with_default(edit, f"{how}, so that line {edit.line} matters")
