@@ -32,7 +32,7 @@ def test_operators_are_listed_as_they_are_declared(family):
     declared = [
         (each.name, f"{each.bug} | " + "<br>".join(f"{code(a)} → {code(b)}" for a, b in each.examples))
         for each in available()
-        if each.family == family
+        if family in each.families
     ]
     place = ("mutants.md", "Operators") if family == GENERAL else ("ml-operators.md", family.title())
     assert sorted(rows(*place)) == sorted(declared)

@@ -1,4 +1,4 @@
-"""The API for writing an operator, with the built-in operators in `general` and `ml`.
+"""The API for writing an operator, with the built-in operators in `general`, `omissions` and `ml`.
 
 An operator is a name, the bug that it stands for, examples, and a function that gets a syntax node and
 yields edits. `selection` lists the operators that a run can use, including those of plugins.
@@ -15,6 +15,9 @@ from mutascope.mutate.tree import Site, cached_per_site
 GENERAL, ML, CUSTOM = "general", "ml", "custom"
 #: Selecting `ml` selects all of these families.
 ML_FAMILIES = ("shapes", "gradients", "state", "numerics", "layers", "training", "data")
+#: Selecting `general` selects this family too. Where an operator of another family makes the same edit, that
+#: one gives the mutant its id.
+OMISSIONS = "omissions"
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,8 @@ class Operator:
 
     @property
     def families(self) -> tuple[str, ...]:
+        if self.family == OMISSIONS:
+            return GENERAL, OMISSIONS
         return (ML, self.family) if self.family in ML_FAMILIES else (self.family,)
 
 

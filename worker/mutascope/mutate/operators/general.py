@@ -45,7 +45,7 @@ def _drop(site: Site, node: cst.CSTNode, text: str) -> Edit:
     return Edit(site.tree.span(node, parentheses=True), text, text)
 
 
-def _shapes_its_scope(site: Site) -> bool:
+def shapes_its_scope(site: Site) -> bool:
     """Whether the site holds a `yield` or `:=`. Removing one changes a function even if it never runs."""
     return any(isinstance(inner.node, (cst.Yield, cst.NamedExpr)) for inner in site.walk())
 
@@ -172,7 +172,7 @@ def _index(site: Site) -> Iterator[Edit]:
 def _slice(site: Site) -> Iterator[Edit]:
     for child in site.children:
         implied = {"lower": ("0", "None"), "upper": ("None",), "step": ("1", "None")}[child.field]
-        if site.tree.text(child.node) not in implied and not _shapes_its_scope(child):
+        if site.tree.text(child.node) not in implied and not shapes_its_scope(child):
             yield Edit(site.tree.span(child.node, parentheses=True), "", child.field)
 
 
@@ -268,7 +268,7 @@ def _boolean(site: Site) -> Iterator[Edit]:
 )
 def _condition(site: Site) -> Iterator[Edit]:
     for test in (child for child in site.children if child.field in ("test", "guard")):
-        if not _shapes_its_scope(test):
+        if not shapes_its_scope(test):
             for text in ("False",) if isinstance(site.node, cst.While) else ("True", "False"):
                 yield _drop(site, test.node, text)
 
@@ -282,7 +282,7 @@ def _condition(site: Site) -> Iterator[Edit]:
 def _return_value(site: Site) -> Iterator[Edit]:
     for value in site.children:
         is_constant = isinstance(value.node, cst.Name) and not _is_reference(value.node)
-        if not is_constant and not _shapes_its_scope(value):
+        if not is_constant and not shapes_its_scope(value):
             yield _drop(site, value.node, "None")
 
 
@@ -306,7 +306,7 @@ def _loop_control(site: Site) -> Iterator[Edit]:
 def _drop_call(site: Site) -> Iterator[Edit]:
     value = site.child("value").node
     called = value.expression if isinstance(value, cst.Await) else value
-    if isinstance(called, cst.Call) and not _shapes_its_scope(site):
+    if isinstance(called, cst.Call) and not shapes_its_scope(site):
         yield _drop(site, value, "pass")
 
 

@@ -10,9 +10,10 @@ from types import ModuleType
 import libcst as cst
 
 import mutascope.mutate.operators.general
-import mutascope.mutate.operators.ml  # noqa: F401 - importing these declares the built-in operators
+import mutascope.mutate.operators.ml
+import mutascope.mutate.operators.omissions  # noqa: F401 - importing these declares the built-in operators
 from mutascope.errors import BadInput
-from mutascope.mutate.operators import CUSTOM, GENERAL, ML, ML_FAMILIES, OPERATORS, Edit, Operator
+from mutascope.mutate.operators import CUSTOM, GENERAL, ML, ML_FAMILIES, OMISSIONS, OPERATORS, Edit, Operator
 from mutascope.mutate.tree import Site, UnreliableColumns
 from mutascope.text import headline
 
@@ -118,8 +119,8 @@ def _flaw(operator: Operator) -> str:
     pairs = operator.examples if isinstance(operator.examples, (tuple, list)) else [None]
     if not all(isinstance(pair, (tuple, list)) and list(map(type, pair)) == [str, str] for pair in pairs):
         return "needs examples that are pairs of strings, before and after"
-    if operator.family == GENERAL:
-        return f"cannot join the family {GENERAL!r}"
+    if GENERAL in operator.families:
+        return f"cannot join the family {operator.family!r}"
     return "" if callable(operator.edits) else "needs a function that yields its edits"
 
 
@@ -128,7 +129,7 @@ def _clash(operator: Operator, plugins: list[OperatorPlugin]) -> str:
     owners |= {each.operator.name: f"an operator of {each.origin}" for each in plugins}
     if operator.family in owners:
         return f"has a family with the name of {owners[operator.family]}"
-    families = [GENERAL, ML, CUSTOM, *ML_FAMILIES, operator.family]
+    families = [GENERAL, OMISSIONS, ML, CUSTOM, *ML_FAMILIES, operator.family]
     families += (each.operator.family for each in plugins)
     owners |= dict.fromkeys(families, "a family")
     return f"has the name of {owners[operator.name]}" if operator.name in owners else ""

@@ -25,7 +25,7 @@ _ORDER = """
     drop-keyword skip-layer transpose-axes drop-zero-grad clip-before-unscale swap-steps drop-all-reduce
     drop-set-epoch drop-upcast flip-unbiased swap-gelu loss-normalisation add-softmax drop-mask
     drop-training-guard drop-eval drop-no-grad drop-generator reuse-key swap-repeat shift-labels
-    swap-tensors misplace-int skip-state-update
+    swap-tensors misplace-int skip-state-update drop-cast whole-module
 """.split()  # noqa: SIM905
 _RANKS = {name: rank for rank, name in enumerate(_ORDER)}
 OPERATORS.sort(key=lambda each: -1 if each.family == GENERAL else _RANKS.get(each.name, len(_RANKS)))

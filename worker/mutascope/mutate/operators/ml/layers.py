@@ -1,4 +1,4 @@
-"""Operators that skip a layer, or drop an option that should be passed on to one."""
+"""Operators that skip a layer, drop an option that should be passed on to one, or take the wrong module."""
 
 import re
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ import libcst as cst
 
 from mutascope.mutate.names import bindings, is_bound_by, is_own_attribute
 from mutascope.mutate.operators import Edit, full_name
-from mutascope.mutate.tree import Site
+from mutascope.mutate.tree import Site, dotted
 from mutascope.syntax import queries
 from mutascope.text import vocabulary
 
@@ -15,7 +15,7 @@ from ..analysis.calls import CallSite, call_at
 from ..analysis.flow import is_residual
 from ..analysis.kinds import ValueKind, in_ml_file, kind
 from ..analysis.nodes import code, constant, items, targets
-from ..analysis.words import function_name, label
+from ..analysis.words import base_words, function_name, label
 from ..call_edits import default_of, drop, is_optional
 from ..edits import keep
 from .decorator import CALLS, ml_operator
@@ -186,3 +186,29 @@ def _is_keeping_class(built: CallSite) -> bool:
         sizes = built.argument(0, "in_features"), built.argument(1, "out_features")
         return sizes[0] is not None and sizes[1] is not None and code(sizes[0]) == code(sizes[1])
     return bool(_KEEPS_SHAPE.fullmatch(built.name)) or built.name in _ACTIVATIONS
+
+
+_MEMBERS = vocabulary("parameters buffers modules children")
+
+
+@ml_operator(
+    "whole-module",
+    "layers",
+    "All of a module's parameters are frozen, penalised or reset, where only those of one part should be.",
+    CALLS,
+    (
+        "class A(nn.Module):\n  def freeze(self): f(self.encoder.parameters())",
+        "class A(nn.Module):\n  def freeze(self): f(self.parameters())",
+    ),
+    anywhere=True,
+)
+def _whole_module(site: Site) -> Iterator[Edit]:
+    call, owner = call_at(site), site.enclosing(cst.ClassDef)
+    if not call or not owner or not call.receiver or not is_own_attribute(call.receiver):
+        return
+    # A method that only delegates would call itself.
+    if not (call.name in _MEMBERS or call.name.startswith("named_")) or call.name == function_name(site):
+        return
+    methods = (dotted(getattr(each.node, "name", None)) for each in owner.child("body").children)
+    if "module" in base_words(site) or "forward" in methods:
+        yield keep(call.receiver, call.receiver.child("value"))

@@ -11,9 +11,9 @@ from mutascope.mutate.tree import Site
 from mutascope.text import vocabulary
 
 from ..analysis import array_names
-from ..analysis.calls import array_call, call_at, called, chain, consumer, makers, origin
+from ..analysis.calls import CallSite, array_call, call_at, called, chain, consumer, makers, origin
 from ..analysis.flow import is_leaf
-from ..analysis.kinds import ValueKind, kind, library_of, may_be_array
+from ..analysis.kinds import ValueKind, is_array, kind, library_of, may_be_array
 from ..analysis.nodes import constant, integer, is_compared, number, sides, sign, string
 from ..analysis.words import words
 from ..call_edits import add, bypass, drop, keyword_of, requote
@@ -198,6 +198,39 @@ def _drop_upcast(site: Site) -> Iterator[Edit]:
         yield drop(wide)
     elif wide or (call.name in _WIDE and not others):
         yield keep(site, subject)
+
+
+@ml_operator(
+    "drop-cast",
+    "numerics",
+    "A tensor keeps its dtype where it should take that of another, or become an index or a mask.",
+    CALLS,
+    ("F.conv2d(x, kernel.to(x.dtype))", "F.conv2d(x, kernel)"),
+    ("x + torch.eye(n).type_as(x)", "x + torch.eye(n)"),
+    ("y = torch.ones(n).to(x.device, x.dtype)", "y = torch.ones(n).to(x.device)"),
+    ("F.nll_loss(x, labels.long())", "F.nll_loss(x, labels)"),
+    ("y = np.round(x).astype(np.int64)", "y = np.round(x)"),
+)
+def _drop_cast(site: Site) -> Iterator[Edit]:
+    call = called(site, "to", "type", "astype", "type_as", "long", "int", "bool")
+    if not call or not call.receiver or not call.is_on_arrays or call.is_open or site.stands_alone:
+        return
+    if call.name in ("long", "int", "bool"):
+        yield from [] if call.arguments else [keep(site, call.receiver)]
+    elif dtype := next((each for each in call.arguments if _gives_dtype(call, each)), None):
+        has_device = call.name == "to" and len(call.arguments) > 1
+        yield drop(dtype) if has_device else keep(site, call.receiver)
+
+
+def _gives_dtype(call: CallSite, argument: Site) -> bool:
+    """Whether a cast's argument is a dtype or a tensor. `drop-upcast` decides about the wide dtypes."""
+    if _is_wide(argument):
+        return False
+    if call.name != "to":
+        return argument is call.argument(1, "dtype")
+    if "dtype" in words(argument) or argument is call.keywords.get("dtype"):
+        return True
+    return bool(library_of(full_name(argument))) or (len(call.arguments) == 1 and is_array(argument))
 
 
 @ml_operator(
