@@ -24,7 +24,7 @@ EXAMPLES = [
     ("repr", 'class A:\n    def __repr__(self):\n        return "A"'),
     ("version", '__version__ = "1.0"'),
     ("exports", '__all__ = ["a"]'),
-    ("equivalent", "def f():\n    x = 0\n    x = g()\n    del x"),
+    ("equivalent", "def f():\n    x = 0\n    x, y = g()\n    del x"),
     ("logging-helper", 'self.report("loss", step + 1)'),
     ("pattern", "bar.update(\n    step + 1,\n)"),
 ]

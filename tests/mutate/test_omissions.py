@@ -22,14 +22,15 @@ def made(text, *wanted, skipped=()):
     [
         ("drop-operand", "g(a and b and c)", ["g(b and c)", "g(a and c)", "g(a and b)"]),
         ("drop-operand", "g(a and b or c)", ["g(b or c)", "g(a or c)", "g(a and b)", "g(c)"]),
-        ("drop-operand", "g(not (a or b))", ["g(not a)", "g(not b)"]),
+        ("drop-operand", "g(not (a or b))", ["g(not (a))", "g(not (b))"]),
+        ("drop-operand", "g(a  # why\n  or b)", ["g((a  # why\n  ))", "g((  # why\n  b))"]),
         ("drop-operand", "g(x is not None and x)", ["g(x is not None)"]),
         ("drop-case", "g(x in (a, b, c))", ["g(x in (b, c))", "g(x in (a, c))", "g(x in (a, b))"]),
         ("drop-case", "g(x not in (a, b,))", ["g(x not in (b,))", "g(x not in (a,))"]),
         ("drop-case", "g(x in {None, 'none'})", ["g(x in {'none'})"]),
         ("drop-case", "issubclass(x, (a, (b)))", ["issubclass(x, ((b),))", "issubclass(x, (a,))"]),
         ("drop-assignment", "a, b = b, a", ["pass"]),
-        ("drop-assignment", "x = x.to(a.dtype)", ["pass"]),
+        ("drop-assignment", "x = x.to(a)", ["pass"]),
         ("drop-assignment", "y = 0\nfor i in a: y = i", ["y = 0\nfor i in a: pass"]),
         ("drop-assignment", "if a:\n  x = b\nelse:\n  g()", ["if a:\n  pass\nelse:\n  g()"]),
     ],
@@ -72,3 +73,18 @@ def test_an_edit_that_an_ml_operator_makes_keeps_its_id_and_its_name():
 
 def test_the_family_is_a_part_of_general():
     assert set() < set(select(["omissions"])) < set(select(["general"]))
+
+
+@pytest.mark.parametrize(
+    ("statement", "operator"),
+    [("x = torch.relu(x)", "skip-layer"), ("x = x.to(a.dtype)", "drop-cast"), ("x = x or a", "drop-operand")],
+)
+def test_a_skipped_assignment_is_one_mutant_with_an_assignment_of_the_old_value(statement, operator):
+    def skipping(*wanted):
+        texts = function("pass"), function("x = x")
+        found = made(function(statement), *wanted)
+        return [each.mutant for each in found if each.content().decode() in texts]
+
+    (of_all,), (alone,) = skipping(), skipping("drop-assignment")
+    assert (of_all.operator, alone.operator) == (operator, "drop-assignment")
+    assert of_all.id == alone.id

@@ -12,7 +12,7 @@ from mutascope.mutate.identity import IdAllocator
 from mutascope.mutate.ignore.custom import CustomIgnores
 from mutascope.mutate.ignore.modules import ProjectModules
 from mutascope.mutate.ignore.rules import IgnoreRules
-from mutascope.mutate.operators import GENERAL, ML, OPERATORS, Edit, Operator
+from mutascope.mutate.operators import GENERAL, ML, OMISSIONS, OPERATORS, Edit, Operator
 from mutascope.mutate.operators.selection import installed
 from mutascope.mutate.placement import Placement, locate
 from mutascope.mutate.tree import Site, Tree, UnreliableColumns
@@ -21,6 +21,8 @@ from mutascope.syntax.source import SourceFile, Unreadable
 
 #: Returns why a text is not valid Python, or "" if it is valid.
 SyntaxCheck = Callable[[str], str]
+_MinimalEdit = tuple[int, int, str]
+_MadeEdit = tuple[list[Operator], Site, Edit]
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,23 +119,22 @@ def _name(makers: list[Operator], chosen: Collection[str] | None) -> str:
     return min(wanted, key=lambda each: ML not in each.families).name if wanted else ""
 
 
-def _distinct(
-    source: SourceFile, tree: Tree, chosen: Collection[str] | None
-) -> list[tuple[list[Operator], Site, Edit]]:
+def _distinct(source: SourceFile, tree: Tree, chosen: Collection[str] | None) -> list[_MadeEdit]:
     """Returns each distinct edit with the operators that make it. The first operator sets its span and id.
 
-    General operators come first and plugins last, so that adding an operator changes no id.
+    Older families come first and plugins last, so that adding a family changes no id.
     """
-    found: dict[tuple[int, int, str], tuple[list[Operator], Site, Edit]] = {}
+    found: dict[_MinimalEdit, _MadeEdit] = {}
     by_kind = defaultdict(list)
     for site in tree.root.walk():
         by_kind[type(site.node)].append(site)
     general = [each for each in OPERATORS if each.family == GENERAL]
-    others = [each for each in OPERATORS if each.family != GENERAL]
+    ml = [each for each in OPERATORS if each.family not in (GENERAL, OMISSIONS)]
+    omissions = [each for each in OPERATORS if each.family == OMISSIONS]
     added = [
         each.guarded(source.path, chosen is None or each.operator.name in chosen) for each in installed()
     ]
-    for operators in (general, others, added):
+    for operators in (general, ml, omissions, added):
         for operator, site, edit in sorted(_edits(operators, by_kind), key=lambda each: each[2].span):
             (start, end), replacement = edit.span, _spaced(source.text, edit)
             if source.text[start:end] == replacement:
@@ -144,7 +145,21 @@ def _distinct(
             # If several general operators make this edit, keep only the first, which is the most specific.
             if operators is not general or not found[minimal][0]:
                 found[minimal][0].append(operator)
+    _merge_skipped_assignments(source.text, found)
     return sorted(found.values(), key=lambda each: each[2].span)
+
+
+def _merge_skipped_assignments(text: str, found: dict[_MinimalEdit, _MadeEdit]) -> None:
+    """Keeps only `x = x` where one operator makes that and `drop-assignment` makes `pass`."""
+    for minimal, (makers, site, _) in list(found.items()):
+        if makers[0].family != OMISSIONS or not isinstance(site.node, cst.Assign):
+            continue
+        target = site.tree.text(site.node.targets[0].target)
+        value = site.tree.span(site.node.value, parentheses=True)
+        same = found.get(_minimal_edit(text, *value, target))
+        if same and len(site.node.targets) == 1 and same[0][0] in OPERATORS:
+            same[0].extend(makers)
+            del found[minimal]
 
 
 def _edits(
@@ -174,7 +189,7 @@ def _spaced(text: str, edit: Edit) -> str:
     return gap(before, edit.replacement) + edit.replacement + gap(edit.replacement, after)
 
 
-def _minimal_edit(text: str, start: int, end: int, replacement: str) -> tuple[int, int, str]:
+def _minimal_edit(text: str, start: int, end: int, replacement: str) -> _MinimalEdit:
     """Trims an edit to a canonical form, which is equal for any two edits that give the same file."""
     while start < end and replacement and text[end - 1] == replacement[-1]:
         end, replacement = end - 1, replacement[:-1]

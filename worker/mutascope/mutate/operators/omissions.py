@@ -17,7 +17,7 @@ from .analysis.calls import chain, consumer
 from .analysis.flow import last_binding
 from .analysis.nodes import code, constant, items, statement_of, targets
 from .analysis.words import function_name, label
-from .edits import comments_in, keep, skip, span
+from .edits import Span, comments_in, keep, skip, span
 from .general import shapes_its_scope
 
 #: A longer collection is a table of data, and each of its members would survive for the same reason.
@@ -42,11 +42,16 @@ def _drop_operand(site: Site) -> Iterator[Edit]:
     if isinstance(statement_of(site).node, cst.Assert) or shapes_its_scope(site):
         return
     left, right = site.child("left"), site.child("right")
-    yield keep(site, left, "right")
+    yield _delete(site, (span(left)[1], span(right)[1]), left, "right")
     # `a and b and c` is `(a and b) and c`, whose inner operation drops `a` and `b` one at a time.
     is_chain = isinstance(left.node, cst.BooleanOperation) and _is_and(left) == _is_and(site)
     if not is_chain and not (_is_and(site) and _guards(left, right)):
-        yield keep(site, right, "left")
+        yield _delete(site, (span(left)[0], span(right)[0]), right, "left")
+
+
+def _delete(site: Site, region: Span, kept: Site, variant: str) -> Edit:
+    """Deletes a region, unless it has comments. Unlike `keep`, this gives one anchor in every layout."""
+    return keep(site, kept, variant) if comments_in(site, region) else Edit(region, "", variant)
 
 
 def _is_and(site: Site) -> bool:
