@@ -80,7 +80,12 @@ def test_deselecting_an_outdated_test_spares_those_that_start_alike(commit):
 
 @pytest.mark.parametrize(
     ("mutated", "lines"),
-    [("f(\n  a,\n  None,\n)\n", [3]), ("f(\n  b,\n)\n", [2]), ("f(\n  a\n  )\n", [3]), ("None\n", [1, 2, 3, 4])],
+    [
+        ("f(\n  a,\n  None,\n)\n", [3]),
+        ("f(\n  b,\n)\n", [2]),
+        ("f(\n  a\n  )\n", [3]),
+        ("None\n", [1, 2, 3, 4]),
+    ],
 )
 def test_changed_lines_leave_out_layout(mutated, lines):
     assert list(mutants.changed_lines("f(\n  a,\n  b,\n)\n", mutated)) == lines

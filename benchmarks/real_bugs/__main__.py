@@ -40,6 +40,17 @@ def fixes(bugs: list[Bug], folder: Path, clones: Path | None) -> Iterator[tuple[
                 yield bench, bench.clone.commit(bug.commit)
 
 
+def run(bugs: list[Bug], folder: Path, clones: Path | None) -> int:
+    code = 0
+    for bench, commit in fixes(bugs, folder, clones):
+        try:
+            coupling.judge(bench, commit)
+        except selection.NotReproduced as error:
+            print(f"This bug does not reproduce here: {error}.", file=sys.stderr)
+            code = 1
+    return code
+
+
 def report(bugs: list[Bug], folder: Path) -> None:
     results = [summary.Result.read(folder, bug) for bug in bugs]
     halves = {half: [each for each in results if each.bug.half == half] for half in (HELD_OUT, TUNING)}
@@ -68,8 +79,7 @@ def main() -> int:
     if options.command == "report":
         report(bugs, options.folder)
     elif options.command == "run":
-        for bench, commit in fixes(bugs, options.folder, options.clones):
-            coupling.judge(bench, commit)
+        return run(bugs, options.folder, options.clones)
     else:
         answers = Counter(
             itertools.starmap(confirmation.confirm, fixes(bugs, options.folder, options.clones))

@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks.real_bugs import mutants, mutmut_operator
 from benchmarks.real_bugs.libraries import Commit
 from benchmarks.real_bugs.mutants import MUTMUT, Variant
-from benchmarks.real_bugs.selection import MAX_TEST_SECONDS, Tests, tests_of
+from benchmarks.real_bugs.selection import MAX_RERUN_SECONDS, Tests, tests_of
 from benchmarks.real_bugs.workbench import VARIABLES, Workbench
 from mutascope.mutate.ignore import RULES
 from mutascope.report.document import read_report
@@ -19,8 +19,7 @@ from mutascope.report.model import DETECTED, SURVIVORS, Mutant, Status
 
 REPORT = "report.json"
 MAX_RUN_TIME = "10m"
-#: CPU seconds after which a mutant counts as killed outside Mutascope.
-MAX_MUTANT_SECONDS = 3 * MAX_TEST_SECONDS
+_NO_TESTS_RAN = 5
 
 
 @dataclass(frozen=True)
@@ -108,7 +107,8 @@ def _fails(
         commit.check_out(from_parent=commit.test_files("M") if is_earlier else ())
         bench.clone.write(variant.path, variant.text)
         files = sorted({test.partition("::")[0] for test in tests})
-        return bench.pytest(["-x", *files], MAX_MUTANT_SECONDS, only=tests).code != 0
+        code = bench.pytest(["-x", *files], MAX_RERUN_SECONDS, only=tests).code
+        return code not in (0, _NO_TESTS_RAN)
 
     name = f"{'earlier' if is_earlier else 'regression'}-{mutants.key(variant.path, variant.text)}"
     return bool(bench.cached(commit, name, run))

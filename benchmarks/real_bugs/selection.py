@@ -16,11 +16,17 @@ BUGS_PER_LIBRARY = 9
 MAX_SOURCE_LINES = 20
 #: CPU seconds for one run of a commit's test files, with the import of the library but not that of torch.
 MAX_TEST_SECONDS = 6
+#: CPU seconds for any later run of them. A mutant that takes longer counts as killed.
+MAX_RERUN_SECONDS = 4 * MAX_TEST_SECONDS
 TUNING, HELD_OUT = "tuning", "held-out"
 CHOSEN = "chosen"
 LIST_FILE = Path(__file__).with_name("bugs.json")
 
 _SAYS_FIX = re.compile(r"\b(fix|bug)", re.IGNORECASE)
+
+
+class NotReproduced(Exception):
+    """The tests of a chosen bug do not behave here as they did when it was chosen."""
 
 
 class Bug(NamedTuple):
@@ -57,16 +63,25 @@ def excluded_by_diff(commit: Commit) -> str:
 
 
 def tests_of(bench: Workbench, commit: Commit) -> Tests:
-    return Tests(**bench.cached(commit, "tests", lambda: asdict(_run_tests(bench, commit))))
+    """Returns the tests of a chosen bug. They get more time than the rule gave, for a slower machine."""
+    tests = _cached_tests(bench, commit, MAX_RERUN_SECONDS)
+    if tests.outcome != CHOSEN:
+        raise NotReproduced(tests.outcome)
+    return tests
 
 
-def _run_tests(bench: Workbench, commit: Commit) -> Tests:
-    too_slow = Tests(f"its test files take over {MAX_TEST_SECONDS} s")
+def _cached_tests(bench: Workbench, commit: Commit, seconds: int) -> Tests:
+    stored = bench.cached(commit, f"tests-{seconds}", lambda: asdict(_run_tests(bench, commit, seconds)))
+    return Tests(**stored)
+
+
+def _run_tests(bench: Workbench, commit: Commit, seconds: int) -> Tests:
+    too_slow = Tests(f"its test files take over {seconds} s")
     files, earlier_files = commit.test_files("AM"), commit.test_files("M")
 
     commit.check_out(from_parent=[change.path for change in commit.source_changes])
     bench.compile()
-    buggy = bench.pytest(files, MAX_TEST_SECONDS)
+    buggy = bench.pytest(files, seconds)
     if buggy.code is None:
         return too_slow
     if buggy.code not in (0, 1):
@@ -74,12 +89,12 @@ def _run_tests(bench: Workbench, commit: Commit) -> Tests:
 
     commit.check_out()
     failing = buggy.tests("failed")
-    regression = bench.pytest(files, MAX_TEST_SECONDS, only=failing).tests("passed") if failing else []
+    regression = bench.pytest(files, seconds, only=failing).tests("passed") if failing else []
     if not regression:
         return Tests("no test fails on the parent's source and passes on the fix")
 
     commit.check_out(from_parent=earlier_files)
-    earlier = bench.pytest(earlier_files, MAX_TEST_SECONDS)
+    earlier = bench.pytest(earlier_files, seconds)
     if earlier.code is None:
         return too_slow
     if not earlier.tests("passed"):
@@ -93,7 +108,7 @@ def choose(bench: Workbench) -> tuple[list[str], Counter[str]]:
     outcomes: Counter[str] = Counter()
     for commit in bench.clone.history(SINCE):
         if not (outcome := excluded_by_diff(commit)):
-            outcome = tests_of(bench, commit).outcome
+            outcome = _cached_tests(bench, commit, MAX_TEST_SECONDS).outcome
             print(bench.library.name, commit.id[:10], outcome, flush=True)
         outcomes[outcome] += 1
         if outcome == CHOSEN:
