@@ -2,11 +2,10 @@
 
     python mutmut_edits.py FILE LINE...
 
-This script runs in the interpreter that has mutmut, in a folder with a `src` so that mutmut needs no settings.
+This script runs in the interpreter that has mutmut, in a folder with a `src`, so mutmut needs no settings.
 """
 
 import json
-import os
 import sys
 from collections.abc import Iterator
 from itertools import accumulate
@@ -17,6 +16,11 @@ from libcst.metadata import MetadataWrapper, PositionProvider
 from mutmut.mutation.file_mutation import create_mutations, deep_replace  # type: ignore[import-not-found]
 
 
+def _shared_length(one: str, other: str) -> int:
+    shortest = min(len(one), len(other))
+    return next((at for at in range(shortest) if one[at] != other[at]), shortest)
+
+
 def edits(source: str, lines: set[int]) -> Iterator[tuple[int, int, str]]:
     """Yields the start, the end and the replacement of each edit."""
     module, mutations, _, _ = create_mutations("source.py", source)
@@ -25,7 +29,8 @@ def edits(source: str, lines: set[int]) -> Iterator[tuple[int, int, str]]:
 
     def printed(function: cst.FunctionDef, is_method: bool) -> str:
         # Printing only the function is many times faster than printing its module.
-        return module.code_for_node(cst.IndentedBlock([function]) if is_method else function).lstrip("\r\n")
+        text: str = module.code_for_node(cst.IndentedBlock([function]) if is_method else function)
+        return text.lstrip("\r\n")
 
     for mutation in mutations:
         function, at = mutation.contained_by_top_level_function, positions.get(mutation.original_node)
@@ -38,10 +43,10 @@ def edits(source: str, lines: set[int]) -> Iterator[tuple[int, int, str]]:
         mutated = deep_replace(function, mutation.original_node, mutation.mutated_node)
         before, after = (printed(each, whole.start.column > 0) for each in (function, mutated))
         base = source.rindex(before, 0, starts[whole.start.line - 1] + len(before))
-        head = len(os.path.commonprefix([before, after]))
+        head = _shared_length(before, after)
         if at:
             head = min(head, starts[at.start.line - 1] + at.start.column - base)
-        tail = len(os.path.commonprefix([before[head:][::-1], after[head:][::-1]]))
+        tail = _shared_length(before[head:][::-1], after[head:][::-1])
         if at:
             tail = min(tail, max(0, base + len(before) - starts[at.end.line - 1] - at.end.column))
         yield base + head, base + len(before) - tail, after[head : len(after) - tail]
