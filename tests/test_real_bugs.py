@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from benchmarks.real_bugs import coupling, mutants, mutmut_operator, selection
+from benchmarks.real_bugs import confirmation, coupling, mutants, mutmut_operator, selection
 from benchmarks.real_bugs.libraries import LIBRARIES, Clone, Library
 from benchmarks.real_bugs.summary import Standing, wilson_interval
 
@@ -110,6 +110,17 @@ def test_plugin_replays_edits_and_shares_those_that_we_make_too(tmp_path):
     found = coupling.reported(tmp_path / "report.json")
     keys = [mutants.key("a.py", source.replace("a + 1", new)) for new in ("None", "a - 1")]
     assert [found[key].operator for key in keys] == ["mutmut", "arithmetic"]
+
+
+def test_each_tool_with_a_coupled_mutant_has_a_witness():
+    rows = [
+        ("a", ["all"], True),
+        ("b", ["all", "general"], True),
+        ("c", ["mutmut"], True),
+        ("d", ["x"], False),
+    ]
+    judged = [coupling.Judged(key, tools, "Survived", is_coupled) for key, tools, is_coupled in rows]
+    assert confirmation.witnesses(judged, "seed") == ["b", "c"]
 
 
 @pytest.mark.parametrize(("coupled", "survivors"), [(1, 1), (1, 5), (2, 6)])

@@ -81,9 +81,9 @@ def main() -> int:
     elif options.command == "run":
         return run(bugs, options.folder, options.clones)
     else:
-        answers = Counter(
-            itertools.starmap(confirmation.confirm, fixes(bugs, options.folder, options.clones))
-        )
+        answers: Counter[bool] = Counter()
+        for bench, commit in fixes(bugs, options.folder, options.clones):
+            answers.update(confirmation.confirm(bench, commit))
         print(f"{answers[True]} of {answers[True] + answers[False]} coupled mutants are confirmed")
         return 1 if answers[False] else 0
     return 0

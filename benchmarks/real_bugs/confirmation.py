@@ -2,20 +2,38 @@
 
 import random
 import subprocess
+from functools import partial
 
 from benchmarks.real_bugs import coupling, mutants
+from benchmarks.real_bugs.coupling import Judged
 from benchmarks.real_bugs.libraries import Commit
 from benchmarks.real_bugs.selection import tests_of
 from benchmarks.real_bugs.workbench import VARIABLES, Workbench
 
 
-def confirm(bench: Workbench, commit: Commit) -> bool | None:
-    """Whether one of the bug's coupled mutants, drawn at random, is confirmed. None if it has none."""
-    coupled = sorted(each.key for each in coupling.judge(bench, commit) if each.is_coupled)
-    if not coupled:
-        return None
-    variant = mutants.variants(bench, commit)[random.Random(commit.id).choice(coupled)]
-    tests = tests_of(bench, commit)
+def witnesses(judged: list[Judged], seed: str) -> list[str]:
+    """Draws few coupled mutants, so that each tool with a coupled mutant has one among them."""
+    coupled = [each for each in judged if each.is_coupled]
+    random.Random(seed).shuffle(coupled)
+    keys: list[str] = []
+    shown: set[str] = set()
+    for each in sorted(coupled, key=lambda each: -len(each.tools)):
+        if not shown.issuperset(each.tools):
+            keys.append(each.key)
+            shown.update(each.tools)
+    return keys
+
+
+def confirm(bench: Workbench, commit: Commit) -> list[bool]:
+    """Returns for each of a bug's witnesses whether it is confirmed."""
+    return [
+        bench.cached(commit, f"confirmed-{key}", partial(_is_coupled, bench, commit, key))
+        for key in witnesses(coupling.judge(bench, commit), commit.id)
+    ]
+
+
+def _is_coupled(bench: Workbench, commit: Commit, key: str) -> bool:
+    variant, tests = mutants.variants(bench, commit)[key], tests_of(bench, commit)
 
     def exit_code(selected: list[str], from_parent: list[str]) -> int:
         commit.check_out(from_parent)
