@@ -428,11 +428,138 @@ def test_changes_that_reach_a_test_indirectly_get_steps_without_internals(projec
         ("lazily", "2", "a map, which cannot be compared", "`values`"),
         ("busy", "5501", "over 5,000 times", "Call `busy`"),
         ("third", "4", "`third()` was 0.75 instead of 1", "the result of `third`"),
-        ("Box.size", "", "Without `@property`, `Box.size` did not run", "as an attribute"),
+        ("Box.size", "", "Without `@property`, `Box.size` did not run", "Read the attribute `Box.size`"),
     ):
         found = survivor(report, function, replacement)
         assert found.cause == "unchecked" and summary in found.evidence["summary"] and step in found.next_step
     assert "size=3" not in survivor(report, "shrink", ">=").next_step
+
+
+OMITTED = {
+    "pkg/__init__.py": "",
+    "pkg/core.py": """
+        import math
+        import warnings
+
+
+        def sign(x):
+            if x < 10:
+                if x == 0:
+                    warnings.warn(x)
+            return x > 0
+
+
+        def has_room(size, is_open):
+            return 1 if is_open and size > 0 else 0
+
+
+        def is_sequence(value):
+            return isinstance(value, (list, tuple))
+
+
+        def is_constant(value):
+            return value in (math.pi, math.e)
+
+
+        def item(values, key):
+            try:
+                return values[key]
+            except (KeyError, IndexError):
+                return 0
+
+
+        class Counter:
+            total = 0
+
+            def reset(self):
+                self.total = 0
+
+            @property
+            def label(self):
+                return getattr(self, "name", None)
+        """,
+    "tests/test_core.py": """
+        import math
+
+        from pkg.core import *
+
+
+        def test_all():
+            assert has_room(1, True) == 1 and has_room(0, True) == 0
+            assert sign(1) and is_sequence([]) and is_constant(math.pi) and item({}, 1) == 0
+            counter = Counter()
+            counter.total = 0
+            counter.reset()
+            assert counter.total == 0 and counter.label is None
+        """,
+}
+
+
+def test_the_step_for_an_omission_names_the_case_that_was_left_out(project):
+    steps = [each.next_step for _, each in project.write(OMITTED).run().mutants()]
+    for wanted in (
+        "Call `has_room` in pkg/core.py with a value of `is_open` that is false or empty and with inputs for "
+        "which `size > 0`",
+        "Call `sign` in pkg/core.py with `x=0` and with inputs for which `x < 10`, and check with `pytest.w",
+        "Call `is_sequence` in pkg/core.py with inputs for which `isinstance(value, tuple)`",
+        "Call `is_constant` in pkg/core.py with inputs for which `value == math.e`",
+        "Call `item` in pkg/core.py so that `IndexError` is raised in the `try`",
+        "Call `Counter.reset` in pkg/core.py when `self.total` holds another value than line",
+        "Read the attribute `Counter.label` in pkg/core.py so that line",
+    ):
+        assert any(step.startswith(wanted) for step in steps), (wanted, set(steps))
+
+
+THROUGH_A_LIBRARY = {
+    "pkg/__init__.py": "",
+    "pkg/core.py": """
+        import torch
+
+
+        class Double(torch.nn.Module):
+            def forward(self, x):
+                return x * 2
+
+
+        class Triple(torch.nn.Module):
+            def forward(self, x):
+                return x * 3
+
+
+        class Half(torch.nn.Module):
+            def forward(self, x):
+                return x / 2
+        """,
+    "tests/test_core.py": """
+        import torch
+
+        from pkg.core import *
+
+
+        def test_kept():
+            y = torch.nn.Sequential(Double(), torch.nn.Tanh())(torch.ones(2))
+            assert y.shape == (2,)
+
+
+        def test_not_kept():
+            assert torch.nn.Sequential(Triple(), torch.nn.Tanh())(torch.ones(2)).shape == (2,)
+
+
+        def test_direct():
+            y = Half()(torch.ones(2))
+            assert y.shape == (2,)
+        """,
+}
+
+
+def test_a_step_does_not_ask_for_a_result_that_only_a_library_gets(project, interpreter):
+    project.python = interpreter("torch")
+    report = project.write(THROUGH_A_LIBRARY).run()
+    assert "compare the last value of `y`" in survivor(report, "Double.forward", "3").next_step
+    assert survivor(report, "Triple.forward", "4").next_step.startswith("Call `Triple.forward` directly")
+    assert (
+        "test_direct, compare the result of `Half.forward`" in survivor(report, "Half.forward", "3").next_step
+    )
 
 
 ARRAYS = {

@@ -172,6 +172,7 @@ class Diagnoser:
             summary, step = f"No test imports {path}.", f"Write tests for {path}."
         elif definition and self._skipped.is_idle(definition) and is_in_body:
             summary = f"No test calls `{definition.qualified}`."
+            step += " Take each of its branches, also at their limits, and compare with known values."
         else:
             summary = "No test takes the branch that leads to this line."
             step = uncovered.step_for(self.site(candidate), self._ran(path))
@@ -189,7 +190,9 @@ def _after_move(edit: FollowedEdit, seen: MovedValue) -> tuple[str, Advice]:
 
 
 def _title(definition: Definition | None, path: str) -> str:
-    return f"`{definition.qualified}` in {path}" if definition else f"the top level of {path}"
+    if definition is None:
+        return f"the top level of {path}"
+    return f"`{definition.qualified.removesuffix('.__init__')}` in {path}"
 
 
 def _unskipping(tests: Sequence[ObservedTest]) -> str:

@@ -51,6 +51,7 @@ class Difference(TypedDict, total=False):
     original: str
     mutant: str
     is_tiny: bool
+    is_indirect: bool  # see `following.log.Place`
     siblings: list[str]  # the paths of the other parts of a result
     test: str  # the engine adds the test's id
 

@@ -18,6 +18,7 @@ BY_STATUS = {Status.SURVIVED: 0.7, Status.NO_COVERAGE: 0.35}
 #: The general operators, by how often their survivors are trivial. All other operators have the weight 1.
 BY_OPERATOR = {
     **dict.fromkeys(("arithmetic", "augmented-assignment", "comparison", "condition", "drop-call"), 0.9),
+    **dict.fromkeys(("drop-operand", "drop-case", "drop-assignment"), 0.9),
     **dict.fromkeys(("boolean", "index", "slice", "return-value", "loop-control", "remove-decorator"), 0.8),
     **dict.fromkeys(("number", "default-argument", "module-constant", "class-constant"), 0.65),
     "string": 0.5,

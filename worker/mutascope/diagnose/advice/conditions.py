@@ -20,6 +20,8 @@ _ORDERINGS: dict[type[ast.cmpop], Callable[[Any, Any], bool]] = {
 _NEUTRAL = {ast.Add: 0, ast.Sub: 0, ast.Mult: 1, ast.Div: 1, ast.FloorDiv: 1, ast.Pow: 1}
 _CHECKING = frozenset(("check", "validate", "verify", "assert", "require", "ensure"))
 _JUMPS = (ast.Return, ast.Raise, ast.Continue, ast.Break)
+#: Stands in the place of an exception's name for a condition that decides about a warning.
+WARNS = "a warning"
 
 
 class Wanted(NamedTuple):
@@ -100,11 +102,18 @@ def telling_apart(old: ast.AST, new: ast.AST | None) -> Wanted | None:
             return with_truth(condition, not forced)
         case ast.Compare() as one, ast.Compare() as other if len(one.ops) == len(other.ops):
             return _of_comparisons(one, other)
-        case ast.BoolOp(op=joint, values=[first, *rest]), ast.BoolOp(op=changed) if type(joint) is not type(
+        case ast.BoolOp() as whole, ast.expr() as rest if wanted := _of_dropped_operand(whole, rest):
+            return wanted
+        case ast.Call(func=ast.Name(id="isinstance" | "issubclass") as test, args=[value, kinds]), ast.Call(
+            args=[_, kept]
+        ) if lost := lost_member(kinds, kept):
+            words = f"the type that line {line} tests is `{unparse(lost)}`"
+            return Wanted(ast.Call(test, [value, lost], []), words, True)
+        case ast.BoolOp(op=joint, values=[first, *others]), ast.BoolOp(op=changed) if type(joint) is not type(
             changed
         ):
             words = f"only the first part of the condition at line {line} holds"
-            return Wanted(all_of([first, *map(negated, rest)]), words, isinstance(joint, ast.Or))
+            return Wanted(all_of([first, *map(negated, others)]), words, isinstance(joint, ast.Or))
         case ast.BinOp(op=before, left=left, right=right), ast.BinOp(op=after) if type(before) is not type(
             after
         ):
@@ -113,6 +122,25 @@ def telling_apart(old: ast.AST, new: ast.AST | None) -> Wanted | None:
             before
         ) is not type(after):
             return _not_neutral(left, before, right)
+    return None
+
+
+def lost_member(old: ast.AST, new: ast.AST | None) -> ast.expr | None:
+    """The first member of a tuple, list or set that its edited version lacks."""
+    kept = set(map(unparse, getattr(new, "elts", ())))
+    return next((each for each in getattr(old, "elts", ()) if unparse(each) not in kept), None)
+
+
+def _of_dropped_operand(old: ast.BoolOp, new: ast.expr) -> Wanted | None:
+    """Only the dropped operand may decide the condition."""
+    is_or = isinstance(old.op, ast.Or)
+    for at, dropped in enumerate(old.values):
+        kept = old.values[:at] + old.values[at + 1 :]
+        if unparse(new) == unparse(ast.BoolOp(old.op, kept) if kept[1:] else kept[0]):
+            terms = [each if (each is dropped) == is_or else negated(each) for each in old.values]
+            outcome = "true" if is_or else "false"
+            words = f"part {at + 1} of the condition at line {old.lineno} is {outcome} and no other part is"
+            return Wanted(all_of(terms), words, is_or)
     return None
 
 
@@ -160,12 +188,10 @@ def _of_changed_bound(
             if truth != mutated:
                 break
     elif kind in (ast.In, ast.NotIn):
-        kept = set(map(unparse, getattr(new, "elts", ())))
-        lost = [each for each in getattr(old, "elts", ()) if unparse(each) not in kept]
-        if not (side and lost):
+        if not (side and (lost := lost_member(old, new))):
             return None
-        value = lost[0]
-    if any(isinstance(each, ast.Name) for each in ast.walk(value)):
+        value = lost
+    if not isinstance(value, ast.Attribute) and any(isinstance(each, ast.Name) for each in ast.walk(value)):
         return None
     words = f"the value that line {line_of(old)} compares is `{unparse(value)}`"
     return Wanted(equal(compared, value), words, truth)
@@ -175,7 +201,7 @@ def deciding(source: SourceTree, node: ast.AST, wanted: Wanted) -> tuple[Wanted,
     """Adds what the rest of the condition around `node` must be, so that `node` decides it.
 
     Also returns the exception that the original then raises. That is "" if the condition guards an exception
-    and lets the input pass, and None if it guards none.
+    and lets the input pass, `WARNS` if it guards a warning, and None if it guards neither.
     """
     conditions, truth = [wanted.condition], wanted.truth
     parent = source.parents.get(node)
@@ -195,8 +221,25 @@ def deciding(source: SourceTree, node: ast.AST, wanted: Wanted) -> tuple[Wanted,
         return found, "" if truth else "AssertionError" if isinstance(parent, ast.Assert) else "Exception"
     if isinstance(parent, ast.If) and parent.test is node:
         taken, other = (parent.body, parent.orelse) if truth else (parent.orelse, parent.body)
-        return found, raised_by(taken) or ("" if raised_by(other) else None)
+        if raised_by(taken) or raised_by(other):
+            return found, raised_by(taken)
+        if any(isinstance(each, ast.Expr) and _is_warning(each.value) for each in parent.body):
+            return found, WARNS
     return found, None
+
+
+def _is_warning(node: ast.expr) -> bool:
+    return isinstance(node, ast.Call) and "warn" in words(last_name(node))
+
+
+def around(source: SourceTree, node: ast.AST) -> Iterator[ast.expr]:
+    """The conditions of the `if` statements in whose first branch a node stands."""
+    for parent in source.ancestors(node):
+        if isinstance(parent, FunctionNode):
+            return
+        if isinstance(parent, ast.If) and node in parent.body:
+            yield parent.test
+        node = parent
 
 
 def is_check(call: ast.Call) -> bool:

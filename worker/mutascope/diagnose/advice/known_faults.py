@@ -3,7 +3,7 @@
 import ast
 import re
 
-from mutascope.diagnose.advice.conditions import number
+from mutascope.diagnose.advice.conditions import lost_member, number
 from mutascope.diagnose.advice.followed_edit import FollowedEdit
 from mutascope.syntax import unparse
 from mutascope.syntax.queries import last_name
@@ -36,6 +36,10 @@ _BY_OPERATOR = {
         "with float16, bfloat16 and integer inputs",
         "check the result's dtype, and its values against those for float32",
     ),
+    "drop-cast": (
+        "with float64, float16 and integer inputs, also mixed",
+        "check the result's dtype and values",
+    ),
     "drop-training-guard": _EVALUATION,
     "drop-eval": _EVALUATION,
     "drop-generator": (
@@ -60,7 +64,7 @@ _BY_OPERATOR = {
 }
 _BY_DECORATOR = {
     "no_grad|inference_mode": _NO_GRAPH,
-    "property": ("by reading it as an attribute", ""),
+    "property": ("", ""),
     "cache": ("twice with the same arguments", "check that both calls return the same object"),
     "staticmethod|classmethod": ("both on the class and on an instance", ""),
     "abstract": (
@@ -85,6 +89,9 @@ def known_step(edit: FollowedEdit) -> str:
         return writer.call(
             *next((how for name, how in _BY_DECORATOR.items() if re.search(name, edit.old_text)), general)
         )
+    handler = edit.site.source.parents.get(edit.site.old)
+    if isinstance(handler, ast.ExceptHandler) and (lost := lost_member(edit.site.old, edit.site.new)):
+        return writer.call(f"so that `{unparse(lost)}` is raised in the `try` before line {handler.lineno}")
     if found and found["aspect"] == "requires_grad":
         return writer.call(*_GRADIENTS)
     return epsilon_step(edit) if found else ""

@@ -86,6 +86,12 @@ def weak_input_step(edit: FollowedEdit) -> str:
 def _differing_inputs(edit: FollowedEdit) -> str:
     """Describes the inputs on which the edit matters, in the most general way."""
     old, new, writer = edit.site.old, edit.site.new, edit.writer
+    is_none = isinstance(new, ast.Constant) and new.value is None
+    if is_none and isinstance(edit.site.source.parents.get(old), ast.Return):
+        return f"so that line {edit.line} returns a value other than None"
+    if isinstance(new, ast.Pass) and isinstance(edit.target, ast.Attribute | ast.Subscript):
+        what = "its target" if edit.mentions_locals(unparse(edit.target)) else edit.name
+        return f"when {what} holds another value than line {edit.line} gives it, as after other calls"
     if isinstance(old, ast.expr) and isinstance(new, ast.expr):
         one, other = writer.inputs.rewritten(old), writer.inputs.rewritten(new)
         if one and other and unparse(one) != unparse(other) and len(unparse(one)) <= _LONGEST:
@@ -99,7 +105,7 @@ def _differing_inputs(edit: FollowedEdit) -> str:
             else ""
         )
         what = f"`{called}`" if called and not edit.mentions_locals(called) else "the code"
-        if isinstance(new, ast.Constant) and new.value is None:
+        if is_none:
             return f"with {values} for which the value at line {edit.line} is not None"
         return f"with {values} for which {what} at line {edit.line} makes a difference"
     return f"with {values} for which it matters that line {edit.line} has `{before}` and not `{after}`"

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from mutascope.diagnose.advice.caller_inputs import CallerInputs, default_of, own_attribute, scope_of
-from mutascope.diagnose.advice.conditions import Wanted, all_of, number, simplified, terms_of
+from mutascope.diagnose.advice.conditions import WARNS, Wanted, all_of, around, number, simplified, terms_of
 from mutascope.diagnose.edit_site import SourceTree
 from mutascope.syntax import unparse
-from mutascope.syntax.queries import DefinitionNode, constant
+from mutascope.syntax.queries import DefinitionNode, constant, last_name
 
 _MOST_INPUTS = 4
+_PROPERTIES = ("property", "cached_property")
 #: Conditions that hold only in a group of several processes.
 _SEVERAL_RANKS = re.compile(
     r"(world_size|num_replicas|num_processes)(\(\))? (> 1|!= 1|>= 2|== 2)"
@@ -53,6 +54,8 @@ class StepWriter:
         elif len(self.inputs.functions) > 1:
             outer = self.name.removesuffix(f".{self.function.name}")
             start = f"Use `{outer}` in {path} so that its inner function `{self.function.name}` is called"
+        elif any(last_name(each) in _PROPERTIES for each in self.function.decorator_list):
+            start = f"Read the attribute `{self.name}` in {path}"
         else:
             start = f"{'Create' if self.function.name == '__init__' else 'Call'} `{self.name}` in {path}"
         return f"{start} {how}".rstrip() + f", and {check or self._comparison()}."
@@ -75,10 +78,22 @@ class StepWriter:
         checks = {
             None: "",
             "": "check that it raises no error",
+            WARNS: "check with `pytest.warns` or `recwarn` whether it warns",
             "Exception": "expect the error with `pytest.raises`",
         }
         check = checks.get(error, f"expect `{error}` with `pytest.raises`")
-        return self.call(", ".join(filter(None, (self.phrase(wanted), also))), check)
+        how = self.phrase([*self._on_same_inputs(wanted), *wanted])
+        return self.call(", ".join(filter(None, (how, also))), check)
+
+    def _on_same_inputs(self, wanted: Sequence[Wanted]) -> list[Wanted]:
+        """Tests meet the conditions around the node today. They may no longer when these inputs change."""
+        changed = {name for each in wanted for name in self.inputs.behind(each.condition)}
+        return [
+            Wanted(each, "")
+            for each in around(self.source, self.node)
+            if self.inputs.rewritten(each) and changed.intersection(self.inputs.behind(each))
+            if all(each is not other.condition for other in self._way)
+        ]
 
     def phrase(self, wanted: Sequence[Wanted]) -> str:
         phrases, conditions, clauses, behind = [], [], [], []

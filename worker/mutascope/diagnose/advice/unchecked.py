@@ -60,6 +60,8 @@ def _only_checked(found: Difference, checks: list[str]) -> list[str]:
 def step_for(edit: FollowedEdit, found: Difference) -> str:
     variable, path, callee = found["variable"], found["path"], found["call"].partition("(")[0]
     start = f"In {found['test']},"
+    if found.get("is_indirect"):
+        start = f"Call `{callee}` directly, with the inputs that it gets in {found['test']}, and"
     if variable == RAISES:
         return f"{start} check the type and the message of the error that `{callee}` raises."
     if variable == OUTPUT:

@@ -280,9 +280,8 @@ class Follower(hooks.Hooks):
                     self._entry = None
                     if frame.f_code.co_name != "<module>":
                         outcome[FILES] = self._files.take()
-                        self._note(
-                            Place("test", call[0], kind), outcome, lambda: self._globals() | passed, call
-                        )
+                        place = Place("test", call[0], kind, is_indirect=_is_indirect(frame, given))
+                        self._note(place, outcome, lambda: self._globals() | passed, call)
             return on_event
 
         return on_event
@@ -320,6 +319,16 @@ def _name(code: CodeType, given: dict[str, Any]) -> str:
         return code.co_name
     owner = type(given["self"]).__name__
     return owner if code.co_name == "__init__" else f"{owner}.{code.co_name}"
+
+
+def _is_indirect(frame: FrameType, given: dict[str, Any]) -> bool:
+    """Whether a method of another object stands between a method and the project's code that led to it."""
+    caller = frame.f_back if "self" in given else None
+    while caller and project_path(caller.f_code.co_filename) is None:
+        if caller.f_code.co_varnames[:1] == ("self",) and caller.f_locals.get("self") is not given["self"]:
+            return True
+        caller = caller.f_back
+    return False
 
 
 def _has_raised(frame: FrameType) -> bool:

@@ -31,6 +31,8 @@ class Place(NamedTuple):
     kind: str
     #: JAX delivers the values under its transformations later, so they have an order of their own.
     is_deferred: bool = False
+    #: A library's object has made the call, as `nn.Sequential` does, so the test may not get its result.
+    is_indirect: bool = False
 
 
 #: The parts of each variable, and of `VALUE`, at one moment.
@@ -163,6 +165,7 @@ class Comparison:
 
     def _placed(self, place: Place, name: str, path: str, found: Difference) -> Difference:
         where: Difference = {"level": place.level, "place": place.name, "kind": place.kind}
+        where["is_indirect"] = place.is_indirect
         return found | where | {"variable": name, "path": self._known.in_path(path)}
 
     def _note_varying(self, place: Place) -> None:
@@ -194,7 +197,7 @@ def _times(count: int) -> str:
 def clarity(found: Difference) -> tuple[bool, bool, bool, bool, int]:
     """A sort key for differences: the larger it is, the easier a test can check for the difference."""
     name = found["variable"] + found["path"]
-    is_outcome = found["variable"] in (VALUE, RAISES)
+    is_outcome = found["variable"] in (VALUE, RAISES) and not found.get("is_indirect")
     return (
         not is_private(name),
         not found.get("is_tiny"),
