@@ -59,9 +59,10 @@ def _only_checked(found: Difference, checks: list[str]) -> list[str]:
 
 def step_for(edit: FollowedEdit, found: Difference) -> str:
     variable, path, callee = found["variable"], found["path"], found["call"].partition("(")[0]
-    start = f"In {found['test']},"
+    test = without_parameters(found["test"])  # one new check serves all of a test's cases
+    start = f"In {test},"
     if found.get("is_indirect"):
-        start = f"Call `{callee}` directly, with the inputs that it gets in {found['test']}, and"
+        start = f"Call `{callee}` directly, with the inputs that it gets in {test}, and"
     if variable == RAISES:
         return f"{start} check the type and the message of the error that `{callee}` raises."
     if variable == OUTPUT:
@@ -81,7 +82,7 @@ def step_for(edit: FollowedEdit, found: Difference) -> str:
     elif variable == VALUE:
         what = f"`{callee}(){path}`" if path else f"the result of `{callee}`"
     elif found["kind"] == "variables":
-        is_own = without_parameters(found["test"]).endswith(f"::{found['place']}")
+        is_own = test.endswith(f"::{found['place']}")
         what = f"the last value of `{variable}{path}`" + ("" if is_own else f" in `{found['place']}`")
     elif variable == "self":
         what = f"the object's `{path.lstrip('.')}` after the call of `{callee}`"
