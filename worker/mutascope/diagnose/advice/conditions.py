@@ -164,7 +164,8 @@ def _of_comparisons(old: ast.Compare, new: ast.Compare) -> Wanted | None:
         if type(after) is _OPPOSITES[kind]:
             return with_truth(old, True)
         if kind is not type(after):
-            words = f"both sides of the comparison at line {old.lineno} are equal"
+            sign = unparse(ast.Compare(ast.Name(""), [before], [ast.Name("")])).strip()
+            words = f"both sides of `{sign}` at line {old.lineno} are equal"
             return Wanted(equal(left, right), words, kind in (ast.LtE, ast.GtE, ast.Eq))
         for side in (0, 1):
             if unparse(olds[at + side]) != unparse(news[at + side]):

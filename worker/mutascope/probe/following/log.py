@@ -9,7 +9,7 @@ from typing import Callable, NamedTuple
 from ..follow_protocol import VARIES, Difference, Level, SiteSummary
 from .differences import changed_paths, difference, is_private, is_same, shown
 from .known_words import KnownWords
-from .parts import ARRAY, NUMBER, OPAQUE, TEXT, TRACED, Part, Parts
+from .parts import ARRAY, MOST_PARTS, NUMBER, OPAQUE, TEXT, TRACED, Part, Parts
 
 #: One place is observed at most this often in one test.
 MOST_OBSERVATIONS = 5000
@@ -87,11 +87,13 @@ class Recording:
 
 
 def _unreadable(observation: Observation) -> str:
-    """The obstacle, if one of the values cannot be compared at all."""
-    roots = (parts[""] for parts in observation.values() if "" in parts)
-    return next(
-        (f"it involves {each.key}, which cannot be compared" for each in roots if each.kind == OPAQUE), ""
-    )
+    """The obstacle, if one of the values cannot be compared, or only in part."""
+    for parts in observation.values():
+        if "" in parts and parts[""].kind == OPAQUE:
+            return f"it involves {parts[''].key}, which cannot be compared"
+        if len(parts) >= MOST_PARTS:
+            return f"it involves a value of which only the first {MOST_PARTS:,} parts are compared"
+    return ""
 
 
 def _is_traced_only_once(one: Part | None, other: Part | None) -> bool:
