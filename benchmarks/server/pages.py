@@ -53,7 +53,8 @@ def addresses(client: httpx.Client, name: str, runs: list[int]) -> list[dict[str
     """Returns the values for the placeholders in the pages' URLs, for each of the last runs."""
     found: list[dict[str, object]] = []
     for base, run in list(pairwise(runs))[-VISITS:]:
-        query = {"path": LARGE, "status": "Survived", "per_page": "1"}
+        # The first survivor is triaged, so its pages show less.
+        query = {"path": LARGE, "status": "Survived", "per_page": "1", "page": "2"}
         (mutant,) = client.get(f"/api/v1/runs/{run}/mutants", params=query).json()["items"]
         found.append({"name": name, "run": run, "base": base, "id": mutant["id"], "group": mutant["group"]})
     return found[::-1]

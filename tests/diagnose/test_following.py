@@ -447,6 +447,20 @@ OMITTED = {
         import math
         import warnings
 
+        LEAST = 1.0
+
+
+        def at_least(x):
+            return max(x, LEAST)
+
+
+        def pairs(left, right):
+            return list(zip(left, right, strict=True))
+
+
+        def share(count, part=0.2):
+            return int(count * part)
+
 
         def sign(x):
             if x < 10:
@@ -493,6 +507,7 @@ OMITTED = {
         def test_all():
             assert has_room(1, True) == 1 and has_room(0, True) == 0
             assert sign(1) and is_sequence([]) and is_constant(math.pi) and item({}, 1) == 0
+            assert at_least(5) == 5 and pairs([1], [2]) == [(1, 2)] and share(0.5) == 0
             counter = Counter()
             counter.total = 0
             counter.reset()
@@ -507,6 +522,9 @@ def test_the_step_for_an_omission_names_the_case_that_was_left_out(project):
         "Call `has_room` in pkg/core.py with a value of `is_open` that is false or empty and with inputs for "
         "which `size > 0`",
         "Call `sign` in pkg/core.py with `x=0` and with inputs for which `x < 10`, and check with `pytest.w",
+        "Call `pairs` in pkg/core.py with values of `left` and `right` for which the `zip` at line",
+        "Call `at_least` in pkg/core.py with values of `x` for which line 4 decides the result of `max`",
+        "Call `share` in pkg/core.py with values of `count` for which line",
         "Call `is_sequence` in pkg/core.py with inputs for which `isinstance(value, tuple)`",
         "Call `is_constant` in pkg/core.py with inputs for which `value == math.e`",
         "Call `item` in pkg/core.py so that `IndexError` is raised in the `try`",
@@ -514,6 +532,8 @@ def test_the_step_for_an_omission_names_the_case_that_was_left_out(project):
         "Read the attribute `Counter.label` in pkg/core.py so that line",
     ):
         assert any(step.startswith(wanted) for step in steps), (wanted, set(steps))
+    ((_, unfollowed),) = project.run("--mode=plain", "--mutate=pkg/core.py:4").mutants()
+    assert "inputs whose results depend on the exact value of `LEAST`" in unfollowed.next_step
 
 
 THROUGH_A_LIBRARY = {
@@ -774,5 +794,6 @@ def test_shared_fixtures_make_no_difference_and_mutants_that_share_a_run_are_tol
     }
     assert {cause for (line, _), cause in causes.items() if line in (2, 8, 10)} == {"same-value"}
     late = survivor(report, "limited", ">")
-    assert late.cause == "unchecked" and "test_limited[7]" in late.next_step
+    assert late.cause == "unchecked" and "test_limited[7]" in late.evidence["summary"]
+    assert "::test_limited, compare" in late.next_step
     assert survivor(report, "limited", "51").evidence["followed"] == {"tests": 4, "of": 4}

@@ -88,7 +88,7 @@ def test_all_that_the_filters_leave_are_marked_and_leave_the_next_steps(api):
     home = words(api.client.get("/projects/demo"))
     assert "Assert on clip" in home and "Assert on scale" not in home and "Adjusted score" in home
     results = api.get("/runs/1/exports/sarif")["runs"][0]["results"]
-    assert len(results) == len(survivors(report, "clip"))
+    assert sum(each["ruleId"].startswith("mutant/") for each in results) == len(survivors(report, "clip"))
 
 
 @ON_SQLITE

@@ -55,6 +55,10 @@ def _loss(edit: FollowedEdit, found: Difference) -> Advice:
     return _loss_in_source(edit) or Advice("all that the tests could see was the same", step)
 
 
+def _writer_at(edit: FollowedEdit, node: ast.AST) -> StepWriter:
+    return StepWriter(edit.site.source, node, left_out=edit.site.parameter)
+
+
 def _with_default(edit: FollowedEdit, how: str) -> str:
     return f"{how}, leaving out `{edit.site.parameter}`" if edit.site.parameter else how
 
@@ -68,13 +72,13 @@ def _loss_in_source(edit: FollowedEdit) -> Advice | None:
         return None
     for use in flow.unreached:
         if way := conditions.leading_to(source, use, edit.ran):
-            writer = StepWriter(source, use)
+            writer = _writer_at(edit, use)
             step = writer.call(_with_default(edit, writer.phrase(way)))
             return Advice(f"no test runs line {line_of(use)}, which reads it", step)
     if flow.comparisons:
         return _only_compared(edit, flow.comparisons[0], is_alone=not flow.limits)
     if flow.limits:
-        limit, writer = flow.limits[0], StepWriter(source, flow.limits[0])
+        limit, writer = flow.limits[0], _writer_at(edit, flow.limits[0])
         what = f"`{last_name(limit)}` at line {limit.lineno}"
         how = f"with {writer.values_behind(limit)} for which line {edit.line} decides the result of {what}"
         if limit.lineno == edit.line:
@@ -86,7 +90,7 @@ def _loss_in_source(edit: FollowedEdit) -> Advice | None:
 
 def _only_compared(edit: FollowedEdit, comparison: ast.Compare, is_alone: bool) -> Advice:
     source, left, right = edit.site.source, comparison.left, comparison.comparators[0]
-    writer, line = StepWriter(source, comparison), comparison.lineno
+    writer, line = _writer_at(edit, comparison), comparison.lineno
     sides = writer.inputs.rewritten(left), writer.inputs.rewritten(right)
     if not isinstance(comparison.ops[0], ast.Lt | ast.LtE | ast.Gt | ast.GtE):
         how = f"with {writer.values_behind(comparison)} for each outcome of the comparison at line {line}"

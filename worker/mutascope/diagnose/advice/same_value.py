@@ -92,7 +92,9 @@ def _differing_inputs(edit: FollowedEdit) -> str:
     if isinstance(new, ast.Pass) and isinstance(edit.target, ast.Attribute | ast.Subscript):
         what = "its target" if edit.mentions_locals(unparse(edit.target)) else edit.name
         return f"when {what} holds another value than line {edit.line} gives it, as after other calls"
-    if isinstance(old, ast.expr) and isinstance(new, ast.expr):
+    if writer.function is None and isinstance(edit.target, ast.Name):
+        return f"with inputs whose results depend on the exact value of {edit.name}"
+    if isinstance(old, ast.expr) and isinstance(new, ast.expr) and not isinstance(old, ast.Constant):
         one, other = writer.inputs.rewritten(old), writer.inputs.rewritten(new)
         if one and other and unparse(one) != unparse(other) and len(unparse(one)) <= _LONGEST:
             return f"with inputs for which `{unparse(one)}` differs from `{unparse(other)}`"

@@ -35,9 +35,11 @@ def listed(items: Sequence[str]) -> str:
 class StepWriter:
     """Writes the steps for a test of the code at one node."""
 
-    def __init__(self, source: SourceTree, node: ast.AST, way: Sequence[Wanted] = ()) -> None:
-        """`way` has the conditions that any test must meet to get to the node."""
-        self._way = way
+    def __init__(
+        self, source: SourceTree, node: ast.AST, way: Sequence[Wanted] = (), left_out: str = ""
+    ) -> None:
+        """`way` has the conditions that lead to the node. `left_out` is a parameter that a test must omit."""
+        self._way, self._left_out = way, left_out
         self.source, self.node, self.inputs = source, node, CallerInputs(source, node)
         around = [each for each in (node, *source.ancestors(node)) if isinstance(each, DefinitionNode)]
         names = [each.name for each in reversed(around) if each.name != "__init__"]
@@ -115,7 +117,8 @@ class StepWriter:
 
     def values_behind(self, *nodes: ast.AST) -> str:
         """Names the inputs on which these nodes depend, as in "values of `a` and `b`"."""
-        names = list(dict.fromkeys(name for node in nodes for name in self.inputs.behind(node)))
+        behind = dict.fromkeys(name for node in nodes for name in self.inputs.behind(node))
+        names = [name for name in behind if name != self._left_out]
         return f"values of {listed([f'`{each}`' for each in names[:_MOST_INPUTS]])}" if names else "inputs"
 
     def without_defaults(self) -> str:
