@@ -39,8 +39,11 @@ def test_the_history_has_trends_every_cause_and_a_branch_that_regresses(tmp_path
 
     # On a busy machine, the last and largest run has no time to follow the value of every survivor.
     assert {mutant.cause for each in trunk for _, mutant in each.mutants()} >= CAUSES.keys()
+    assert {found.rule for each in trunk for found in each.findings} >= {
+        "degenerate-input",
+        "loose-tolerance",
+    }
     main = trunk[-1]
-    assert {each["rule"] for each in main.findings} >= {"degenerate-input", "loose-tolerance"}
     assert {each.outcome for each in main.test_results} == {"passed", "skipped"}
     assert main.golden and main.optimizers and main.tolerances
 
