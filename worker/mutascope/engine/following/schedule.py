@@ -22,8 +22,10 @@ _SHARE = 0.09
 #: A short run would get nothing from that. So it may always take these seconds, and the time of a first look
 #: at these many survivors, up to the last number of seconds.
 _LEAST_SECONDS, _LEAST_LOOKS, _MOST_FOR_LOOKS = 5.0, 20, 40.0
-#: The original is recorded twice, and a test takes about twice as long then. That gets half of the time.
-_RECORDED_SHARE = 1 / 8
+#: A test takes about this many times as long while it is watched.
+_SLOWDOWN = 2
+#: The original is recorded twice, which gets half of the time.
+_RECORDED_SHARE = 1 / (4 * _SLOWDOWN)
 #: A first look takes tests for these seconds, or for as long as these many starts of a process.
 _FIRST_SECONDS, _FIRST_STARTS = 0.05, 2
 #: At most this many mutants share a run, so that all slots have work.
@@ -74,9 +76,9 @@ class _Schedule:
     def run(self) -> None:
         groups = self._affordable(self._groups(self._survivors))
         self._record(groups)
-        self._in_batches(groups, _is_likely_the_same)
+        self._in_batches(groups, lambda each: self._quick_tests(each) if _is_likely_the_same(each) else [])
         self._each_alone(groups, lambda each: not each.is_known_to_reach, self._first_seconds)
-        self._in_batches(groups, lambda each: each.trail["followed"] > 0)
+        self._in_batches(groups, lambda each: each.pending if each.trail["followed"] else [])
         self._each_alone(groups, lambda each: not each.is_known_to_reach, float("inf"))
         self._each_alone(groups, lambda each: each.is_known_to_reach, self._first_seconds)
 
@@ -156,24 +158,31 @@ class _Schedule:
 
     def _first_of(self, group: Group, tests: Sequence[Test], seconds: float) -> list[Test]:
         """As many of the tests as take `seconds`, but at least one if the time that is left allows it."""
-        left, earlier = self._seconds_left(), seconds_of(group.to_run(tests[:1])[:-1])
+        left, earlier = self._seconds_left() / _SLOWDOWN, seconds_of(group.to_run(tests[:1])[:-1])
         totals = itertools.accumulate(test.seconds for test in tests)
         pairs = enumerate(zip(tests, totals, strict=True))
         return [
             test for at, (test, total) in pairs if earlier + total <= left and (total <= seconds or not at)
         ]
 
-    def _in_batches(self, groups: list[Group], is_wanted: Callable[[Survivor], bool]) -> None:
-        chosen = ((group, filter(is_wanted, filter(_may_share_a_run, group.survivors))) for group in groups)
-        batches = [(group, batch) for group, survivors in chosen for batch in _batches(survivors)]
-        self._pool.each(batches, lambda slot, pair: self._together(slot, *pair))
+    def _quick_tests(self, survivor: Survivor) -> list[Test]:
+        """The tests for a first look in a batch. A slow one would take the time of the other survivors."""
+        quick = [test for test in survivor.pending if test.seconds <= self._first_seconds]
+        return quick if quick or survivor.trail["followed"] else survivor.pending[:1]
 
-    def _together(self, slot: Slot, group: Group, batch: list[Survivor]) -> None:
-        while len(batch := [each for each in batch if each.pending]) > 1:
-            tests = sorted({test for each in batch for test in each.pending}, key=lambda test: test.rank)
-            if not (tests := self._first_of(group, tests, float("inf"))):
-                return
-            batch = self._runs.compare_together(slot, group, batch, tests)
+    def _in_batches(self, groups: list[Group], tests_of: Callable[[Survivor], list[Test]]) -> None:
+        def compare(slot: Slot, pair: tuple[Group, list[Survivor]]) -> None:
+            group, batch = pair
+            while len(batch := list(filter(tests_of, batch))) > 1:
+                tests = sorted(
+                    {test for each in batch for test in tests_of(each)}, key=lambda test: test.rank
+                )
+                if not (tests := self._first_of(group, tests, float("inf"))):
+                    return
+                batch = self._runs.compare_together(slot, group, batch, tests)
+
+        chosen = ((group, filter(tests_of, filter(_may_share_a_run, group.survivors))) for group in groups)
+        self._pool.each([(group, batch) for group, own in chosen for batch in _batches(own)], compare)
 
 
 def _batches(survivors: Iterable[Survivor]) -> list[list[Survivor]]:
