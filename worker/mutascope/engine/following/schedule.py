@@ -21,7 +21,7 @@ from mutascope.engine.model.suite import Mode, Suite, Test, TestTrace
 _SHARE = 0.09
 #: A short run would get nothing from that. So it may always take these seconds, and the time of a first look
 #: at these many survivors, up to the last number of seconds.
-_LEAST_SECONDS, _LEAST_LOOKS, _MOST_FOR_LOOKS = 5.0, 20, 40.0
+_LEAST_SECONDS, _LEAST_LOOKS, _MOST_FOR_LOOKS = 4.0, 20, 40.0
 #: A test takes about this many times as long while it is watched.
 _SLOWDOWN = 2
 #: The original is recorded twice, which gets half of the time.
