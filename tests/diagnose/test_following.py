@@ -382,6 +382,10 @@ INDIRECT = {
             return x / 3
 
 
+        def public(state):
+            return {key: value for key, value in state.items() if key != "cache"}
+
+
         def table(names):
             return [*names, 7]
 
@@ -412,7 +416,7 @@ INDIRECT = {
         def test_others():
             assert callable(core.adder(1)) and len(list(core.squares(3))) == 3 and core.lazily([1, 2])
             assert core.shrink(20, True) and core.busy() and core.Box().size
-            assert core.table("x" * 4000)
+            assert core.table("x" * 4000) and core.public({"cache": 1, "step": 2})
 
 
         @core.wrapped
@@ -433,6 +437,7 @@ def test_changes_that_reach_a_test_indirectly_get_steps_without_internals(projec
         ("lazily", "2", "a map, which cannot be compared", "`values`"),
         ("busy", "5501", "over 5,000 times", "Call `busy`"),
         ("table", "8", "only the first 3,000 parts are compared", "`table`"),
+        ("public", '"XXcache"', "was 1 instead of missing", "check that `public()['cache']` does not exist"),
         ("third", "4", "`third()` was 0.75 instead of 1", "the result of `third`"),
         ("Box.size", "", "Without `@property`, `Box.size` did not run", "Read the attribute `Box.size`"),
     ):

@@ -90,6 +90,8 @@ def step_for(edit: FollowedEdit, found: Difference) -> str:
         what = f"`{variable}{path}` after the call of `{callee}`"
     if closure:
         return f"{start} call {what}, and compare what it returns with a known value."
+    if found["original"] == "missing":
+        return f"{start} check that {what} does not exist."
     if found["aspect"] != "value":
         return f"{start} check the `{found['aspect']}` of {what}."
     closely = ", in float64 and with a relative tolerance of 1e-9" if found.get("is_tiny") else ""
