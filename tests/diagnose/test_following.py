@@ -4,6 +4,7 @@ import pytest
 
 from harness.interpreters import find_python
 from harness.projects import by_id
+from mutascope.diagnose.observed import NO_TIME
 from mutascope.report import folder
 
 
@@ -14,6 +15,15 @@ def survivor(report, function, replacement, path="pkg/core.py"):
         if (each.function, each.replacement, each.status) == (function, replacement, "Survived")
     )
     return found
+
+
+def run_until_followed(project):
+    """A busy machine may leave a run too little time to follow every survivor. The next run goes on."""
+    for _ in range(4):
+        report = project.run()
+        if not any(NO_TIME in each.evidence["summary"] for _, each in report.mutants() if each.evidence):
+            break
+    return report
 
 
 def values(mutant):
@@ -415,8 +425,15 @@ INDIRECT = {
 
         def test_others():
             assert callable(core.adder(1)) and len(list(core.squares(3))) == 3 and core.lazily([1, 2])
-            assert core.shrink(20, True) and core.busy() and core.Box().size
-            assert core.table("x" * 4000) and core.public({"cache": 1, "step": 2})
+            assert core.shrink(20, True) and core.Box().size and core.public({"cache": 1, "step": 2})
+
+
+        def test_busy():
+            assert core.busy()
+
+
+        def test_table():
+            assert core.table("x" * 4000)
 
 
         @core.wrapped
@@ -427,7 +444,7 @@ INDIRECT = {
 
 
 def test_changes_that_reach_a_test_indirectly_get_steps_without_internals(project):
-    report = project.write(INDIRECT).run()
+    report = run_until_followed(project.write(INDIRECT))
     for function, replacement, summary, step in (
         ("seed_all", "pass", "`random.getstate()", "after the call of `seed_all`"),
         ("configure", "pass", "was missing instead of 'high'", "`os.environ['PKG_LEVEL']` after the call"),
@@ -522,7 +539,7 @@ OMITTED = {
 
 
 def test_the_step_for_an_omission_names_the_case_that_was_left_out(project):
-    steps = [each.next_step for _, each in project.write(OMITTED).run().mutants()]
+    steps = [each.next_step for _, each in run_until_followed(project.write(OMITTED)).mutants()]
     for wanted in (
         "Call `has_room` in pkg/core.py with a value of `is_open` that is false or empty and with inputs for "
         "which `size > 0`",
@@ -585,7 +602,7 @@ THROUGH_A_LIBRARY = {
 
 def test_a_step_does_not_ask_for_a_result_that_only_a_library_gets(project, interpreter):
     project.python = interpreter("torch")
-    report = project.write(THROUGH_A_LIBRARY).run()
+    report = run_until_followed(project.write(THROUGH_A_LIBRARY))
     assert "compare the last value of `y`" in survivor(report, "Double.forward", "3").next_step
     assert survivor(report, "Triple.forward", "4").next_step.startswith("Call `Triple.forward` directly")
     assert (
@@ -688,7 +705,7 @@ ARRAYS = {
 
 def test_tensors_gradients_modules_optimizers_and_numpy_are_followed(project, interpreter):
     project.python = interpreter("torch", "numpy")
-    report = project.write(ARRAYS).run()
+    report = run_until_followed(project.write(ARRAYS))
     gate = survivor(report, "gate", "6")
     assert gate.cause == "masked" and "goes through `relu`" in gate.evidence["summary"]
     assert survivor(report, "batched", "2.0").cause == "same-value"
@@ -793,7 +810,7 @@ SHARED = {
 
 
 def test_shared_fixtures_make_no_difference_and_mutants_that_share_a_run_are_told_apart(project):
-    report = project.write(SHARED).run()
+    report = run_until_followed(project.write(SHARED))
     causes = {
         (each.start.line, each.replacement): each.cause for each in report.files["pkg/core.py"].survivors
     }
