@@ -20,7 +20,7 @@ _ORDERINGS: dict[type[ast.cmpop], Callable[[Any, Any], bool]] = {
 _NEUTRAL = {ast.Add: 0, ast.Sub: 0, ast.Mult: 1, ast.Div: 1, ast.FloorDiv: 1, ast.Pow: 1}
 _CHECKING = frozenset(("check", "validate", "verify", "assert", "require", "ensure"))
 _JUMPS = (ast.Return, ast.Raise, ast.Continue, ast.Break)
-#: Stands in the place of an exception's name for a condition that decides about a warning.
+#: `deciding` returns this instead of an exception's name when the condition guards a warning.
 WARNS = "a warning"
 
 
@@ -233,7 +233,7 @@ def _is_warning(node: ast.expr) -> bool:
     return isinstance(node, ast.Call) and "warn" in words(last_name(node))
 
 
-def around(source: SourceTree, node: ast.AST) -> Iterator[ast.expr]:
+def enclosing_conditions(source: SourceTree, node: ast.AST) -> Iterator[ast.expr]:
     """The conditions of the `if` statements in whose first branch a node stands."""
     for parent in source.ancestors(node):
         if isinstance(parent, FunctionNode):

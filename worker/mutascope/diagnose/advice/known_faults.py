@@ -92,7 +92,7 @@ def known_step(edit: FollowedEdit) -> str:
     handler = edit.site.source.parents.get(edit.site.old)
     if isinstance(handler, ast.ExceptHandler) and (lost := lost_member(edit.site.old, edit.site.new)):
         return writer.call(f"so that `{unparse(lost)}` is raised in the `try` before line {handler.lineno}")
-    if _loosens_zip(edit):
+    if _drops_strict_from_zip(edit):
         how = f"with {writer.values_behind(edit.site.old)} for which the `zip` at line {edit.line} gets"
         return writer.call(f"{how} sequences of unequal length", "expect `ValueError` with `pytest.raises`")
     if found and found["aspect"] == "requires_grad":
@@ -100,7 +100,7 @@ def known_step(edit: FollowedEdit) -> str:
     return epsilon_step(edit) if found else ""
 
 
-def _loosens_zip(edit: FollowedEdit) -> bool:
+def _drops_strict_from_zip(edit: FollowedEdit) -> bool:
     old, new = edit.site.old, edit.site.new
     is_zip = isinstance(old, ast.Call) and last_name(old) == "zip"
     return is_zip and new is not None and "strict=True" in unparse(old) and "strict=True" not in unparse(new)

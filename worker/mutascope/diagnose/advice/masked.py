@@ -99,9 +99,8 @@ def _only_compared(edit: FollowedEdit, comparison: ast.Compare, is_alone: bool) 
     else:
         how = f"with {writer.values_behind(comparison)} for which both sides at line {line} are about equal"
     _, error = conditions.deciding(source, comparison, conditions.with_truth(comparison, True))
-    check = {None: "", conditions.WARNS: "check which of them warn"}.get(
-        error, "check which of them raise an error"
-    )
+    outcome = "warn" if error == conditions.WARNS else "raise an error"
+    check = "" if error is None else f"check which of them {outcome}"
     reason = f"it is {'only' if is_alone else 'then'} compared, at line {line}"
     is_sign = 0 in (conditions.number(left), conditions.number(right)) and is_alone and "near" in how
     return Advice(

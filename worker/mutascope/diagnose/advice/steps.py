@@ -6,7 +6,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from mutascope.diagnose.advice.caller_inputs import CallerInputs, default_of, own_attribute, scope_of
-from mutascope.diagnose.advice.conditions import WARNS, Wanted, all_of, around, number, simplified, terms_of
+from mutascope.diagnose.advice.conditions import (
+    WARNS,
+    Wanted,
+    all_of,
+    enclosing_conditions,
+    number,
+    simplified,
+    terms_of,
+)
 from mutascope.diagnose.edit_site import SourceTree
 from mutascope.syntax import unparse
 from mutascope.syntax.queries import DefinitionNode, constant, last_name
@@ -84,15 +92,15 @@ class StepWriter:
             "Exception": "expect the error with `pytest.raises`",
         }
         check = checks.get(error, f"expect `{error}` with `pytest.raises`")
-        how = self.phrase([*self._on_same_inputs(wanted), *wanted])
+        how = self.phrase([*self._conditions_to_keep(wanted), *wanted])
         return self.call(", ".join(filter(None, (how, also))), check)
 
-    def _on_same_inputs(self, wanted: Sequence[Wanted]) -> list[Wanted]:
-        """Tests meet the conditions around the node today. They may no longer when these inputs change."""
+    def _conditions_to_keep(self, wanted: Sequence[Wanted]) -> list[Wanted]:
+        """The enclosing conditions on the inputs that `wanted` changes. A test must still meet them."""
         changed = {name for each in wanted for name in self.inputs.behind(each.condition)}
         return [
             Wanted(each, "")
-            for each in around(self.source, self.node)
+            for each in enclosing_conditions(self.source, self.node)
             if self.inputs.rewritten(each) and changed.intersection(self.inputs.behind(each))
             if all(each is not other.condition for other in self._way)
         ]

@@ -7,7 +7,7 @@ from mutascope.diagnose.advice.known_faults import epsilon_step
 from mutascope.diagnose.advice.steps import Advice, listed
 from mutascope.diagnose.observed import without_parameters
 from mutascope.probe.follow_protocol import Difference
-from mutascope.probe.following.differences import is_private
+from mutascope.probe.following.differences import MISSING, is_private
 from mutascope.probe.following.known_words import HIDDEN
 from mutascope.probe.following.log import FILES, OUTPUT, RAISES, VALUE
 
@@ -90,7 +90,7 @@ def step_for(edit: FollowedEdit, found: Difference) -> str:
         what = f"`{variable}{path}` after the call of `{callee}`"
     if closure:
         return f"{start} call {what}, and compare what it returns with a known value."
-    if found["original"] == "missing":
+    if found["original"] == MISSING:
         return f"{start} check that {what} does not exist."
     if found["aspect"] != "value":
         return f"{start} check the `{found['aspect']}` of {what}."

@@ -14,6 +14,8 @@ from .parts import ARRAY, NUMBER, OPAQUE, PRINTED, TEXT, Part, Parts
 
 #: A change of less than this share of a value is one that ordinary tolerances let pass.
 TINY = 1e-4
+#: How a part is shown that one of the two values does not have.
+MISSING = "missing"
 _WIDTH = 60
 
 
@@ -106,7 +108,7 @@ def _index(position: int, shape: tuple[int, ...]) -> str:
 
 def shown(part: Part | None, known: KnownWords) -> str:
     if part is None:
-        return "missing"
+        return MISSING
     if part.kind == NUMBER:
         return f"{part.key:.6g}" if type(part.key) is float else _whole(part.key)
     if part.kind == TEXT:
