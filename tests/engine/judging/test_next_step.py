@@ -89,7 +89,7 @@ HISTORIES = {
     "survival takes the whole suite": ({}, [PASS, PASS_ALL], [WHOLE, Survived(PASS_ALL, PASS_ALL)]),
     "or a proof": ({"proof": ONLY_A}, [PURE_PASS], [Survived(PURE_PASS, PURE_PASS)]),
     "whose tests stay pure": ({"proof": ONLY_A}, [ran("p")], [WHOLE]),
-    "and have a new process": ({"proof": ONLY_A}, [ran("p", True, is_in_reusable_fork=True)], [WHOLE]),
+    "and have a new process": ({"proof": ONLY_A}, [ran("p", True, had_earlier_jobs=True)], [WHOLE]),
     "plain pytest confirms, and watches nothing": (
         {"final_mode": PLAIN},
         [PASS, PASS_ALL, ran("p", is_whole=True)],

@@ -100,6 +100,7 @@ class SuiteFacts(TypedDict):
     aside: list[str]
     broken: list[str]
     untraced: list[str]
+    libraries: list[str]
     test_code: list[str]
     watched: list[str]
     reference: str | None
@@ -201,6 +202,8 @@ class Trace(TypedDict, total=False):
     reads: list[str]
     missing: list[str]
     route: str
+    late_imports: list[tuple[str, int]]
+    lines_after_imports: Lines
     blind: bool
     blind_cause: BlindCause
     forked: bool
@@ -313,7 +316,7 @@ class RunSummary(TypedDict, total=False):
     variables: list[str]
     sought: list[str]  # paths that were tested for existence
     written: list[str]
-    late_imports: list[tuple[str, int]]
+    libraries: list[str]  # the small libraries that pure tests use; see `state.own_modules`
     has_closing_hooks: bool
     shuts_down_cleanly: bool
     is_cuda_check_faithful: bool

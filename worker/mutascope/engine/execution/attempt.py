@@ -165,7 +165,6 @@ class Attempt:
     has_missed_tests: bool = False
     #: The project's files that any process has opened. None if that is unknown.
     opened: set[str] | None = None
-    is_in_reusable_fork: bool = False
     had_earlier_jobs: bool = False
     #: The fork is still alive, and waits for another job.
     is_idle: bool = False

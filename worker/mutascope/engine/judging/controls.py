@@ -80,7 +80,6 @@ class Controls:
         is_control = "swap" not in options
         options = options | {"reuse_fork": True, "is_control": is_control}
         attempt = slot.attempt(Mode.WARM, self._reused, keys, **options)
-        attempt.is_in_reusable_fork = True
         self._cleared[slot] = keys if is_control and attempt.passed else ()
         return attempt
 

@@ -95,7 +95,9 @@ class Judge:
                 # Leftover state matters if there are other tests that could see it.
                 watch = keys is not None or self._is_part
                 options = self._traced(keys, mutation) | {"watch": watch, "assertions": "compare"}
-                return controls.run(slot, mode, keys, step.may_reuse_fork(plan), **options)
+                if step.stages[0] is plan.proof:  # it needs a new fork, which later mutants may then reuse
+                    slot.end_idle_fork()
+                return controls.run(slot, mode, keys, not step.doubts, **options)
             case steps.Repeat():
                 return controls.run(slot, mode, keys, True, **self._traced(keys, mutation))
             case steps.CheckGpuMemory():

@@ -171,7 +171,7 @@ def _needs_no_repeat(facts: MutantFacts, mode: Mode, attempt: Attempt) -> bool:
 def _proves_survival(facts: MutantFacts, attempt: Attempt) -> bool:
     """Whether the tests that have not run cannot tell this mutant from the original."""
     proof = facts.plan.proof
-    if proof is None or attempt.is_in_reusable_fork or attempt.newly_skipped(facts.suite):
+    if proof is None or attempt.had_earlier_jobs or attempt.newly_skipped(facts.suite):
         return False
     results = {result.key: result for result in attempt.results}
     return all(test.key in results and (not test.is_pure or results[test.key].is_pure) for test in proof)

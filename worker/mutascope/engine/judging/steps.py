@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from mutascope.engine.execution.attempt import Attempt
-from mutascope.engine.model.plan import Plan, Selection
+from mutascope.engine.model.plan import Selection
 from mutascope.engine.model.suite import Keys, Mode
 
 
@@ -30,10 +30,6 @@ class TryStage:
     @property
     def keys(self) -> Keys:
         return None if self.stages[0] is None else tuple(test.key for test in self.stages[0])
-
-    def may_reuse_fork(self, plan: Plan) -> bool:
-        """The stage that proves survival needs a new fork, as does a retry after an unconfirmed failure."""
-        return not self.doubts and self.stages[0] is not plan.proof
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 
+from mutascope.engine.model.late_imports import LateImports
 from mutascope.engine.model.suite import Mode, Suite, Test, TestTrace, can_share_a_fork
 from mutascope.mutate.generate import Candidate
 from mutascope.mutate.placement import Placement
@@ -16,7 +17,7 @@ Selection = tuple[Test, ...] | None
 #: A selection that takes at most this many seconds is always worth trying as an early stage.
 _QUICK = 0.05
 #: The cost of tracing tests to show that they stay pure: fixed seconds, and a factor on their duration.
-_PROOF_SECONDS, _PROOF_SLOWDOWN = 0.1, 1.3
+_PROOF_SECONDS, _PROOF_SLOWDOWN = -0.01, 1.0
 
 
 @dataclass(frozen=True)
@@ -85,15 +86,7 @@ class Planner:
         self._plans: dict[tuple[str, Placement], Plan] = {}
         self._needs: dict[tuple[tuple[Test, ...], int], tuple[Selection, Selection]] = {}
         self._impure = {test for test in self._tests if not test.is_pure}
-        late_imports = suite.summary.get("late_imports", ())
-        late = [(path, line) for path, line in late_imports if path not in suite.test_code]
-        #: The tests that run an import inside a function or branch. A fork already has that module, so it
-        #: would hide a mutant that skips the import.
-        self._importers = {
-            test
-            for test, seen in [(None, suite.at_import), *((test, test.seen) for test in self._tests)]
-            if any(line in seen.lines.get(path, ()) for path, line in late)
-        }
+        self._late_imports = LateImports(suite)
 
     def plan(self, candidate: Candidate) -> Plan:
         path, placement = candidate.source.path, candidate.placement
@@ -108,13 +101,19 @@ class Planner:
         nearby = sorted(self._by_file[path] + self._blind, key=lambda test: test.rank)
         in_suite = [test for test in nearby if is_reached(test.seen)]
         if is_reached(self._suite.at_import):
-            return Plan(True, tuple(in_suite or nearby), None, None, self._final_mode(path, [None, *nearby]))
+            return Plan(
+                True,
+                tuple(in_suite or nearby),
+                None,
+                None,
+                self._final_mode(path, is_reached, [None, *nearby]),
+            )
         if not in_suite:
             return Plan(False, (), None if self._needs_all else ())
         # Tests that come before the first one to run the code cannot be affected by the mutant.
         later = (test for test in nearby if test.rank >= in_suite[0].rank)
         reachers = tuple(test for test in later if is_reached(test.seen) or is_reached(test.alone))
-        final_mode = self._final_mode(path, reachers)
+        final_mode = self._final_mode(path, is_reached, reachers)
         if self._needs_all:
             return Plan(False, reachers, None, None, final_mode)
         # A test that runs the code in the suite but not alone needs some earlier test, so keep them all.
@@ -126,11 +125,13 @@ class Planner:
         needed, proof = self._needs[reachers, led_there]
         return Plan(False, reachers, needed, proof if final_mode is Mode.WARM else None, final_mode)
 
-    def _final_mode(self, path: str, reachers: Iterable[Test | None]) -> Mode:
+    def _final_mode(
+        self, path: str, is_reached: Callable[[TestTrace], bool], reachers: Sequence[Test | None]
+    ) -> Mode:
         """The fastest mode that can show survival. Among `reachers`, None stands for the collection."""
         if path in self._suite.plain_files:
             return Mode.PLAIN
-        return Mode.WARM if self._importers.isdisjoint(reachers) else Mode.FRESH
+        return Mode.FRESH if self._late_imports.may_be_skipped(is_reached, reachers) else Mode.WARM
 
     def _proof(self, needed: Selection, reachers: tuple[Test, ...]) -> Selection:
         """The tests whose passing proves survival, or None if that takes the whole suite.

@@ -55,6 +55,10 @@ class TestTrace:
     #: The last parts of the names of the modules that could not be imported.
     missing: tuple[str, ...] = ()
     route: str = ""
+    #: The places in a function or branch that import a third-party module for the first time, and the lines
+    #: that did not run before the last of these imports.
+    late_imports: tuple[tuple[str, int], ...] = ()
+    lines_after_imports: Marks = field(default_factory=dict)
     blind: bool = False
     forked: bool = False
     exclusive: bool = False
@@ -302,6 +306,7 @@ class Suite:
             "order": self.order,
             "aside": list(self.aside),
             "untraced": sorted(self.untraced),
+            "libraries": self.summary.get("libraries", []),
             "exclusive": [key for key, test in self.tests.items() if test.seen.exclusive],
             "exclusive_import": self.at_import.exclusive,
             "hostwide": [key for key, test in self.tests.items() if test.seen.hostwide],

@@ -17,7 +17,6 @@ from ..channel import Channel
 from ..compat import cpython, pytest_internals, torch_internals
 from ..plugins.runner import Runner
 from ..protocol import ProbeJob
-from ..state.leaked_state import LeakedState
 from ..system import open, os
 from . import server
 from .swap import CannotSwap, Swapper
@@ -44,7 +43,7 @@ class WarmServer:
         self._forks = 0
 
     def serve(self, items: list[Any]) -> None:
-        self._runner.leaked_state = LeakedState(self._slot, items)
+        self._runner.watch_state(items)
         gc.freeze()
         self._channel.send({"event": "ready", "pid": os.getpid()})
         # `again` is meant for an idle fork, and gets here only if that died. The `exit` event reports that.

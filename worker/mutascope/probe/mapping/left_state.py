@@ -17,7 +17,7 @@ from ..imports import Spec, after_import, around_execution, find_elsewhere
 from ..protocol import ANY_NAME, SUBPROCESS_LOG, Leftover, LeftoverKind, SlotSetup
 from ..state.descriptions import UNKNOWN, changes_of_value, describe, describe_change, is_memo, overwrites
 from ..state.native_state import WATCHED_LIBRARIES, changed_settings, process_state
-from ..state.purity import ProjectModules
+from ..state.own_modules import OwnModules
 from ..state.snapshot import Change, Snapshot, attributes_of
 from ..state.variable_names import VariableNames
 from ..state.written_files import WrittenFiles
@@ -64,7 +64,7 @@ class LeftState:
 
     def __init__(self, slot: SlotSetup, observer: Observer) -> None:
         self._root, self._folder, self._temp = slot["root"], slot["folder"], slot["temp"]
-        self._own, self._observer = ProjectModules(self._root), observer
+        self._own, self._observer = OwnModules(self._root), observer
         self._watched: list[_Watched] = []
         self._seen: set[int] = set()
         self._process, self._modules, self._files = process_state(), dict(sys.modules), WrittenFiles(slot)

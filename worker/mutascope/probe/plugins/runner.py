@@ -7,7 +7,7 @@ import functools
 import hashlib
 import pickle
 import traceback
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from types import CodeType
 from typing import Any
 
@@ -18,7 +18,7 @@ from ..assertions.watcher import Watcher
 from ..channel import Channel
 from ..compat import cpython, pytest_internals
 from ..following.follower import Follower
-from ..protocol import GLOBAL, ProbeJob, SlotSetup, SuiteFacts, TestDetails, Trace
+from ..protocol import GLOBAL, ProbeJob, SuiteFacts, TestDetails, Trace
 from ..randomness import Randomness, States
 from ..state.leaked_state import LeakedState, file_group, fixture_group
 from ..state.purity import Purity, has_import
@@ -39,18 +39,23 @@ def _place(excinfo: Any, test_file: str) -> int:
 class Runner:
     """A pytest plugin. `suite` is what the engine has learnt so far about the tests."""
 
-    def __init__(self, channel: Channel, slot: SlotSetup, suite: SuiteFacts, randomness: Randomness) -> None:
+    def __init__(self, channel: Channel, job: ProbeJob, suite: SuiteFacts, randomness: Randomness) -> None:
+        slot = job["slot"]
         self.observer: Observer | None = None
-        self.leaked_state: LeakedState | None = None
+        #: Never dropped in a fork, since freeing it would copy nearly every page that the fork shares.
+        self._state: LeakedState | None = None
+        #: `_state`, if the current job asks for it.
+        self._leaked_state: LeakedState | None = None
         self.follower: Follower | None = None
         self.watcher: Watcher | None = None
         #: True once a test has left state that could affect a later job, so this fork must not be reused.
         self.has_leaked_state = False
         #: Whether a plugin has run a test by itself, outside our loop.
         self.has_missed_tests = False
-        self._is_running = False
+        self._is_running = self._has_run = False
         self._locks: dict[str, int] = {}
-        self._purity = Purity(slot["root"])
+        # The baseline finds the small libraries. Other runs accept only those whose state is then watched.
+        self.purity = Purity(slot["root"], None if job.get("announce_imports") else suite["libraries"])
         self._may_fail_on_warning = False
         self._channel, self._slot, self._suite, self._randomness = channel, slot, suite, randomness
         self._exclusive, self._hostwide = set(suite["exclusive"]), set(suite["hostwide"])
@@ -64,6 +69,10 @@ class Runner:
         self._set_up: set[str] = set()
         #: The ids of the test modules' globals.
         self._test_spaces: set[int] = set()
+
+    def watch_state(self, items: Iterable[Any]) -> None:
+        """Record the shared state as it is before the first test, unless that has been done."""
+        self._state = self._state or LeakedState(self._slot, list(items), self._suite["libraries"])
 
     def take_locks(self, in_run: bool, on_host: bool) -> None:
         """Take the locks for tests that use ports, GPUs or outside files: across slots, and across runs."""
@@ -84,8 +93,10 @@ class Runner:
         """Run the tests and report each. Returns False if it stopped early, as at a failure."""
         recording: dict[str, tuple[States, States]] = {}
         is_reused = bool(job.get("reuse_fork"))
+        is_first_job, self._has_run = not self._has_run, True
+        self._leaked_state = self._state if is_reused or job.get("watch") else None
         # A control in a reused fork skips the check for leaked state. The next job's check would find any.
-        leaked = None if is_reused and job.get("is_control") else self.leaked_state
+        leaked = None if is_reused and job.get("is_control") else self._leaked_state
         pytest_objects = PytestObjects() if leaked and is_whole else None
         is_whole_part = is_whole and self._suite["files"] is not None
         local = set(job.get("local", ()))
@@ -126,7 +137,8 @@ class Runner:
             stops |= bool(self.follower and self.follower.is_done_after(result["followed"]))
             if leaked and not stops:
                 is_local = following is not None and (key in local or result.get("seen", {}).get("is_local"))
-                with_patches = not is_reused or following is None
+                # Only the first job of a process can show survival. A later one just has to end clean.
+                with_patches = is_first_job or following is None
                 writes = leaked.collect(with_patches, file_group(item) if is_local else None, is_whole_part)
                 self.has_leaked_state |= bool(writes)
                 result["writes"], result["drift"] = sorted(writes), self._drift(after)
@@ -147,8 +159,8 @@ class Runner:
             pytest_internals.tear_down_all(item.session)
         except (Exception, pytest.fail.Exception):
             self.has_leaked_state = True
-        if self.leaked_state and job.get("reuse_fork"):
-            self.has_leaked_state |= bool(self.leaked_state.collect())
+        if self._leaked_state and job.get("reuse_fork"):
+            self.has_leaked_state |= bool(self._leaked_state.collect())
 
     def _run_one(self, key: str, item: Any, following: Any, job: ProbeJob) -> TestDetails:
         self._reports, self._given, self._set_up = [], [], set()
@@ -190,7 +202,8 @@ class Runner:
         if seen["blind"] or seen["forked"] or seen["external"] or not pytest_internals.is_plain_test(item):
             return False
         try:
-            return self._purity.holds(observer.codes_run(), [item.cls, item.function, *self._given])
+            given = [item.cls, item.function, *self._given]
+            return self.purity.holds(observer.codes_run(), given, observer.library_codes_run())
         except Exception:  # some objects raise when they are inspected
             return False
 
@@ -250,14 +263,14 @@ class Runner:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_teardown(self, item: Any) -> Generator[None, Any, None]:
-        if self.leaked_state:
+        if self._leaked_state:
             self._fixtures = pytest_internals.fixture_names(item)
-            self.leaked_state.check_fixtures()
+            self._leaked_state.check_fixtures()
         yield
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
-        if not self.leaked_state or fixturedef.scope == "function":
+        if not self._leaked_state or fixturedef.scope == "function":
             yield
             return
         self._set_up.add(fixture_group(fixturedef.argname))
@@ -265,11 +278,13 @@ class Runner:
         outcome = yield
         if outcome.excinfo is None:
             drew = self._randomness.states(only_taken=False) != before
-            self.leaked_state.follow_fixture(fixturedef.argname, outcome.get_result(), fixturedef.scope, drew)
+            self._leaked_state.follow_fixture(
+                fixturedef.argname, outcome.get_result(), fixturedef.scope, drew
+            )
 
     def pytest_fixture_post_finalizer(self, fixturedef: Any) -> None:
-        if self.leaked_state and fixturedef.scope != "function":
-            self.leaked_state.drop_fixture(fixturedef.argname)
+        if self._leaked_state and fixturedef.scope != "function":
+            self._leaked_state.drop_fixture(fixturedef.argname)
 
 
 def _count_marks(item: Any) -> int:

@@ -26,7 +26,6 @@ from ..plugins.results import MAX_MESSAGE, CollectionReporter
 from ..plugins.runner import Runner
 from ..protocol import CollectedEvent, ProbeJob, SuiteFacts
 from ..randomness import Randomness
-from ..state.leaked_state import LeakedState
 from ..system import os
 from ..tracing.observer import Observer
 
@@ -55,7 +54,7 @@ class Session:
             self._randomness.shift_own_seeds()
         self.files = FileFilter(self._slot["root"], suite)
         self.keys = KeyAssigner(self._slot["root"], suite["order"], suite["aside"])
-        self.runner = Runner(channel, self._slot, suite, self._randomness)
+        self.runner = Runner(channel, job, suite, self._randomness)
         self._observer = observer
         self.mapper = FileMapper(job, observer) if observer and job.get("maps") else None
         if suite["watched"] and suite["reference"]:
@@ -133,10 +132,8 @@ class Session:
         if is_observed and not self._observer:
             self._observer = Observer(self._channel, job)
         self.runner.observer = self._observer if is_observed else None
-        if job.get("watch") and self.runner.leaked_state is None:
-            self.runner.leaked_state = LeakedState(self._slot, list(tests.values()))
-        elif not job.get("watch") and not job.get("reuse_fork"):
-            self.runner.leaked_state = None
+        if job.get("watch"):
+            self.runner.watch_state(tests.values())
         self._randomness.seed = job["seed"]
         if job.get("shift_seeds") and job is not self._job:
             self._randomness.shift_own_seeds()
@@ -175,6 +172,7 @@ class Session:
     def _send_summary(self, observer: Observer) -> None:
         summary = observer.summary()
         ends = shutdown.others_end(dismiss_pools=not self._has_closing_hooks)  # hooks may need them
+        summary["libraries"] = sorted(self.runner.purity.libraries)
         summary["has_closing_hooks"] = self._has_closing_hooks
         summary["shuts_down_cleanly"] = ends and not shutdown.leak(self._config)
         summary["is_cuda_check_faithful"] = torch_internals.is_cuda_check_faithful()

@@ -12,9 +12,9 @@ from typing import Any
 
 from ..compat import cpython
 from ..protocol import ANY_NAME, CACHES, GLOBAL, LASTING_SCOPES, SETTINGS, STORED, SlotSetup
-from ..system import inside, module_attributes
 from .descriptions import UNKNOWN, changes_of_value, describe_change
 from .native_state import changed_settings, process_state
+from .own_modules import OwnModules
 from .patches import Patches
 from .snapshot import Snapshot
 from .variable_names import VariableNames
@@ -30,8 +30,8 @@ def file_group(item: Any) -> str:
 
 
 class LeakedState:
-    def __init__(self, slot: SlotSetup, items: list[Any]) -> None:
-        self._root, self._folder = slot["root"], slot["folder"]
+    def __init__(self, slot: SlotSetup, items: list[Any], libraries: list[str]) -> None:
+        self._watched, self._folder = OwnModules(slot["root"], libraries), slot["folder"]
         self._roots: dict[str, list[Any]] = {}
         for item in items:
             roots = self._roots.setdefault(file_group(item), [])
@@ -133,18 +133,15 @@ class LeakedState:
         self._caches += caches
         self._fills += _fills(caches)
 
-    def _is_own(self, module: Any) -> bool:
-        return inside(str(module_attributes(module).get("__file__")), self._root)
-
     def _own_modules(self) -> dict[str, ModuleType]:
         self._newest = next(reversed(sys.modules))
-        return {name: module for name, module in list(sys.modules.items()) if self._is_own(module)}
+        return {name: module for name, module in list(sys.modules.items()) if name in self._watched}
 
     def _has_imported(self) -> bool:
         """Whether a module of the project was imported or replaced. Visiting all modules would be slow."""
         newer = list(itertools.takewhile(self._newest.__ne__, reversed(sys.modules)))
         self._newest = newer[0] if newer else self._newest
-        if any(name not in self._own and self._is_own(sys.modules.get(name)) for name in newer):
+        if any(name not in self._own and name in self._watched for name in newer):
             return True
         return not all(map(operator.is_, map(sys.modules.get, self._own), self._own.values()))
 

@@ -1,6 +1,6 @@
 """Decides whether a test is pure: it only computes, and so has no effect that `leaked_state` would miss.
 
-Only the libraries listed here are trusted to keep no state, apart from their global settings and registries.
+A library is either trusted to keep no state, or is small and has its code checked like the project's.
 In doubt a test counts as impure, which costs time but never changes a verdict.
 """
 
@@ -10,22 +10,14 @@ import dis
 import enum
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
-from ..system import PROBE_PACKAGE, inside, module_attributes
+from ..system import PROBE_PACKAGE, module_attributes
+from .own_modules import TRUSTED, OwnModules
 from .snapshot import ATOMS, VALUES, Snapshot
 
-_TRUSTED = {
-    "abc", "array", "bisect", "builtins", "cmath", "collections", "contextlib", "copy", "dataclasses",
-    "einops", "enum", "fractions", "functools", "hashlib", "heapq", "inspect", "io", "itertools", "json",
-    "keyword", "logging", "math", "numbers", "numpy", "operator", "pathlib", "pickle", "pytest", "random",
-    "re", "scipy", "statistics", "string", "textwrap", "torch", "types", "typing", "typing_extensions",
-    "unittest", "warnings", "annotationlib",
-    "_abc", "_bisect", "_collections", "_functools", "_hashlib", "_heapq", "_io", "_operator", "_pickle",
-    "_py_warnings", "_pytest", "_random", "_typing", "_warnings",
-}  # fmt: skip
 #: Of these modules, only the names in `_HARMLESS` are trusted.
 _PARTLY_TRUSTED = ("os", "posix", "posixpath", "genericpath")
 _HARMLESS = {
@@ -52,30 +44,36 @@ _BLIND = {"__import__", "eval", "exec", "globals"}
 _MAX_OBJECTS = 20_000
 
 
-class ProjectModules:
-    def __init__(self, root: str) -> None:
-        self._root = root
-
-    def __contains__(self, name: object) -> bool:
-        """Whether the module of that name is the project's."""
-        module = sys.modules.get(name) if type(name) is str else None
-        return inside(str(module_attributes(module).get("__file__")), self._root)
+#: A function's code, with its globals.
+Code = tuple[CodeType, dict[str, Any]]
 
 
 class Purity:
-    def __init__(self, root: str) -> None:
-        self._own = ProjectModules(root)
+    def __init__(self, root: str, libraries: Collection[str] | None = ()) -> None:
+        """The `libraries` are checked like the project. For None, see `OwnModules`."""
+        self._own = OwnModules(root, libraries)
+        #: The libraries that pure tests have used. `leaked_state` has to watch them.
+        self.libraries: set[str] = set()
 
-    def holds(self, codes: Iterable[tuple[CodeType, dict[str, Any]]], given: list[Any]) -> bool:
+    def holds(self, codes: Iterable[Code], given: list[Any], library_codes: Collection[Code] = ()) -> bool:
         """Whether the test is pure.
 
-        `codes` is the project's code that has run, with its globals. `given` is what pytest passed to it.
+        `codes` is the project's code that has run. `given` is what pytest passed to it. Of the
+        `library_codes` that have run, only those count whose library the test can reach.
         """
-        held = list(given)
-        if not all(self._names_are_trusted(code, space, held) for code, space in codes):
-            return False
-        reachable = Snapshot(held, self._own, set(), limit=_MAX_OBJECTS)
-        return not reachable.unseen and all(map(self._is_trusted, reachable.things))
+        held, checked, met = list(given), set[str](), self._own.met
+        met.clear()
+        while all(self._names_are_trusted(code, space, held) for code, space in codes):
+            reachable = Snapshot(held, self._own, set(), limit=_MAX_OBJECTS)
+            if reachable.unseen or not all(map(self._is_trusted, reachable.things)):
+                break
+            new = met - checked
+            if not new:
+                self.libraries |= checked
+                return True
+            checked |= new
+            codes = [each for each in library_codes if str(each[1].get("__name__")).partition(".")[0] in new]
+        return False
 
     def _names_are_trusted(self, code: CodeType, space: dict[str, Any], held: list[Any]) -> bool:
         """Whether all globals and imports that the code names are trusted.
@@ -87,7 +85,16 @@ class Purity:
             return False
         pending = [(space[name], True) for name in names & space.keys()]
         if has_import(code):
-            pending += [(module, False) for module in _imported(code, space)]
+            return self._are_trusted(
+                pending + [(each, False) for each in _imported(code, space)], names, held
+            )
+        # At first any name counts as an attribute of any module, since reading the bytecode is slow.
+        return self._are_trusted(list(pending), names, held) or self._are_trusted(
+            pending, _module_attribute_names(code, space), held
+        )
+
+    def _are_trusted(self, pending: list[tuple[Any, bool]], names: set[str], held: list[Any]) -> bool:
+        """Checks the `pending` objects, and the attributes with these `names` of the modules among them."""
         seen: set[int] = set()
         for thing, is_held in pending:
             if id(thing) in seen:
@@ -114,11 +121,13 @@ class Purity:
             return True
         if home in _PARTLY_TRUSTED:
             return name in _HARMLESS
-        if _SWITCH.match(name) and name not in _WATCHED and home not in ("builtins", "re"):
+        # A decorator such as `torch.no_grad()` gives its wrapper the name of the project's function.
+        is_wrapper = type(thing) is FunctionType and thing.__module__ in self._own
+        if _SWITCH.match(name) and name not in _WATCHED and home not in ("builtins", "re") and not is_wrapper:
             return False
         # `torch.Generator` and `torch.save` are defined in modules that otherwise hold global switches.
         is_shown = bool(name) and home in ("torch._C", "torch.serialization")
-        return home.partition(".")[0] in _TRUSTED and (is_shown or not _STATEFUL_PARTS.match(home))
+        return home.partition(".")[0] in TRUSTED and (is_shown or not _STATEFUL_PARTS.match(home))
 
 
 def has_import(code: CodeType) -> bool:
@@ -151,6 +160,21 @@ def _imported(code: CodeType, space: dict[str, Any]) -> list[Any]:
     return [sys.modules[name] for name in found if sys.modules.get(name) is not None]
 
 
+def _module_attribute_names(code: CodeType, space: dict[str, Any]) -> set[str]:
+    """The names that the code may look up in modules. In `self.hub`, that is not torch's `hub`."""
+    names, value = set(), None
+    for step in dis.get_instructions(code):
+        is_module = issubclass(type(value), ModuleType)
+        if is_module and step.opname in ("LOAD_ATTR", "LOAD_METHOD"):
+            names.add(step.argval)
+            value = module_attributes(value).get(step.argval)
+        elif is_module and step.opname != "EXTENDED_ARG":  # it is stored or passed on
+            return set(code.co_names)
+        elif not is_module:
+            value = space.get(step.argval) if step.opname in ("LOAD_GLOBAL", "LOAD_NAME") else None
+    return names
+
+
 def _has_hidden_effect(code: CodeType, names: set[str]) -> bool:
     if any(map(_SETTER.match, names)) or names & _STATEFUL_METHODS or "recwarn" in code.co_varnames:
         return True
@@ -164,7 +188,8 @@ def _has_hidden_effect(code: CodeType, names: set[str]) -> bool:
 
 
 def _is_private(name: str) -> bool:
-    return name.startswith("_") and not name.startswith("__")
+    """torch's `_foreach_` functions are ordinary operators on lists of tensors."""
+    return name.startswith("_") and not name.startswith(("__", "_foreach_"))
 
 
 def _is_constant(thing: Any) -> bool:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import gc
 import hashlib
-import linecache
 import mmap
 import sys
 import threading
@@ -20,6 +19,7 @@ from ..imports import Spec, around_execution, find_elsewhere, loaded_modules, us
 from ..protocol import ALL_VARIABLES, BlindCause, BlindKind, ProbeJob, RunSummary, Trace
 from ..system import PROBE_PACKAGE, inside, module_attributes, os
 from .commands import untraced_program
+from .late_imports import LateImports
 from .subprocesses import note_launch
 from .tracer import Marks, Tracer
 
@@ -80,7 +80,7 @@ class Observer:
         self._header_launch: BlindCause | None = None
         self._sought: set[str] = set()
         self._written: set[str] = set()
-        self._late_imports: set[tuple[str, int]] = set()
+        self._late_imports = LateImports(self._root)
         hooks = {
             **dict.fromkeys(cpython.PATH_FILES, self._on_existence),
             os.environ.__getitem__.__code__.co_filename: self._on_environment,
@@ -148,6 +148,7 @@ class Observer:
             for kind, files in marks.items():
                 for path, lines in files.items():
                     seen.setdefault(kind, {}).setdefault(path, []).extend(lines)
+        seen |= self._late_imports.take(seen.get("lines", {}))
         # Hash only the call phase, since a test that runs alone also sets up the shared fixtures.
         call = self._marks[1]["lines"] if len(self._marks) > 2 else {}
         seen["route"] = hashlib.sha256(ascii(call).encode()).hexdigest()[:16]
@@ -159,6 +160,9 @@ class Observer:
         """The project's code that has run since `start`, with its globals."""
         return list(self._tracer.codes.values())
 
+    def library_codes_run(self) -> list[tuple[CodeType, dict[str, Any]]]:
+        return list(self._tracer.library_codes.values())
+
     def files_run(self) -> set[str]:
         return {self._tracer.path_of(code.co_filename) or "" for code, _ in self.codes_run()}
 
@@ -169,7 +173,6 @@ class Observer:
             "variables": sorted(self._variables),
             "sought": sorted(self._sought),
             "written": sorted(self._written),
-            "late_imports": sorted(self._late_imports),
         }
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Spec | None:
@@ -189,16 +192,10 @@ class Observer:
                 {"event": "import", "name": name, "origin": spec.origin, "environment": changed}
             )
             if _is_third_party(spec.origin or ""):
-                self._note_late_import(callers)
+                self._late_imports.note(callers, lambda: [*self._marks, self._tracer.drain(keeps_marks=True)])
             if name.partition(".")[0] in _SELF_CONTAINED:
                 around_execution(spec, self._untraced)
         return spec
-
-    def _note_late_import(self, callers: list[FrameType]) -> None:
-        """Note an import in a function or branch. Preloading it would hide a mutant that skips it."""
-        frame = next((each for each in callers if inside(each.f_code.co_filename, self._root)), None)
-        if frame and linecache.getline(frame.f_code.co_filename, frame.f_lineno)[:1].isspace():
-            self._late_imports.add((os.path.relpath(frame.f_code.co_filename, self._root), frame.f_lineno))
 
     @contextlib.contextmanager
     def _untraced(self, module: object) -> Iterator[None]:

@@ -17,6 +17,7 @@ from typing import Any, Callable, Literal
 from ..compat import cpython
 from ..isolation import project_path
 from ..protocol import Lines
+from ..state.own_modules import is_small_library
 from ..system import inside, module_attributes, os
 
 TraceFunction = Callable[[FrameType, str, Any], Any]
@@ -59,12 +60,15 @@ class Tracer:
         self._marks = mmap.mmap(-1, self._plane * len(KINDS))
         #: The project's code that has run, with its globals.
         self.codes: dict[int, tuple[CodeType, dict[str, Any]]] = {}
+        #: The same for the libraries whose code `purity` can check.
+        self.library_codes: dict[int, tuple[CodeType, dict[str, Any]]] = {}
         self._paused_thread: int | None = None
         readers = inspect.findsource.__code__.co_filename, dis.dis.__code__.co_filename
         self._on_call = self._call_tracer({**dict.fromkeys(readers, self._on_source_read), **hooks})
 
     def start(self) -> None:
         self.codes.clear()
+        self.library_codes.clear()
         self._calls.clear()
         threading.settrace(self._on_call)
         sys.settrace(self._on_call)
@@ -103,11 +107,11 @@ class Tracer:
     def mark_file(self, filename: str) -> None:
         self._mark(_SOURCES, filename, 0)
 
-    def drain(self) -> Marks:
+    def drain(self, keeps_marks: bool = False) -> Marks:
         found: Marks = {kind: {} for kind in KINDS}
         at = self._marks.find(b"\1", 0)
         while at >= 0:
-            self._marks[at] = 0
+            self._marks[at] = keeps_marks
             kind, offset = divmod(at, self._plane)
             number = bisect_right(self._starts, offset) - 1
             found[KINDS[kind]].setdefault(self._paths[number], []).append(offset - self._starts[number])
@@ -128,7 +132,7 @@ class Tracer:
                 return None
             filename = frame.f_code.co_filename
             if filename not in known:
-                known[filename] = self._tracer_for(self.path_of(filename))
+                known[filename] = self._tracer_for(self.path_of(filename), frame.f_globals.get("__name__"))
             if tracer := known[filename]:
                 return tracer(frame, event, argument)
             if is_library_frame(filename, home, self._root):
@@ -137,14 +141,18 @@ class Tracer:
 
         return on_call
 
-    def _tracer_for(self, path: str | None) -> TraceFunction | None:
+    def _tracer_for(self, path: str | None, module: object) -> TraceFunction | None:
         if path is None:
-            return None
+            return self._note_library_call if is_small_library(str(module).partition(".")[0]) else None
         return self._line_tracer(self._numbers[path]) if path in self._numbers else self._note_call
 
     def _note_call(self, frame: FrameType, event: str, argument: Any) -> None:
         code = frame.f_code
         self.codes[id(code)] = code, frame.f_globals
+
+    def _note_library_call(self, frame: FrameType, event: str, argument: Any) -> None:
+        code = frame.f_code
+        self.library_codes[id(code)] = code, frame.f_globals
 
     def _line_tracer(self, number: int) -> TraceFunction:
         marks, codes, start = self._marks, self.codes, self._starts[number]
