@@ -141,7 +141,7 @@ def _hook(path: list[ast.AST], new_path: list[ast.AST]) -> Hook:
     old, new = path[-1], new_path[-1]
     if isinstance(old, _STRAIGHT) and isinstance(new, _STRAIGHT):
         return "" if is_stub(old) else "after"
-    if not (_has_value(path) and _has_value(new_path)):
+    if not (has_value(path) and has_value(new_path)):
         return ""
     parent, literal = path[-2], old.operand if isinstance(old, ast.UnaryOp) else old
     # That a changed literal differs says nothing. What counts is the operation that uses it.
@@ -149,10 +149,11 @@ def _hook(path: list[ast.AST], new_path: list[ast.AST]) -> Hook:
         return ""
     if isinstance(parent, ast.For | ast.comprehension) and parent.iter is old:
         return "" if getattr(parent, "is_async", False) else "each"
-    return "truth" if _is_condition(path) else "value"
+    return "truth" if is_condition(path) else "value"
 
 
-def _has_value(path: list[ast.AST]) -> bool:
+def has_value(path: list[ast.AST]) -> bool:
+    """Whether the last node of the path can be wrapped in a call that passes its value on."""
     node = path[-1]
     if (
         not isinstance(node, ast.expr)
@@ -166,10 +167,10 @@ def _has_value(path: list[ast.AST]) -> bool:
     return is_read and not is_method and not is_index
 
 
-def _is_condition(path: list[ast.AST]) -> bool:
+def is_condition(path: list[ast.AST]) -> bool:
     node, parent = path[-1], path[-2]
     if isinstance(parent, ast.BoolOp):
-        return _is_condition(path[:-1])
+        return is_condition(path[:-1])
     is_negated = isinstance(parent, ast.UnaryOp) and isinstance(parent.op, ast.Not)
     return is_negated or getattr(parent, "test", None) is node or node in getattr(parent, "ifs", ())
 
@@ -188,16 +189,16 @@ def watched_original(text: str, sites: Mapping[int, EditSite]) -> str:
         (start, end), (before, after) = site.span, _wrapping(site, number)
         size = end - start + (site.hook == "after")
         insertions += [((start, 1, -size), before), ((end, 0, size), after)]
-    return _spliced(text, (((at, at), added) for (at, *_), added in sorted(insertions)))
+    return spliced(text, (((at, at), added) for (at, *_), added in sorted(insertions)))
 
 
 def watched_mutant(text: str, sites: Mapping[int, EditSite]) -> str:
     """The text with the edits of all these sites, each of them wrapped. They must not overlap."""
     wrapped = ((site.span, site.replacement.join(_wrapping(site, number))) for number, site in sites.items())
-    return _spliced(text, sorted(wrapped))
+    return spliced(text, sorted(wrapped))
 
 
-def _spliced(text: str, edits: Iterable[tuple[Span, str]]) -> str:
+def spliced(text: str, edits: Iterable[tuple[Span, str]]) -> str:
     pieces, done = [], 0
     for (start, end), replacement in edits:
         pieces += [text[done:start], replacement]

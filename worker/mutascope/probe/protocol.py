@@ -121,6 +121,23 @@ class Swap(TypedDict):
     defaults_of: list[int]
 
 
+class Alternative(TypedDict):
+    """An expression, and what a mutant has in its place. See `same_values`."""
+
+    original: str
+    mutated: str
+    is_condition: bool  # only the truth of the value counts
+
+
+class SameValue(TypedDict):
+    """What one test has shown of an expression."""
+
+    site: int
+    agreeing: list[int]  # the numbers of the alternatives that always had its value
+    hits: int
+    always: str  # its value, if it only had one
+
+
 class JobOptions(TypedDict, total=False):
     seed: int
     stop: bool  # stop at the first failure
@@ -141,6 +158,7 @@ class JobOptions(TypedDict, total=False):
     scramble: list[str]  # the random generators to advance before each test
     shift_seeds: bool
     marks: str  # the folder for marker files, which show what statements ran
+    alternatives: list[list[Alternative]]  # by the number of their site
     follow: FollowOrder
     capture: Lines  # the functions whose calls `fix` needs
     replay: ReplayBatch
@@ -271,6 +289,7 @@ class TestDetails(TypedDict, total=False):
     checks: list[ComparisonSummary]
     moves: list[ChangedValue]
     followed: FollowResult
+    same_values: list[SameValue]
     golden: list[Payload]
     optim: list[Payload]
 

@@ -112,10 +112,8 @@ def _compare_repeat(suite: Suite, test: Test, first: Attempt, again: Attempt) ->
         is_same = (one.outcome, before.lines) == (other.outcome, seen.lines)
         test.repeats = is_same and not before.sources and (before.is_pure or test.needs_only_gpu)
         test.forgets = set(test.reseeds).difference(other.drift) if is_same else set()
-        # `is_quick` counts the saving twice: a new fork also ends the reused one, which must be replaced.
-        saved = max(0.0, one.seconds - other.seconds) + suite.overhead
+        test.start_seconds = max(0.0, one.seconds - other.seconds) + suite.overhead
         test.repeat_seconds = min(test.seconds, other.seconds)
-        test.is_quick = test.repeat_seconds < 2 * saved
 
 
 def try_alone(pool: SlotPool, suite: Suite, config: RunConfig, tests: Sequence[Test]) -> None:

@@ -105,6 +105,8 @@ class TestRun:
     moves: Sequence[protocol.ChangedValue] = ()
     #: What a run that follows changed values has seen. See `probe.following`.
     followed: FollowResult = field(default_factory=FollowResult)
+    #: What `baseline.same_values` has asked for.
+    same_values: Sequence[protocol.SameValue] = ()
     #: The fields below are described in `Test` and `Suite`.
     writes: Sequence[str] = ()
     sees: Sequence[str] = ()

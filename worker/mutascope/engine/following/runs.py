@@ -41,6 +41,7 @@ class FollowingRuns:
             survivor.recorded = {key: summary for key, summary in summaries if summary}
             if facts := inputs.get(_function_name(survivor.site)):
                 survivor.trail["inputs"] = facts
+            survivor.take_known(list(survivor.pending))
             for test in list(survivor.pending):
                 if test.key not in results or test.key not in again:
                     survivor.give_up([test], DISTURBED)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from mutascope.diagnose.edit_site import EditSite
 from mutascope.diagnose.observed import Trail
+from mutascope.engine.baseline.same_values import Unaffected
 from mutascope.engine.model.suite import Test
 from mutascope.mutate.generate import Candidate
 from mutascope.probe.follow_protocol import FollowResult, SiteSummary
@@ -33,6 +34,7 @@ class Survivor:
     #: The site's number, and what the site did in each test without the mutant.
     number: int = 0
     recorded: dict[str, SiteSummary] = field(default_factory=dict)
+    unaffected: Unaffected = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.trail = Trail(
@@ -45,10 +47,20 @@ class Survivor:
         return bool(self.pending) and "test" not in self.trail["differences"]
 
     def give_up(self, tests: Iterable[Test], reason: str) -> None:
+        tests = list(tests)
+        self.take_known(tests)
         left_out = set(tests).intersection(self.pending)
         self.pending = [test for test in self.pending if test not in left_out]
         if left_out:
             self.note_obstacle(reason)
+
+    def take_known(self, tests: Iterable[Test]) -> None:
+        """Counts those of the tests as followed in which the site is already known to keep its value."""
+        for test in tests:
+            summary = self.unaffected.get(test, {}).get(self.site.span)
+            if summary and test in self.pending:
+                self.recorded.setdefault(test.key, summary)
+                self.take(test, {})
 
     def note_obstacle(self, reason: str) -> None:
         self.trail["obstacle"] = self.trail["obstacle"] or reason

@@ -57,24 +57,25 @@ class Controls:
     ) -> Attempt:
         """Run one attempt, retrying if it is killed from outside. Raises ProbeLost if no try gets through."""
         with self._pool.machine_lock.take(self._suite.needs_machine(mode, keys), self._pool.halt):
-            if may_reuse_fork and mode is Mode.WARM and keys:
+            is_allowed = may_reuse_fork and mode is Mode.WARM
+            if is_allowed and keys and can_share_a_fork([self._suite.tests[key] for key in keys]):
                 with contextlib.suppress(ProbeLost, ForkUnsafe):
-                    if attempt := self._try_reused_fork(slot, keys, options):
+                    cleared = self._cleared.get(slot, ())
+                    attempt = self._run_in_reused_fork(slot, keys, options)
+                    if self._counts(slot, attempt, "swap" in options, cleared):
                         return attempt
+                    if attempt.ran_out_of_time:  # with the tracer it would most likely overrun once more
+                        options["check"] = False
             return self._run_in_new_process(slot, mode, keys, options)
 
-    def _try_reused_fork(self, slot: Slot, keys: tuple[str, ...], options: RunOptions) -> Attempt | None:
-        """Run the tests in the fork of earlier attempts. Returns None if they need a new fork."""
-        if not can_share_a_fork([self._suite.tests[key] for key in keys]):
-            return None
-        cleared = self._cleared.get(slot, ())
-        attempt = self._run_in_reused_fork(slot, keys, options)
-        counts = steps.counts_in_reused_fork(self._suite, attempt, "swap" in options, cleared)
+    def _counts(self, slot: Slot, attempt: Attempt, has_mutant: bool, cleared: tuple[str, ...]) -> bool:
+        """Whether an attempt in a reused fork counts. Otherwise its tests need a new fork."""
+        counts = steps.counts_in_reused_fork(self._suite, attempt, has_mutant, cleared)
         if isinstance(counts, Test):
             killer, counts = counts, self._run_in_reused_fork(slot, (counts.key,), {}).passed
             if not counts:
                 killer.repeats = False
-        return attempt if counts else None
+        return counts
 
     def _run_in_reused_fork(self, slot: Slot, keys: tuple[str, ...], options: RunOptions) -> Attempt:
         is_control = "swap" not in options

@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections import Counter, defaultdict
+from collections.abc import Collection
 from time import monotonic
 
 from mutascope.engine.execution.attempt import Attempt, FailureKind
@@ -10,6 +10,7 @@ from mutascope.engine.execution.probe_process import ProbeLost
 from mutascope.engine.execution.slot import RunOptions, Slot, mutant_options
 from mutascope.engine.judging import steps
 from mutascope.engine.judging.controls import TRIES, Controls, FlakyTestFound
+from mutascope.engine.judging.kill_chances import KillChances
 from mutascope.engine.judging.next_step import MutantFacts, next_step, stages_tried
 from mutascope.engine.model.plan import Plan, Planner
 from mutascope.engine.model.suite import Keys, Mode, Suite, Test, check_of
@@ -28,33 +29,38 @@ class Judge:
         self._successors = dict(itertools.pairwise(suite.tests.values()))
         self._is_part = bool(suite.left_out)
         self._repeatable: set[FailureKind] = set()
-        self._killers: dict[tuple[str, object], Counter[str]] = defaultdict(Counter)
+        self.chances = KillChances()
 
-    def judge(self, slot: Slot, candidate: Candidate, plan: Plan, last_killer: str = "") -> Verdict | None:
+    def judge(
+        self, slot: Slot, candidate: Candidate, last_killer: str, unaffected: Collection[Test]
+    ) -> Verdict | None:
         """Return the mutant's verdict, or None if it has to wait until a flaky test is set aside."""
         began, suite, mutation = monotonic(), self._suite, mutant_options(candidate)
-        path, placement = candidate.source.path, candidate.placement
-        by_line, by_function = self._killers[path, placement.lines], self._killers[path, placement.function]
+        plan = self._planner.plan(candidate, unaffected)
 
-        def kill_score(test: Test) -> float:
-            return (1e6 if test.key == last_killer else 0) + 1e3 * by_line[test.key] + by_function[test.key]
+        def chance(test: Test) -> float:
+            if test in unaffected:
+                return 0.0
+            return 1.0 if test.key == last_killer else self.chances.of(candidate, test.key)
 
-        stages = tuple(self._planner.stages(plan, kill_score))
+        stages = tuple(self._planner.stages(plan, chance))
         facts = MutantFacts(suite, plan, stages, self._successors, self._repeatable)
-        verdict = self._follow(slot, facts, mutation)
+        history: list[steps.Executed] = []
+        verdict = self._follow(slot, facts, mutation, history)
         if verdict is None:
             return None
+        tried = {result.key for _, attempt in stages_tried(history) for result in attempt.results}
+        self.chances.note(candidate, tried, verdict.killer)
         if self._matrix and verdict.killer:
             with contextlib.suppress(ProbeLost, FlakyTestFound):
                 killers = self._all_killers(slot, facts, mutation)
                 verdict.killers = {suite.tests[key].id: is_check for key, is_check in killers.items()}
-        by_line[verdict.killer] += 1
-        by_function[verdict.killer] += 1
         verdict.duration_ms = round(1000 * (monotonic() - began), 1)
         return verdict
 
-    def _follow(self, slot: Slot, facts: MutantFacts, mutation: RunOptions) -> Verdict | None:
-        history: list[steps.Executed] = []
+    def _follow(
+        self, slot: Slot, facts: MutantFacts, mutation: RunOptions, history: list[steps.Executed]
+    ) -> Verdict | None:
         try:
             while not isinstance(step := next_step(facts, history), steps.Conclusion):
                 result = self._execute(slot, step, facts.plan, mutation)
@@ -95,7 +101,7 @@ class Judge:
                 # Leftover state matters if there are other tests that could see it.
                 watch = keys is not None or self._is_part
                 options = self._traced(keys, mutation) | {"watch": watch, "assertions": "compare"}
-                if step.stages[0] is plan.proof:  # it needs a new fork, which later mutants may then reuse
+                if plan.proof and len(step.stages) == 2:  # it needs a new fork, which may then be reused
                     slot.end_idle_fork()
                 return controls.run(slot, mode, keys, not step.doubts, **options)
             case steps.Repeat():

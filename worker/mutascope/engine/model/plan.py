@@ -16,8 +16,12 @@ from mutascope.probe.protocol import CACHES, GLOBAL
 Selection = tuple[Test, ...] | None
 #: A selection that takes at most this many seconds is always worth trying as an early stage.
 _QUICK = 0.05
-#: The cost of tracing tests to show that they stay pure: fixed seconds, and a factor on their duration.
-_PROOF_SECONDS, _PROOF_SLOWDOWN = -0.01, 1.0
+#: Tracing tests, to show that they stay pure, multiplies their time by about this.
+_PROOF_SLOWDOWN = 1.3
+#: A run of the whole suite takes these seconds on top, since it goes on to the end of pytest's session.
+_SESSION_END_SECONDS = 0.05
+#: What our own checks add to the time of each test.
+_CHECKS_SECONDS = 0.005
 
 
 @dataclass(frozen=True)
@@ -83,18 +87,19 @@ class Planner:
         for test in set(self._tests).difference(self._blind):
             for path in test.seen.files | (test.alone.files if test.alone else set()):
                 self._by_file[path].append(test)
-        self._plans: dict[tuple[str, Placement], Plan] = {}
+        self._plans: dict[tuple[str, Placement, frozenset[Test]], Plan] = {}
         self._needs: dict[tuple[tuple[Test, ...], int], tuple[Selection, Selection]] = {}
         self._impure = {test for test in self._tests if not test.is_pure}
         self._late_imports = LateImports(suite)
 
-    def plan(self, candidate: Candidate) -> Plan:
-        path, placement = candidate.source.path, candidate.placement
-        if (path, placement) not in self._plans:
-            self._plans[path, placement] = self._plan(path, placement)
-        return self._plans[path, placement]
+    def plan(self, candidate: Candidate, unaffected: Collection[Test] = ()) -> Plan:
+        """The `unaffected` tests run the code, but the mutant changes nothing in them."""
+        key = candidate.source.path, candidate.placement, frozenset(unaffected)
+        if key not in self._plans:
+            self._plans[key] = self._plan(*key)
+        return self._plans[key]
 
-    def _plan(self, path: str, placement: Placement) -> Plan:
+    def _plan(self, path: str, placement: Placement, unaffected: frozenset[Test]) -> Plan:
         def is_reached(seen: TestTrace | None) -> bool:
             return seen is not None and reaches(seen, path, placement, self._suite.is_old_python)
 
@@ -114,6 +119,9 @@ class Planner:
         later = (test for test in nearby if test.rank >= in_suite[0].rank)
         reachers = tuple(test for test in later if is_reached(test.seen) or is_reached(test.alone))
         final_mode = self._final_mode(path, is_reached, reachers)
+        # One test always runs, which shows that the mutant can be loaded.
+        affected = tuple(test for test in reachers if test not in unaffected)
+        reachers = affected or (min(reachers, key=lambda test: test.seconds),)
         if self._needs_all:
             return Plan(False, reachers, None, None, final_mode)
         # A test that runs the code in the suite but not alone needs some earlier test, so keep them all.
@@ -145,7 +153,8 @@ class Planner:
         if not all(test.is_pure and GLOBAL not in test.writes for test in from_first):
             return None
         proof = tuple(with_support(self._tests, self._impure.union(needed), reachers))
-        return proof if _PROOF_SECONDS + _PROOF_SLOWDOWN * _cost(proof) < _cost(self._tests) else None
+        is_quicker = _PROOF_SLOWDOWN * _cost(proof) < _cost(self._tests) + _SESSION_END_SECONDS
+        return proof if is_quicker or _can_be_reordered(proof) else None
 
     def _needed(self, reachers: tuple[Test, ...], prefix: int) -> Selection:
         direct = set(reachers)
@@ -165,13 +174,21 @@ class Planner:
         needed = with_support(self._tests, affected, direct)
         return None if len(needed) == len(self._tests) and not is_free(needed) else tuple(needed)
 
-    def stages(self, plan: Plan, kill_score: Callable[[Test], float]) -> list[Selection]:
-        """The test selections to try in order, until one fails. The last is the whole suite."""
+    def stages(self, plan: Plan, chance: Callable[[Test], float]) -> list[Selection]:
+        """The selections to try in order, until one fails. The last is the whole suite, after any proof.
 
-        def priority(test: Test) -> tuple[float, int]:
-            # Tests of about the same speed stay together, so that scoped fixtures are rarely built again.
-            return -kill_score(test), int(math.log(max(test.seconds, 0.01) / 0.01, 4))
+        `chance` says how likely a test is to kill the mutant. A test that is sure to goes first.
+        """
 
+        def priority(test: Test) -> tuple[bool, int]:
+            # Tests that are about as good stay in order, so that scoped fixtures are rarely built again.
+            seconds_for_a_kill = (test.seconds + _CHECKS_SECONDS) / max(chance(test), 1e-6)
+            return chance(test) < 1, round(math.log2(seconds_for_a_kill))
+
+        if plan.proof and _can_be_reordered(plan.proof):
+            proof = tuple(sorted(plan.proof, key=priority))
+            lead = tuple(itertools.takewhile(lambda test: _pays_in_reused_fork(test, chance(test)), proof))
+            return [lead, proof, None] if lead else [proof, None]
         if plan.needed and is_free(plan.needed):
             ordered = sorted(plan.needed, key=priority)
             totals = itertools.accumulate(test.seconds for test in ordered)
@@ -191,6 +208,15 @@ class Planner:
             if is_new and (is_quick or 2 * (overhead + cost) < following):
                 stages.insert(0, tuple(guess))
         return stages
+
+
+def _can_be_reordered(proof: Sequence[Test]) -> bool:
+    return is_free(proof) and all(test.is_pure for test in proof)
+
+
+def _pays_in_reused_fork(test: Test, chance: float) -> bool:
+    """A kill there spares a new fork. The test then runs twice: as the control, or again in the proof."""
+    return test.repeats and chance * test.start_seconds > test.repeat_seconds + _CHECKS_SECONDS
 
 
 def _may_inherit(test: Test, written: set[str], inherited: set[str]) -> bool:

@@ -107,8 +107,8 @@ class Test:
     fails_alone: bool = False
     #: The test behaves the same when repeated in one process and leaves no state, so it may share a fork.
     repeats: bool = False
-    #: Repeating the test takes less time than starting a new fork, so reusing a fork pays off.
-    is_quick: bool = False
+    #: The seconds that it takes longer in a new fork than in a reused one.
+    start_seconds: float = 0.0
     #: The test's duration once one-time work, such as starting CUDA, has been done.
     repeat_seconds: float = 0.0
     #: `reseeds` has the random generators that the test seeds before use. `forgets` has those of them that
@@ -131,6 +131,11 @@ class Test:
     @property
     def is_pure(self) -> bool:
         return self.seen.is_pure and (self.alone is None or self.alone.is_pure)
+
+    @property
+    def is_quick(self) -> bool:
+        """Whether reusing a fork pays off. A new fork costs twice, since it also ends the reused one."""
+        return self.repeat_seconds < 2 * self.start_seconds
 
     @property
     def needs_only_gpu(self) -> bool:

@@ -7,6 +7,7 @@ from time import monotonic
 
 from mutascope.engine.baseline.alone import learn_about_tests
 from mutascope.engine.baseline.coverage_check import check_coverage
+from mutascope.engine.baseline.same_values import Unaffected, find_unaffected
 from mutascope.engine.cache.reuse import Reuse
 from mutascope.engine.execution.slot import RunConfig, Slot
 from mutascope.engine.execution.slot_pool import SlotPool
@@ -51,6 +52,7 @@ class SeedRun:
         unexplained: dict[Candidate, Verdict] = {}
         settled: set[Candidate] = set()
         last_killers: dict[Candidate, str] = {}
+        unaffected: dict[Candidate, Unaffected] = {}
         #: Kills by impure tests in parallel slots. They are retested if the slots turn out to interfere.
         parallel_kills: list[Candidate] = []
 
@@ -75,7 +77,9 @@ class SeedRun:
         def test(slot: Slot, candidate: Candidate) -> None:
             plan, began, before = planner.plan(candidate), monotonic(), slot.test_seconds
             was_shared = not suite.may_collide
-            if verdict := judge.judge(slot, candidate, plan, last_killers[candidate]):
+            if verdict := judge.judge(
+                slot, candidate, last_killers[candidate], unaffected.get(candidate, {})
+            ):
                 settle(candidate, verdict)
                 killer = suite.tests.get(verdict.killer)
                 if was_shared and verdict.status in DETECTED and not (killer and killer.is_pure):
@@ -90,10 +94,15 @@ class SeedRun:
         for candidate in candidates:
             self.pool.halt.check()
             verdict, killer = self.reuse.recall(candidate, suite.seed, planner.plan(candidate))
+            if killer:
+                judge.chances.note(candidate, (), killer)
             if verdict or planner.plan(candidate).is_uncovered or not suite.tests:
                 settle(candidate, verdict or Verdict(Status.NO_COVERAGE, tests_completed=0))
             else:
                 last_killers[candidate] = killer
+        with timesheet.phase("baseline"):
+            plans = {candidate: planner.plan(candidate) for candidate in last_killers}
+            unaffected |= find_unaffected(self.pool, suite, self.config, plans)
         self.pool.progress.expect(len(last_killers))
         by_id = {candidate.mutant.id: candidate for candidate in last_killers}
         self.draw.population, began = len(by_id), monotonic()
@@ -110,6 +119,8 @@ class SeedRun:
             with timesheet.phase("diagnosis"):
                 Trials(self.pool, suite, controls).review_moves(list(unexplained.values()), seconds)
                 survivors = explainer.to_follow(unexplained, planner)
+                for each in survivors:
+                    each.unaffected = unaffected.get(each.candidate, {})
                 follow(self.pool, suite, controls, survivors)
                 for each in survivors:
                     unexplained[each.candidate].trail = each.trail

@@ -20,6 +20,7 @@ from ..compat import cpython, pytest_internals
 from ..following.follower import Follower
 from ..protocol import GLOBAL, ProbeJob, SuiteFacts, TestDetails, Trace
 from ..randomness import Randomness, States
+from ..same_values.checker import SameValueChecker
 from ..state.leaked_state import LeakedState, file_group, fixture_group
 from ..state.purity import Purity, has_import
 from ..state.pytest_objects import PytestObjects
@@ -100,6 +101,7 @@ class Runner:
         pytest_objects = PytestObjects() if leaked and is_whole else None
         is_whole_part = is_whole and self._suite["files"] is not None
         local = set(job.get("local", ()))
+        checker = SameValueChecker(job["alternatives"]) if "alternatives" in job else None
         for number, (key, item) in enumerate(tests):
             self.take_locks(key in self._exclusive, key in self._hostwide)
             before, after = self._recorded.get(key, (None, None)) if not is_whole else (None, None)
@@ -120,6 +122,8 @@ class Runner:
             if self.follower:
                 self.follower.begin(key)
             result = self._run_one(key, item, following, job)
+            if checker:
+                result["same_values"] = checker.take()
             if self.follower:
                 result["followed"] = self.follower.end(key, self._reports)
             if self.watcher:
