@@ -1,18 +1,18 @@
 """Runs tests by themselves, which shows the code whose results they otherwise inherit from earlier tests."""
 
 import contextlib
+import functools
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from time import monotonic
 
 from mutascope.engine.execution.attempt import Attempt
 from mutascope.engine.execution.probe_process import ProbeLost
 from mutascope.engine.execution.slot import ForkUnsafe, RunConfig, Slot
 from mutascope.engine.execution.slot_pool import SlotPool
-from mutascope.engine.model.plan import Plan, Planner, with_support
+from mutascope.engine.model.plan import Plan, with_support
 from mutascope.engine.model.suite import Mode, Suite, Test, TestTrace
-from mutascope.mutate.generate import Candidate
 from mutascope.probe.protocol import GLOBAL
 
 #: A thorough run tries each test alone whenever that takes less than this many seconds in total.
@@ -27,28 +27,25 @@ _FEW, _SAMPLE = 16, 2
 _SLOWEST_REPEAT = 2.0
 
 
-def learn_about_tests(
-    pool: SlotPool, suite: Suite, config: RunConfig, candidates: Sequence[Candidate], is_thorough: bool = True
-) -> None:
-    """Run tests alone where that saves these mutants more time than it costs.
+def choose_tests(
+    pool: SlotPool, suite: Suite, config: RunConfig, plans: Iterable[Plan], is_thorough: bool
+) -> list[Test]:
+    """The tests whose running alone saves mutants with these plans more time than it costs.
 
     `is_thorough` adds the other tests if they are cheap, which finds those that depend on their order.
     """
     if suite.all_tests or suite.mode is Mode.PLAIN:
-        return
-    plans = Counter(plan for plan in map(Planner(suite).plan, candidates) if not plan.is_static)
-    chosen = worth_running_alone(suite, plans, suite.overhead, is_thorough)
-    if not chosen:
-        return
-    pool.progress.stage("Running each test by itself")
-    if len(chosen) > _FEW or not is_thorough:
-        # `overhead` leaves out the work that a library does once in each process, which can be far more.
-        sample = sorted(chosen, key=lambda test: test.seconds)[len(chosen) // 2 :][:_SAMPLE]
-        overhead = max(suite.overhead, min(_overhead_of(pool, suite, config, test) for test in sample))
-        chosen = [
-            test for test in worth_running_alone(suite, plans, overhead, is_thorough) if test not in sample
-        ]
-    try_alone(pool, suite, config, chosen)
+        return []
+    counts = Counter(plan for plan in plans if not plan.is_static)
+    chosen = worth_running_alone(suite, counts, suite.overhead, is_thorough)
+    if chosen:
+        pool.progress.stage("Running each test by itself")
+    if not chosen or (is_thorough and len(chosen) <= _FEW):
+        return chosen
+    # `overhead` leaves out the work that a library does once in each process, which can be far more.
+    sample = sorted(chosen, key=lambda test: test.seconds)[len(chosen) // 2 :][:_SAMPLE]
+    overhead = max(suite.overhead, min(_overhead_of(pool, suite, config, test) for test in sample))
+    return [test for test in worth_running_alone(suite, counts, overhead, is_thorough) if test not in sample]
 
 
 def _overhead_of(pool: SlotPool, suite: Suite, config: RunConfig, test: Test) -> float:
@@ -116,8 +113,17 @@ def _compare_repeat(suite: Suite, test: Test, first: Attempt, again: Attempt) ->
         test.repeat_seconds = min(test.seconds, other.seconds)
 
 
-def try_alone(pool: SlotPool, suite: Suite, config: RunConfig, tests: Sequence[Test]) -> None:
-    """Run each test alone, to see the code that it otherwise skips because earlier tests have run it."""
+def try_alone(
+    pool: SlotPool,
+    suite: Suite,
+    config: RunConfig,
+    tests: Sequence[Test],
+    meanwhile: Sequence[Callable[[Slot], None]] = (),
+) -> None:
+    """Run each test alone, to see the code that it otherwise skips because earlier tests have run it.
+
+    The runs in `meanwhile` share the slots with these.
+    """
     if suite.mode is Mode.PLAIN:
         return
     line_counts = pool.inventory.line_counts()
@@ -161,7 +167,9 @@ def try_alone(pool: SlotPool, suite: Suite, config: RunConfig, tests: Sequence[T
             test.is_dependent = test.alone is None
 
     untried = sorted((test for test in tests if test.alone is None), key=lambda test: -test.seconds)
-    pool.each(untried, first_try)
+    jobs = [*meanwhile]
+    jobs += (functools.partial(first_try, test=test) for test in untried)
+    pool.each(jobs, lambda slot, job: job(slot))
     for test in untried:  # one at a time, in case parallel slots made them fail
         if test.alone is None:
             second_try(pool.slot(), test)

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import PurePosixPath
 
 from mutascope.engine.baseline import baseline, exit_functions
-from mutascope.engine.baseline.coverage_check import check_coverage
+from mutascope.engine.baseline.coverage_check import CoverageCheck
 from mutascope.engine.baseline.failed_tests import pass_in_place
 from mutascope.engine.execution.attempt import SLOWDOWN, Attempt
 from mutascope.engine.execution.probe_process import ProbeLost
@@ -60,7 +60,7 @@ def _adopt_plain(pool: SlotPool, suite: Suite) -> RunConfig:
     suite.overhead, config = suite.collection_seconds, pool.run_config(suite)
     pool.progress.stage("Finding the code that each test runs")
     counts = pool.inventory.line_counts()
-    check_coverage(pool, suite, config, {path: range(counts[path]) for path in pool.targets})
+    CoverageCheck(pool, suite, config, {path: range(counts[path]) for path in pool.targets}).finish()
     return config
 
 

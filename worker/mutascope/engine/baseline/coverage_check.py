@@ -14,7 +14,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 from mutascope.engine.execution.attempt import Attempt
 from mutascope.engine.execution.probe_process import ProbeLost
-from mutascope.engine.execution.slot import RunConfig
+from mutascope.engine.execution.slot import RunConfig, Slot
 from mutascope.engine.execution.slot_pool import SlotPool
 from mutascope.engine.model.suite import Mode, Suite, TestTrace
 from mutascope.engine.project import outline
@@ -28,53 +28,62 @@ Insertion = tuple[int, int, str]
 _ENDED_TRIES, _MOST_TRIES = 2, 4
 
 
-def check_coverage(
-    pool: SlotPool, suite: Suite, config: RunConfig, lines: Mapping[str, Collection[int]]
-) -> None:
-    """Find out which of these lines do run, and add them to the suite's coverage."""
-    folder = pool.new_file("marks")
-    folder.mkdir()
-    paths = list(lines)
-    edits = {}
-    for number, path in enumerate(paths):
-        source = SourceFile.decode(path, pool.inventory.files[path].data)
-        edits[path] = with_markers(source, lines[path], f"{folder}/{number}-")
+class CoverageCheck:
+    def __init__(
+        self, pool: SlotPool, suite: Suite, config: RunConfig, lines: Mapping[str, Collection[int]]
+    ) -> None:
+        """`lines` are those to ask about."""
+        self._pool, self._suite, self._config = pool, suite, config
+        self._folder, self._paths = pool.new_file("marks"), list(lines)
+        self._folder.mkdir()
+        self._edits = {}
+        for number, path in enumerate(self._paths):
+            source = SourceFile.decode(path, pool.inventory.files[path].data)
+            self._edits[path] = with_markers(source, lines[path], f"{self._folder}/{number}-")
+        self._attempts: list[Attempt] = []
+        self._tries = 0
 
-    def learn(seen: TestTrace, marks: Collection[str]) -> TestTrace:
+    def run(self, slot: Slot) -> None:
+        """Run the suite once. Other slots may be in use meanwhile."""
+        mode, folder = max(self._suite.mode, Mode.COLD), str(self._folder)
+        self._tries += 1
+        with contextlib.suppress(ProbeLost):
+            attempt = slot.attempt(mode, self._config, None, edits=self._edits, stop=False, marks=folder)
+            self._attempts.append(attempt)
+
+    def finish(self) -> None:
+        """Run the suite as often as is still needed, and add the lines that ran to its coverage."""
+        suite, attempts = self._suite, self._attempts
+        while self._tries < _MOST_TRIES and not self._is_settled():
+            self.run(self._pool.slot())
+        marks: dict[str, list[str]] = defaultdict(list)
+        for result in (result for attempt in attempts for result in attempt.results):
+            marks[result.key] += result.marks
+        unknown = _unknown(suite, attempts)
+        for key, test in suite.tests.items():
+            test.seen = self._with_marks(test.seen, marks[key])
+            if key in unknown:
+                test.seen = dataclasses.replace(test.seen, blind=True, is_pure=False, is_local=False)
+            test.repeats &= not marks[key] and key not in unknown
+        # Code that runs after the last test needs the whole suite, just like code that runs at import.
+        at_import = [mark for each in attempts if each.collected for mark in each.collected["marks"]]
+        suite.at_import = self._with_marks(suite.at_import, at_import + os.listdir(self._folder))
+        if not any(each.collected and not each.broken for each in attempts) and not suite.at_import.blind:
+            suite.coverage_check_failed = True
+            suite.at_import = dataclasses.replace(suite.at_import, blind=True)
+
+    def _is_settled(self) -> bool:
+        """Each test should once end as in the baseline. An outage, another slot or chance may fail one."""
+        ended = [each for each in self._attempts if each.done is not None]
+        if len(ended) in (0, _ENDED_TRIES):
+            return bool(ended)
+        return not (ended[-1].failures and _unknown(self._suite, self._attempts))
+
+    def _with_marks(self, seen: TestTrace, marks: Collection[str]) -> TestTrace:
         found = {path: set(own) for path, own in seen.lines.items()}
         for number, _, line in (mark.partition("-") for mark in marks):
-            found.setdefault(paths[int(number)], set()).add(int(line))
+            found.setdefault(self._paths[int(number)], set()).add(int(line))
         return dataclasses.replace(seen, lines=found, is_pure=False, is_local=False) if marks else seen
-
-    attempts = _run_with_markers(pool, suite, config, edits, str(folder))
-    marks: dict[str, list[str]] = defaultdict(list)
-    for result in (result for attempt in attempts for result in attempt.results):
-        marks[result.key] += result.marks
-    unknown = _unknown(suite, attempts)
-    for key, test in suite.tests.items():
-        test.seen = learn(test.seen, marks[key])
-        if key in unknown:
-            test.seen = dataclasses.replace(test.seen, blind=True, is_pure=False, is_local=False)
-    # Code that runs after the last test needs the whole suite, just like code that runs at import.
-    at_import = [mark for each in attempts if each.collected for mark in each.collected["marks"]]
-    suite.at_import = learn(suite.at_import, at_import + os.listdir(folder))
-    if not any(each.collected and not each.broken for each in attempts) and not suite.at_import.blind:
-        suite.coverage_check_failed = True
-        suite.at_import = dataclasses.replace(suite.at_import, blind=True)
-
-
-def _run_with_markers(
-    pool: SlotPool, suite: Suite, config: RunConfig, edits: Mapping[str, bytes], folder: str
-) -> list[Attempt]:
-    """Run the suite until each test has once ended as in the baseline. An outage or chance may fail one."""
-    mode, attempts = max(suite.mode, Mode.COLD), []
-    for _ in range(_MOST_TRIES):
-        with contextlib.suppress(ProbeLost):
-            attempts.append(pool.slot().attempt(mode, config, None, edits=edits, stop=False, marks=folder))
-        ended = [each for each in attempts if each.done is not None]
-        if len(ended) == _ENDED_TRIES or (ended and not (ended[-1].failures and _unknown(suite, attempts))):
-            break
-    return attempts
 
 
 def _unknown(suite: Suite, attempts: list[Attempt]) -> set[str]:

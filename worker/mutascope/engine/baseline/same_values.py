@@ -5,8 +5,8 @@ One run of the original answers this for all mutants. `probe.same_values` compar
 
 import contextlib
 import itertools
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from mutascope.diagnose.changed_expressions import changed_expressions
@@ -18,7 +18,7 @@ from mutascope.engine.model.plan import Plan, is_free
 from mutascope.engine.model.suite import Mode, Suite, Test
 from mutascope.mutate.generate import Candidate
 from mutascope.probe.follow_protocol import SiteSummary
-from mutascope.probe.protocol import Alternative, SameValue
+from mutascope.probe.protocol import CACHES, Alternative, SameValue
 from mutascope.probe.same_values.checker import NAME
 from mutascope.syntax.source import SourceFile
 from mutascope.syntax.spans import NodeSpans, Span
@@ -53,31 +53,77 @@ class _Question(NamedTuple):
         }
 
 
-def find_unaffected(
-    pool: SlotPool, suite: Suite, config: RunConfig, plans: Mapping[Candidate, Plan]
-) -> dict[Candidate, Unaffected]:
-    """Only tests that are pure and can run in any order are looked at, and only if that should save time."""
-    plans = {each: plan for each, plan in plans.items() if _may_skip_tests(suite, each, plan)}
-    tests = {test for plan in plans.values() for test in plan.reachers if is_free([test])}
-    selections = _selections(suite, tests)
-    cost = sum(suite.overhead + test.seconds for selection in selections for test in selection)
-    work = sum(test.seconds for plan in plans.values() for test in plan.reachers if test in tests)
-    if _SPARED * work <= cost + _PREPARING_SECONDS * len(plans):
-        return {}
-    pool.progress.stage("Finding the tests in which a mutant changes no value")
-    questions, options = _instrument(list(plans))
-    runs: list[dict[Test, _Seen]] = []
-    pool.each(selections, lambda slot, selection: runs.append(_run(slot, suite, config, selection, options)))
-    seen_in = {test: [run[test] for run in runs if test in run] for test in tests}
-    needed = {test: sum(test in selection for selection in selections) for test in tests}
-    found: dict[Candidate, Unaffected] = defaultdict(dict)
-    for candidate, own in questions.items():
-        for test in plans[candidate].reachers:
-            if test in tests and len(seen_in[test]) == needed[test]:
-                same = [each for each in own if all(map(each.is_same_in, seen_in[test]))]
-                if same:
-                    found[candidate][test] = {each.span: each.summary(seen_in[test][0]) for each in same}
-    return dict(found)
+class SameValueCheck:
+    """It looks only at tests that are pure and can run in any order."""
+
+    def __init__(
+        self,
+        pool: SlotPool,
+        suite: Suite,
+        config: RunConfig,
+        plans: Mapping[Candidate, Plan],
+        to_run_alone: Collection[Test],
+    ) -> None:
+        self._pool, self._suite, self._config = pool, suite, config
+        plans = {each: plan for each, plan in plans.items() if _may_skip_tests(suite, each, plan)}
+        uses = Counter(test for plan in plans.values() for test in plan.reachers)
+        tried = set(to_run_alone)
+        self._tests = {test for test in uses if (test.alone or test in tried) and test.writes <= {CACHES}}
+        last = max((test.rank for test in self._tests), default=-1)
+        self._in_place = list(suite.tests.values())[: last + 1]
+        cost = sum(test.seconds for test in self._in_place) + _PREPARING_SECONDS * len(plans)
+        cost += sum(suite.overhead + test.seconds for test in self._heirs())
+        self.saves_time = _SPARED * sum(uses[test] * test.seconds for test in self._tests) > cost
+        self._questions, self._options = _instrument(list(plans) if self.saves_time else [])
+        self._seen: dict[Test, list[_Seen]] = {}
+
+    def _heirs(self) -> list[Test]:
+        """The tests that may take results from earlier ones, and compute them only when they run alone."""
+        from_first_writer = itertools.dropwhile(
+            lambda test: test.is_pure and not (test.writes or test.sets_up), self._in_place
+        )
+        return [test for test in list(from_first_writer)[1:] if test in self._tests]
+
+    def run(self, slot: Slot) -> None:
+        """Run the tests in their places in the suite. Other slots may be in use meanwhile."""
+        self._seen = {test: [seen] for test, seen in self._run(slot, self._in_place).items()}
+
+    def finish(self, plans: Mapping[Candidate, Plan]) -> dict[Candidate, Unaffected]:
+        """`plans` has the mutants that are yet to be judged, with all that is now known about the tests."""
+        plans = {each: plan for each, plan in plans.items() if _may_skip_tests(self._suite, each, plan)}
+        self._seen = {
+            test: own for test, own in self._seen.items() if test in self._tests and is_free([test])
+        }
+
+        def run_alone(slot: Slot, test: Test) -> None:
+            if alone := self._run(slot, [test]):
+                self._seen[test].append(alone[test])
+            else:
+                del self._seen[test]
+
+        promising = set[Test]().union(*(self._unaffected(*each) for each in plans.items()))
+        self._pool.each([test for test in self._heirs() if test in promising], run_alone)
+        return {candidate: self._unaffected(candidate, plan) for candidate, plan in plans.items()}
+
+    def _unaffected(self, candidate: Candidate, plan: Plan) -> Unaffected:
+        found: Unaffected = {}
+        for test in filter(self._seen.__contains__, plan.reachers):
+            runs = self._seen[test]
+            for question in self._questions.get(candidate, ()):
+                if all(map(question.is_same_in, runs)):
+                    found.setdefault(test, {})[question.span] = question.summary(runs[0])
+        return found
+
+    def _run(self, slot: Slot, tests: Sequence[Test]) -> dict[Test, _Seen]:
+        """What the tests have shown, up to the first that did not end as usual."""
+        found: dict[Test, _Seen] = {}
+        with contextlib.suppress(ProbeLost, ForkUnsafe):
+            attempt = slot.attempt(Mode.WARM, self._config, [test.key for test in tests], **self._options)
+            for test, result in zip(tests, attempt.results, strict=False):
+                if (result.key, result.outcome) != (test.key, test.outcome):
+                    break
+                found[test] = {each["site"]: each for each in result.same_values}
+        return found
 
 
 def _may_skip_tests(suite: Suite, candidate: Candidate, plan: Plan) -> bool:
@@ -89,14 +135,6 @@ def _may_skip_tests(suite: Suite, candidate: Candidate, plan: Plan) -> bool:
     traces = (seen for test in plan.reachers for seen in (test.seen, test.alone) if seen)
     is_read = any(candidate.source.path in seen.sources for seen in traces)
     return bool(plan.reachers) and not is_read and all(test.is_pure for test in plan.reachers)
-
-
-def _selections(suite: Suite, tests: set[Test]) -> list[Sequence[Test]]:
-    """The tests run in their place in the suite. One that may inherit results there also runs by itself."""
-    everything = list(suite.tests.values())
-    in_place = everything[: 1 + max((test.rank for test in tests), default=-1)]
-    later = itertools.dropwhile(lambda test: test.is_pure and not (test.writes or test.sets_up), in_place)
-    return [in_place, *([test] for test in list(later)[1:] if test in tests)]
 
 
 def _instrument(candidates: Sequence[Candidate]) -> tuple[dict[Candidate, list[_Question]], RunOptions]:
@@ -130,17 +168,3 @@ def with_calls(text: str, sites: Mapping[Span, int]) -> str:
     for (start, end), site in sites.items():
         insertions += [((start, 1, -end), f"({NAME}({site}) or ("), ((end, 0, 0), "))")]
     return spliced(text, (((at, at), added) for (at, *_), added in sorted(insertions)))
-
-
-def _run(
-    slot: Slot, suite: Suite, config: RunConfig, tests: Sequence[Test], options: RunOptions
-) -> dict[Test, _Seen]:
-    """What the tests have shown, up to the first that did not end as usual."""
-    found: dict[Test, _Seen] = {}
-    with contextlib.suppress(ProbeLost, ForkUnsafe):
-        attempt = slot.attempt(Mode.WARM, config, [test.key for test in tests], **options)
-        for test, result in zip(tests, attempt.results, strict=False):
-            if (result.key, result.outcome) != (test.key, test.outcome):
-                break
-            found[test] = {each["site"]: each for each in result.same_values}
-    return found

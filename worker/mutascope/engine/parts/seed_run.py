@@ -2,12 +2,12 @@
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from time import monotonic
 
-from mutascope.engine.baseline.alone import learn_about_tests
-from mutascope.engine.baseline.coverage_check import check_coverage
-from mutascope.engine.baseline.same_values import Unaffected, find_unaffected
+from mutascope.engine.baseline.alone import choose_tests, try_alone
+from mutascope.engine.baseline.coverage_check import CoverageCheck
+from mutascope.engine.baseline.same_values import SameValueCheck, Unaffected
 from mutascope.engine.cache.reuse import Reuse
 from mutascope.engine.execution.slot import RunConfig, Slot
 from mutascope.engine.execution.slot_pool import SlotPool
@@ -43,8 +43,7 @@ class SeedRun:
     def run(self, candidates: Sequence[Candidate]) -> None:
         suite, timesheet = self.suite, self.pool.timesheet
         with timesheet.phase("baseline"):
-            self._check_coverage(candidates)
-            learn_about_tests(self.pool, suite, self.config, candidates, is_thorough=not suite.left_out)
+            same_values = self._learn_about_tests(candidates)
         planner = Planner(suite)
         controls = Controls(self.pool, suite, self.config)
         judge = Judge(suite, planner, controls, self.pool.settings.matrix)
@@ -101,8 +100,7 @@ class SeedRun:
             else:
                 last_killers[candidate] = killer
         with timesheet.phase("baseline"):
-            plans = {candidate: planner.plan(candidate) for candidate in last_killers}
-            unaffected |= find_unaffected(self.pool, suite, self.config, plans)
+            unaffected |= same_values.finish({each: planner.plan(each) for each in last_killers})
         self.pool.progress.expect(len(last_killers))
         by_id = {candidate.mutant.id: candidate for candidate in last_killers}
         self.draw.population, began = len(by_id), monotonic()
@@ -127,15 +125,30 @@ class SeedRun:
                 for candidate, verdict in unexplained.items():
                     settle(candidate, verdict, has_cause=True)
 
-    def _check_coverage(self, candidates: Sequence[Candidate]) -> None:
-        planner = Planner(self.suite)
+    def _learn_about_tests(self, candidates: Sequence[Candidate]) -> SameValueCheck:
+        """Makes the runs without a mutant that depend on which mutants there are, all at the same time."""
+        pool, suite, config, planner = self.pool, self.suite, self.config, Planner(self.suite)
+        plans = {candidate: planner.plan(candidate) for candidate in candidates}
+        coverage = self._coverage_check(plans)
+        alone = choose_tests(pool, suite, config, plans.values(), is_thorough=not suite.left_out)
+        same_values = SameValueCheck(pool, suite, config, plans, alone)
+        meanwhile = [coverage.run] if coverage else []
+        if same_values.saves_time:
+            pool.progress.stage("Finding the tests in which a mutant changes no value")
+            meanwhile.append(same_values.run)
+        try_alone(pool, suite, config, alone, meanwhile)
+        if coverage:
+            coverage.finish()
+        return same_values
+
+    def _coverage_check(self, plans: Mapping[Candidate, Plan]) -> CoverageCheck | None:
         lines: dict[str, set[int]] = defaultdict(set)
-        for candidate in candidates:
-            plan = planner.plan(candidate)
+        for candidate, plan in plans.items():
             if not plan.reachers and not plan.is_static:
                 first, last = candidate.placement.lines
                 lines[candidate.source.path].update(range(first, last + 1))
         # In plain mode, all coverage was found this way.
-        if lines and self.suite.tests and self.suite.mode is not Mode.PLAIN:
-            self.pool.progress.stage("Checking that no test runs the uncovered code")
-            check_coverage(self.pool, self.suite, self.config, lines)
+        if not (lines and self.suite.tests) or self.suite.mode is Mode.PLAIN:
+            return None
+        self.pool.progress.stage("Checking that no test runs the uncovered code")
+        return CoverageCheck(self.pool, self.suite, self.config, lines)
