@@ -133,6 +133,8 @@ class Slot:
         self._warmed_for = ""
         #: The project's files that the warm server opened before its first fork. None if unknown.
         self.opened_by_server: set[str] | None = None
+        #: The empty folders that the warm server made while it collected. Each of its forks gets them anew.
+        self._folders_of_server: Sequence[str] = ()
         #: The total seconds that tests have run in this slot.
         self.test_seconds = 0.0
         #: The reused fork, while it waits for its next attempt.
@@ -243,7 +245,8 @@ class Slot:
             server = self.server(mode, config)
             had_earlier_jobs, self._idle = self._idle is not None, None
             (self._folder / "log").write_bytes(b"")
-            with self.workspace.edited({**config.files, **edits}):
+            folders = self._folders_of_server if mode is Mode.WARM else ()
+            with self.workspace.with_folders(folders), self.workspace.edited({**config.files, **edits}):
                 try:
                     job = self._job(config, tests, options)
                     server.send({"op": "again" if had_earlier_jobs else "run", "job": job})
@@ -305,7 +308,8 @@ class Slot:
         try:
             refusal = follow(server, config.limits, self._shared.halt, identify).refusal
             # Forks would share such files, and restoring the workspace would take them away.
-            if warm_up and (self.workspace.restore() or set(os.listdir(self._folder / "tmp")) - {"cache"}):
+            has_files = warm_up and self.workspace.restore() and not self.workspace.new_folders
+            if has_files or (warm_up and set(os.listdir(self._folder / "tmp")) - {"cache"}):
                 refusal = refusal or "importing the tests writes files"
             if refusal:
                 raise ForkUnsafe(refusal)
@@ -316,6 +320,7 @@ class Slot:
             raise
         if warm_up:
             self._warmed_for, self.opened_by_server = config.path, self.workspace.opened
+            self._folders_of_server = self.workspace.new_folders
         return server
 
     def _job(self, config: RunConfig, tests: Sequence[str] | None, options: JobOptions) -> ProbeJob:

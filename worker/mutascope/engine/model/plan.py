@@ -16,8 +16,6 @@ from mutascope.probe.protocol import CACHES, GLOBAL
 Selection = tuple[Test, ...] | None
 #: A selection that takes at most this many seconds is always worth trying as an early stage.
 _QUICK = 0.05
-#: In a split run, a first guess may take this share of the time that a survivor takes anyway.
-_SHARE_OF_GUESS = 0.1
 #: Tracing tests, to show that they stay pure, multiplies their time by about this.
 _PROOF_SLOWDOWN = 1.3
 #: A run of the whole suite takes these seconds on top, since it goes on to the end of pytest's session.
@@ -92,7 +90,6 @@ class Planner:
         self._plans: dict[tuple[str, Placement, frozenset[Test]], Plan] = {}
         self._needs: dict[tuple[tuple[Test, ...], int], tuple[Selection, Selection]] = {}
         self._impure = {test for test in self._tests if not test.is_pure}
-        self._free_in_file = _free_in_their_files(self._tests)
         self._late_imports = LateImports(suite)
 
     def plan(self, candidate: Candidate, unaffected: Collection[Test] = ()) -> Plan:
@@ -194,14 +191,12 @@ class Planner:
             return [lead, proof, None] if lead else [proof, None]
         if plan.needed and is_free(plan.needed):
             ordered = sorted(plan.needed, key=priority)
-            guesses = [ordered, _first_of(ordered, _QUICK) or ordered[:1]]
+            totals = itertools.accumulate(test.seconds for test in ordered)
+            guesses = [ordered, ordered[: max(1, sum(total <= _QUICK for total in totals))]]
         else:
             likeliest = sorted(plan.reachers, key=priority)[:1]
             choices = plan.needed or (), plan.reachers, likeliest
             guesses = [with_support(self._tests, set(guess), set(plan.reachers)) for guess in choices]
-        if self._suite.is_split and not plan.is_static:
-            free = sorted(filter(self._free_in_file.__contains__, plan.reachers), key=priority)
-            guesses.append(_first_of(free, _SHARE_OF_GUESS * _cost(plan.proof or self._tests)))
         stages: list[Selection] = [plan.proof, None] if plan.proof else [None]
         overhead = self._suite.collection_seconds / 4 if plan.is_static else self._suite.overhead
         for guess in filter(None, guesses):
@@ -213,22 +208,6 @@ class Planner:
             if is_new and (is_quick or 2 * (overhead + cost) < following):
                 stages.insert(0, tuple(guess))
         return stages
-
-
-def _first_of(tests: Sequence[Test], seconds: float) -> list[Test]:
-    """The longest beginning of these tests that takes at most so long."""
-    totals = itertools.accumulate(test.seconds + _CHECKS_SECONDS for test in tests)
-    return list(tests[: sum(total <= seconds for total in totals)])
-
-
-def _free_in_their_files(tests: Iterable[Test]) -> set[Test]:
-    """The pure tests that need no other test, unless it is one of another file."""
-    found, written = set(), defaultdict[str, set[str]](set)
-    for test in tests:
-        if test.is_pure and is_free([test]) and written[test.path].isdisjoint(test.sees):
-            found.add(test)
-        written[test.path] |= test.writes
-    return found
 
 
 def _can_be_reordered(proof: Sequence[Test]) -> bool:

@@ -170,8 +170,6 @@ class Suite:
     all_files: list[str] = field(default_factory=list)
     #: For those of `files` of which only some tests are collected: how the names of these tests begin.
     only: dict[str, list[str]] = field(default_factory=dict)
-    #: The run has been split into parts, so a kill counts whatever other test files do before it.
-    is_split: bool = False
     #: The id of every collected test by its key, in pytest's order.
     order: dict[str, str] = field(default_factory=dict)
     #: The tests that can kill, by key. Those that are set aside are left out.

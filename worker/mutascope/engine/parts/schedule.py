@@ -128,7 +128,6 @@ class Schedule:
         state = self._state
         part.prepare()
         self._is_split |= not part.is_whole
-        part.suite.is_split = self._is_split
         self.part, self._others.all = part, frozenset(part.suite.all_files)
         if state.awaits_scope and (part.is_whole or self._changed_tests is not None):
             before = set(state.wanted)

@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import os
 import stat
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from mutascope.engine.host.cleanup import remove
@@ -47,6 +47,8 @@ class Workspace:
         self.opened: set[str] | None = None
         #: What the last run has added or changed. Of the files in a new folder, it has only the first few.
         self.left: list[str] = []
+        #: The empty folders that the last run has made, if it has left nothing else.
+        self.new_folders: list[str] = []
         if inventory.repository:
             inventory.repository.write(folder / "git", folder / "store")
             self._paths.append(".git")
@@ -97,6 +99,21 @@ class Workspace:
                 self._expected.pop(path, None)
             raise
 
+    @contextlib.contextmanager
+    def with_folders(self, paths: Sequence[str]) -> Iterator[None]:
+        """Make these `new_folders` again, as a part of the project, for the duration of the block."""
+        usual = self._paths, self._folders
+        if paths:
+            self._paths, self._folders = [*self._paths, *paths], {*self._folders, *paths}
+        try:
+            for path in paths:
+                self._create(path)
+            yield
+        finally:
+            self._paths, self._folders = usual
+            for path in reversed(paths):
+                self._remove(path)
+
     def can_edit(self, path: str) -> bool:
         """Whether this path can be edited: not in large data, through a link, or in place of a folder."""
         own = self._prefix + path
@@ -112,7 +129,7 @@ class Workspace:
         """Undo what tests did. Returns whether they had left anything."""
         events, was_sound, self._is_sound = self._watcher.take(), self._is_sound, False
         self.opened = events.opened and {path.removeprefix(self._prefix) for path in events.opened}
-        self.left, has_left = [], self._backing.is_changed()
+        self.left, self.new_folders, has_left = [], [], self._backing.is_changed()
         if has_left:
             self._vacate()
             self._backing.reset()
@@ -128,8 +145,8 @@ class Workspace:
                     self._create(path)
             for path in self._expected.keys() - intact - set(self._paths):
                 del self._expected[path]
-        self._is_sound = True
-        return has_left
+        self._is_sound, self.new_folders = True, [] if has_left else self.new_folders
+        return has_left or bool(self.new_folders)
 
     def close(self) -> None:
         self._watcher.close()
@@ -139,7 +156,7 @@ class Workspace:
         return path.relative_to(self._inventory.top).as_posix()
 
     def _sweep(self, prefix: str, intact: set[str]) -> bool:
-        """Remove the entries that tests added or changed, and return whether there were any."""
+        """Remove the entries that tests added or changed. Returns whether any was more than a new folder."""
         folder, found_strays = f"{self._backing.top}/{prefix}.", False
         self._watcher.watch(folder, prefix)
         with os.scandir(folder) as listing:
@@ -161,9 +178,19 @@ class Workspace:
                 intact.add(path)
             else:
                 self._note_left(path)
+                is_new = is_folder and path not in self._expected
+                folders = self._empty_folders(path) if is_new else []
                 remove(Path(entry.path))
-                found_strays = True
+                self.new_folders += folders
+                found_strays |= not folders
         return found_strays
+
+    def _empty_folders(self, path: str) -> list[str]:
+        """This folder and all below it, outermost first. Nothing if any of them holds something else."""
+        top = self._backing.top
+        found = [top / path, *itertools.islice((top / path).rglob("*"), _MOST_LEFT)]
+        is_empty = len(found) <= _MOST_LEFT and all(each.is_dir() and not each.is_symlink() for each in found)
+        return sorted(each.relative_to(top).as_posix() for each in found) if is_empty else []
 
     def _note_left(self, path: str) -> None:
         top = self._backing.top

@@ -71,8 +71,11 @@ class Snapshot:
         pending = list(roots)
         while pending and len(self.things) < limit:
             thing = pending.pop()
-            if type(thing) not in ATOMS and id(thing) not in self.seen and id(thing) not in skip:
-                self.seen.add(id(thing))
+            if type(thing) in ATOMS:
+                continue
+            address = id(thing)  # only once, since it calls every audit hook
+            if address not in self.seen and address not in skip:
+                self.seen.add(address)
                 self.things.append(thing)
                 pending += self._visit(thing)
         self.has_overflowed = bool(pending)
