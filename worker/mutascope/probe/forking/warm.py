@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import ctypes
 import gc
 import random
-import re
 import resource
 import sys
 from typing import Any, Callable
@@ -17,19 +15,12 @@ from ..channel import Channel
 from ..compat import cpython, pytest_internals, torch_internals
 from ..plugins.runner import Runner
 from ..protocol import ProbeJob
-from ..system import open, os
+from ..system import os
 from . import server
 from .swap import CannotSwap, Swapper
 
 #: A reused fork exits once its peak memory exceeds this multiple of that after its first job.
 _MOST_GROWTH = 1.2
-#: Switch to huge pages after this many forks. They make forking faster, but first cost a copy of the heap.
-_MANY_FORKS = 100
-_HUGE_PAGE = 2**21
-_MADV_COLLAPSE = 25
-#: Huge pages are used only for heap sizes in this range. Smaller heaps fork quickly, larger cost too much.
-_LEAST_BYTES, _MOST_BYTES = 2**26, 2**30
-_REGION = re.compile(r"^(\w+)-(\w+) rw-p \S+ \S+ 0 *(?:\[heap\])?\n(?:.*\n)*?Rss: *(\d+) kB", re.MULTILINE)
 
 
 class WarmServer:
@@ -40,7 +31,6 @@ class WarmServer:
         self._channel, self._runner, self._run = channel, runner, run
         self._slot, self._captured = job["slot"], pytest_internals.capture_files(config)
         self._swapper = Swapper(self._slot["root"], job["serve"])
-        self._forks = 0
 
     def serve(self, items: list[Any]) -> None:
         self._runner.watch_state(items)
@@ -53,12 +43,8 @@ class WarmServer:
 
     def _fork(self, job: ProbeJob) -> None:
         empty(self._captured)
-        if job.get("swap"):
-            for swap in job["swap"]:
-                self._swapper.prepare(swap["path"])
-            self._forks += 1
-            if self._forks == _MANY_FORKS:
-                _use_huge_pages()
+        for swap in job.get("swap", ()):
+            self._swapper.prepare(swap["path"])
         state = random.getstate()
         server.await_run(self._channel, server.fork() or server.finish(lambda: self._serve_jobs(job, state)))
 
@@ -110,18 +96,3 @@ def fork_hazard(config: Any, descriptors: set[tuple[int, int]], own_maps: int = 
     is_open = opened - {0, 1, 2} - pytest_internals.capture_descriptors(config)
     hazard = processes.fork_hazard(native_threads=True, own_maps=own_maps)
     return hazard or ("a file or socket is open" if is_open else "")
-
-
-def _use_huge_pages() -> None:
-    """Merge the heap into 2 MiB pages (Linux 6.1 and later), so that a fork maps 512 times fewer pages."""
-    try:
-        with open("/proc/self/smaps") as file:
-            found = [(int(a, 16), int(b, 16), 1024 * int(kib)) for a, b, kib in _REGION.findall(file.read())]
-    except (OSError, ValueError):
-        return
-    dense = [(start, end) for start, end, resident in found if 2 * resident > end - start]
-    if _LEAST_BYTES < sum(end - start for start, end in dense) < _MOST_BYTES:
-        advise = ctypes.CDLL(None).madvise
-        for start, end in dense:
-            for page in range(-(-start // _HUGE_PAGE) * _HUGE_PAGE, end - _HUGE_PAGE + 1, _HUGE_PAGE):
-                advise(ctypes.c_void_p(page), ctypes.c_size_t(_HUGE_PAGE), _MADV_COLLAPSE)
