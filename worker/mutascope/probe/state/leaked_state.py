@@ -90,16 +90,22 @@ class LeakedState:
             found |= self._changed(self._snapshots.keys() - nearby)
         if with_details and GLOBAL in found:
             stored.update(self._changed_variables())
-        if self._has_imported():
+        imported = self._newly_imported()
+        if not all(map(operator.is_, map(sys.modules.get, self._own), self._own.values())):
             self._own = self._own_modules()
             found.add(GLOBAL)
+        self._own.update(imported)
         # Filling a cache does not change results, but modifying an object that is in one can.
         if self._cached.changed():
             stored.add(ANY_NAME)
             found.add(GLOBAL)
         if _fills(self._caches) != self._fills:
             found.add(CACHES)
-        if found:
+        if imported and GLOBAL not in found:  # recording everything anew is slow in a large project
+            self._snapshots[GLOBAL].add(imported.values())
+            self._retake(found | {CACHES})
+            found.add(GLOBAL)
+        elif found:
             self._retake(found)
         if with_patches and self._patches.changed():
             found.add(GLOBAL)
@@ -137,16 +143,14 @@ class LeakedState:
         self._newest = next(reversed(sys.modules))
         return {name: module for name, module in list(sys.modules.items()) if name in self._watched}
 
-    def _has_imported(self) -> bool:
-        """Whether a module of the project was imported or replaced. Visiting all modules would be slow."""
+    def _newly_imported(self) -> dict[str, ModuleType]:
+        """The project's modules that were imported since the last call. Visiting all would be slow."""
         newer = list(itertools.takewhile(self._newest.__ne__, reversed(sys.modules)))
         self._newest = newer[0] if newer else self._newest
-        if any(name not in self._own and name in self._watched for name in newer):
-            return True
-        return not all(map(operator.is_, map(sys.modules.get, self._own), self._own.values()))
+        return {name: sys.modules[name] for name in newer if name not in self._own and name in self._watched}
 
     def _retake(self, groups: set[str]) -> None:
-        own = set(self._own)
+        own = self._own.keys()
         if GLOBAL in groups:
             product = [module for module in self._own.values() if id(module) not in self._test_modules]
             self._snapshots[GLOBAL] = Snapshot(product, own, skip=set())

@@ -65,20 +65,25 @@ class Snapshot:
         self.caches: list[Any] = []
         #: The objects that can change without the snapshot noticing.
         self.unseen: list[Any] = []
-        self._own = own
+        self._own, self._skip, self._limit = own, skip, limit
         self._holders: list[Any] = []
         self._readers: list[functools.partial[Any]] = []
+        self.has_overflowed = False
+        self.add(roots)
+
+    def add(self, roots: Iterable[Any]) -> None:
+        """Also record all that these refer to. Call it only while nothing that is recorded has changed."""
         pending = list(roots)
-        while pending and len(self.things) < limit:
+        while pending and len(self.things) < self._limit:
             thing = pending.pop()
             if type(thing) in ATOMS:
                 continue
             address = id(thing)  # only once, since it calls every audit hook
-            if address not in self.seen and address not in skip:
+            if address not in self.seen and address not in self._skip:
                 self.seen.add(address)
                 self.things.append(thing)
                 pending += self._visit(thing)
-        self.has_overflowed = bool(pending)
+        self.has_overflowed |= bool(pending)
         self.unseen += pending[:1]
         self._spread = [part for holder in self._holders for part in (holder, _SEPARATOR)]
         self._references = gc.get_referents(*self._spread)
