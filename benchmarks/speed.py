@@ -14,12 +14,12 @@ from statistics import geometric_mean, median
 
 from benchmarks import corpus
 from benchmarks.support import tools
-from benchmarks.support.timing import Failed, Workload, add_packages, make_interpreter, table
+from benchmarks.support.timing import Failed, Usage, Workload, add_packages, make_interpreter, table
 from benchmarks.support.tools import Result, Setup
 
-DEFAULT = ["splines", "losses", "warmup", "layers", "madgrad"]
-#: This workload is left out of the mean, since mutmut does not mutate its decorated `step()`.
-APART = "madgrad"
+DEFAULT = ["splines", "losses", "warmup", "layers", "yogi", "classifier", "madgrad"]
+#: The workloads of the mean. The tests of the others train, and mutmut makes no mutant in madgrad's `step()`.
+IN_MEAN = DEFAULT[:4]
 _PHASES = {
     "startUp": "Start-up",
     "baseline": "Baseline",
@@ -86,16 +86,30 @@ def rates(found: dict[str, Results]) -> str:
         for name, each in found.items()
     ]
     text = table(["Workload", *(tool.__name__ for tool in next(iter(found.values()))), "To mutmut"], *rows)
-    counted = [_ratio(each) for name, each in found.items() if name != APART and _ratio(each)]
-    return text + (f"\nGeometric mean, without {APART}: {geometric_mean(counted):.2f}\n" if counted else "")
+    counted = [_ratio(each) for name, each in found.items() if name in IN_MEAN and _ratio(each)]
+    return text + (f"\nGeometric mean of {len(counted)}: {geometric_mean(counted):.2f}\n" if counted else "")
 
 
-def memory(found: dict[str, Results], plain: dict[str, float]) -> str:
+def whole_times(found: dict[str, Results], plain: dict[str, Usage]) -> str:
+    """The limit is one plain pytest, and the test runs that the verdicts rest on, spread over the workers."""
+    rows = []
+    for name, results in found.items():
+        times = [median(each.usage.seconds for each in own) if own else 0 for own in results.values()]
+        limit = plain[name].seconds + median(
+            (each.time or {})["unavoidable"] for each in results[tools.mutascope]
+        )
+        cells = [f"{seconds:.1f}" if seconds else "" for seconds in (*times, limit)]
+        rows.append([name, *cells, f"{times[0] / limit:.1f}"])
+    names = [tool.__name__ for tool in next(iter(found.values()))]
+    return table(["Seconds", *names, "Limit", "Ours to the limit"], *rows)
+
+
+def memory(found: dict[str, Results], plain: dict[str, Usage]) -> str:
     rows = []
     for name, results in found.items():
         peaks = [median(each.usage.memory for each in own) if own else 0 for own in results.values()]
-        cells = [f"{peak:,.0f}" if peak else "" for peak in (*peaks, plain[name])]
-        rows.append([name, *cells, f"{peaks[0] / plain[name]:.2f}"])
+        cells = [f"{peak:,.0f}" if peak else "" for peak in (*peaks, plain[name].memory)]
+        rows.append([name, *cells, f"{peaks[0] / plain[name].memory:.2f}"])
     names = [tool.__name__ for tool in next(iter(found.values()))]
     return table(["Peak MiB", *names, "Plain pytest", "Ours to plain"], *rows)
 
@@ -144,9 +158,9 @@ def main() -> None:
         for name in options.names:
             corpus.unpack(workload := corpus.WORKLOADS[name], scratch / name)
             copy = shutil.copytree(scratch / name, scratch / f"{name}-plain")
-            plain[name] = tools.plain_memory(workload, copy, setups[tools.mutascope].python)
+            plain[name] = tools.plain_pytest(workload, copy, setups[tools.mutascope].python)
             found[name] = compare(name, scratch / name, setups, options.rounds, options.peer_rounds)
-    print(rates(found), memory(found, plain), breakdown(found), sep="\n")
+    print(rates(found), whole_times(found, plain), memory(found, plain), breakdown(found), sep="\n")
 
 
 if __name__ == "__main__":

@@ -87,11 +87,11 @@ def moonbuggy(workload: Workload, project: Path, setup: Setup) -> Result:
     return Result(detected, counts["survived"], usage)
 
 
-def plain_memory(workload: Workload, project: Path, python: Path) -> float:
-    """Returns the peak memory of plain pytest, run as many times in parallel as there are workers."""
+def plain_pytest(workload: Workload, project: Path, python: Path) -> Usage:
+    """Returns what plain pytest takes, run as many times in parallel as there are workers."""
     script = '"$@" & ' * int(JOBS) + "wait"
     command: Command = ["sh", "-c", script, "sh", python, "-m", "pytest", *corpus.pytest_arguments(workload)]
-    return measured(command, project, pause=0.05).memory
+    return measured(command, project, pause=0.05)
 
 
 def _packages(workload: Workload) -> list[str]:

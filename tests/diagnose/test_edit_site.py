@@ -9,9 +9,12 @@ from hypothesis import strategies as st
 
 from mutascope.diagnose.advice import conditions
 from mutascope.diagnose.advice.caller_inputs import CallerInputs
+from mutascope.diagnose.changed_expressions import changed_expressions
 from mutascope.diagnose.edit_site import SourceTree, find_site, watched_mutant, watched_original
+from mutascope.engine.baseline.same_values import with_calls
 from mutascope.mutate.generate import generate
 from mutascope.probe.following.hooks import NAME
+from mutascope.probe.same_values import checker
 from mutascope.syntax.source import SourceFile
 
 UNTIDY = '''
@@ -68,6 +71,20 @@ def unwrapped(text):
 def sites_of(text):
     tree = SourceTree("a.py", text)
     return {each: find_site(each, tree) for each in generate(SourceFile("a.py", text), no_ignore=["all"])}
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_each_changed_expression_holds_the_whole_edit(newline):
+    text, spans = UNTIDY.replace("\n", newline), set()
+    tree = SourceTree("a.py", text)
+    for mutant in generate(SourceFile("a.py", text), no_ignore=["all"]):
+        for (start, end), original, mutated, _ in changed_expressions(mutant, tree):
+            assert unwrapped(f"{text[:start]}({original}){text[end:]}") == unwrapped(text)
+            assert unwrapped(f"{text[:start]}({mutated}){text[end:]}") == unwrapped(mutant.content())
+            spans.add((start, end))
+    instrumented = with_calls(text, dict.fromkeys(spans, 0))
+    assert len(spans) > 30 and instrumented.count("\n") == text.count("\n")
+    assert unwrapped(instrumented.replace(f"{checker.NAME}(0) or ", "")) == unwrapped(text)
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])

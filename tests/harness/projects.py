@@ -10,6 +10,7 @@ import time
 
 import psutil
 
+from benchmarks import referee
 from mutascope.report import folder
 from mutascope.report.document import read_report
 
@@ -130,6 +131,12 @@ def by_line(report, path="pkg/core.py"):
     for mutant in report.files[path].mutants:
         lines.setdefault(mutant.start.line, set()).add(mutant.status.value)
     return lines
+
+
+def assert_agrees_with_fresh_pytest(project):
+    mutants = referee.read_mutants(folder.run_paths(project.root)[-1])
+    suite = referee.Suite(project.root, str(project.python), ())
+    assert not referee.disagreements(suite, referee.sample(mutants, len(mutants), seed=0), 2, grace=2)
 
 
 def set_aside(report):

@@ -33,6 +33,15 @@ def state():
     }
 
 
+def test_what_is_added_later_is_watched_with_the_rest():
+    early, late = state(), state()
+    taken = Snapshot([early], {__name__}, set())
+    taken.add([late])
+    assert not taken.changed()
+    early["list"].append(2), late["list"].append(2)
+    assert {id(change.thing) for change in taken.changes()} == {id(early["list"]), id(late["list"])}
+
+
 @pytest.mark.parametrize(
     "statement",
     [

@@ -132,12 +132,27 @@ def test_seeds_show_what_depends_on_the_seed(project):
         ),
         ("STREAM = open(__file__)", "a file or socket is open"),
         ("open('made.txt', 'w').close()", "writes files"),
+        ("import os\nos.makedirs('a/b', exist_ok=True)\nopen('a/b/made.txt', 'w').close()", "writes files"),
     ],
 )
 def test_collection_that_cannot_be_forked_falls_back(project, conftest, reason):
     report = project.write({**ADD, "conftest.py": conftest}).run()
     assert report.engine["mode"] == "cold" and reason in report.notes[0]
     assert by_line(report) == ADD_VERDICTS
+
+
+def test_empty_folders_that_collection_makes_are_there_for_each_fork(project):
+    conftest = "import os\nos.makedirs('logs/train')\n"
+    test = """
+        import os
+
+        def test_saves():
+            assert os.listdir("logs/train") == []
+            open("logs/train/last.txt", "x").close()
+        """
+    report = project.write({**ADD, "conftest.py": conftest, "tests/test_saves.py": test}).run("--all-tests")
+    assert (report.engine["mode"], by_line(report), set_aside(report)) == ("warm", ADD_VERDICTS, [])
+    assert not (project.root / "logs").exists()
 
 
 def test_tests_on_a_port_that_native_code_opens_take_turns(project, interpreter):

@@ -4,11 +4,10 @@ import re
 import textwrap
 
 import pytest
+import torch
 
-from benchmarks import referee
-from harness.projects import by_line
+from harness.projects import assert_agrees_with_fresh_pytest, by_line
 from mutascope.probe.state.purity import Purity
-from mutascope.report import folder
 
 SUM = {"pkg/__init__.py": "", "pkg/core.py": "def total(a, b):\n    return 3 * a + 5 * b + 7 * a * b + 11\n"}
 CHECK = "assert core.total(2, 3) == 74, where()"
@@ -48,17 +47,12 @@ def install(project, tmp_path, package, files):
     project.environment["PYTHONPATH"] = str(place.parent)
 
 
-def assert_agrees_with_fresh_pytest(project):
-    mutants = referee.read_mutants(folder.run_paths(project.root)[-1])
-    suite = referee.Suite(project.root, str(project.python), ())
-    assert not referee.disagreements(suite, referee.sample(mutants, len(mutants), seed=0), 2, grace=2)
-
-
 def test_mutants_share_a_process(project):
     assert processes_per_kill(project, f"def test_total():\n    {CHECK}") < 0.3
     time = project.last_report().engine["time"]
     phases = [time[name] for name in ("startUp", "baseline", "setUp", "tests", "diagnosis")]
     assert min(phases) >= 0 < time["tests"] and sum(phases) <= project.last_report().seconds
+    assert 0 < time["unavoidable"] <= time["tests"]
     assert 0 < time["busy"] <= 1 and time["bodyMutant"] > 0 and "importMutant" not in time
 
 
@@ -114,6 +108,31 @@ def test_what_one_mutant_leaves_in_a_library_kills_no_other(project, tmp_path):
     test = "from pkg import core\ndef test_scaled():\n    assert core.scaled(3) == 6\n"
     report = project.write({**SUM, "pkg/core.py": code, "test_core.py": test}).run("--jobs=1")
     assert by_line(report)[5] == by_line(report)[7] == {"Survived"}
+
+
+@pytest.mark.parametrize(
+    ("library", "shares"),
+    [
+        ("def same(x):\n    return x\n", True),
+        ("SEEN = []\ndef same(x):\n    SEEN.append(x)\n    return x\n", False),
+        ("import csv\ndef same(x):\n    csv.field_size_limit(9)\n    return x\n", False),
+    ],
+    ids=["computes", "own state", "other state"],
+)
+def test_small_library_is_checked_like_the_project(project, tmp_path, library, shares):
+    install(project, tmp_path, "helper", {"__init__.py": library})
+    test = f"import helper\ndef test_total():\n    helper.same(1)\n    {CHECK}"
+    assert processes_per_kill(project, test) < 0.3 if shares else processes_per_kill(project, test) == 1
+
+
+def test_state_that_only_a_mutant_leaves_in_a_small_library_fails_a_later_test(project, tmp_path):
+    library = "SEEN = []\ndef note(is_wanted):\n    if is_wanted:\n        SEEN.append(1)\n"
+    install(project, tmp_path, "helper", {"__init__.py": library})
+    code = "import helper\ndef work():\n    helper.note(False)\n"
+    test = "import helper\nfrom pkg import core\ndef test_work():\n    core.work()\n"
+    test += "def test_later():\n    assert sum(range(30_000_000)) and not helper.SEEN\n"
+    report = project.write({**SUM, "pkg/core.py": code, "test_core.py": test}).run("--operator=boolean")
+    assert by_line(report)[3] == {"Killed"}
 
 
 def test_warning_that_is_given_once_kills_every_mutant_that_causes_it(project):
@@ -244,9 +263,14 @@ def test_hidden_state_of_an_earlier_run_stands_in_for_no_statement(project, inte
         ("x.__doc__ = 'text'", False),
         ("x.__doc__", True),
         ("import socket as other", False),
+        ("x.hub + torch.zeros(1)", True),
+        ("torch.hub.load(x)", False),
+        ("other = torch; other.hub.load(x)", False),
+        ("torch._foreach_add_(x, 1)", True),
+        ("torch._C._set_grad_enabled(x)", False),
     ],
 )
 def test_purity_goes_by_what_the_code_can_reach(body, is_pure):
-    space = {}
+    space = {"torch": torch}
     exec(f"import logging, math, os, socket\nadd_level = logging.addLevelName\ndef f(x):\n    {body}", space)
     assert Purity("/nowhere").holds([(space["f"].__code__, space)], []) is is_pure

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.interpreters import find_python
+from harness.interpreters import find_python, site_packages
 from harness.projects import ADD, by_line
 
 #: A pure test that takes long enough to be worth leaving out.
@@ -178,3 +178,45 @@ def test_what_one_mutant_leaves_in_a_library_hides_no_other(project):
     test = f"from pkg import core\ndef test_compact():\n    assert core.compact([1, 2]) == '[1,2]'\n{LONG}"
     project.write({"pkg/__init__.py": "", "pkg/core.py": code, "test_core.py": test})
     assert by_line(project.run("--jobs=1", "--operator=drop-call"))[10] == {"Killed"}
+
+
+def test_state_of_a_module_that_a_test_has_imported_is_watched(project):
+    code = "def work(store):\n    store.SEEN.extend([1] * 0)\n"
+    test = f"""
+from pkg import core
+def test_imports():
+    from pkg import store
+def test_work():
+    from pkg import store
+    core.work(store)
+{LONG}
+def test_later():
+    from pkg import store
+    assert not store.SEEN
+"""
+    files = {"pkg/__init__.py": "", "pkg/core.py": code, "pkg/store.py": "SEEN = []\n", "test_core.py": test}
+    report = project.write(files).run("--mutate=pkg/core.py", "--operator=number")
+    assert by_line(report)[2] == {"Killed", "Survived"}
+
+
+def test_only_a_mutant_that_can_skip_a_late_import_needs_a_new_interpreter(project, interpreter):
+    """Importing the plugin has an effect, which a fork has already. A new interpreter has a new `ID`."""
+    project.python = interpreter()
+    (site_packages(project.python) / "plugin.py").write_text("import os\nID = os.getpid()\n")
+    code = """
+        def start(is_wanted):
+            if is_wanted:
+                import plugin
+            return 1
+        """
+    test = """
+        import os, sys
+        from pkg import core
+
+        def test_start():
+            value = core.start(True)
+            assert "plugin" in sys.modules
+            assert value == 1 or sys.modules["plugin"].ID != os.getpid(), "a new interpreter"
+        """
+    report = project.write({"pkg/__init__.py": "", "pkg/core.py": code, "test_core.py": test}).run()
+    assert "Killed" in by_line(report)[2] and by_line(report)[4] == {"Survived"}

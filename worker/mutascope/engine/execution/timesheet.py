@@ -15,6 +15,7 @@ class Timesheet:
         self._phases: dict[str, float] = defaultdict(float)
         #: For each mutant: whether its code runs at import, its total seconds, and its seconds in tests.
         self._mutants: list[tuple[bool, float, float]] = []
+        self._unavoidable: list[float] = []
 
     @contextlib.contextmanager
     def phase(self, name: str) -> Iterator[None]:
@@ -27,11 +28,13 @@ class Timesheet:
     def seconds_in(self, *phases: str) -> float:
         return sum(self._phases[name] for name in phases)
 
-    def add_mutant(self, is_static: bool, seconds: float, in_tests: float) -> None:
+    def add_mutant(self, is_static: bool, seconds: float, in_tests: float, needed: float) -> None:
+        """`needed` are the seconds of only the tests that its verdict rests on, each run once."""
         self._mutants.append((is_static, seconds, in_tests))
+        self._unavoidable.append(min(needed, in_tests))
 
     def summary(self, total: float, jobs: int, collection: float) -> dict[str, float]:
-        """The wall-clock seconds of each phase, which add up to `total`. Empty if no mutant was tested.
+        """The wall-clock seconds of each phase, which add up to `total`, and more. Empty without mutants.
 
         The baseline's `collection` counts as start-up.
         """
@@ -44,6 +47,7 @@ class Timesheet:
             "baseline": phases["baseline"] - collection,
             "setUp": phases["judging"] - tests,
             "tests": tests,
+            "unavoidable": sum(self._unavoidable) / jobs,
             "diagnosis": phases["diagnosis"],
             "busy": sum(seconds for _, seconds, _ in self._mutants) / jobs / phases["judging"],
         }

@@ -16,7 +16,7 @@ from mutascope.engine.judging.controls import Controls
 from mutascope.engine.judging.judge import Judge
 from mutascope.engine.judging.sampling import DrawnMutants, random_order
 from mutascope.engine.model.plan import Plan, Planner
-from mutascope.engine.model.suite import Mode, Suite
+from mutascope.engine.model.suite import Mode, Suite, Test
 from mutascope.engine.model.verdict import Verdict
 from mutascope.engine.results.diagnosis import Explainer, Sources
 from mutascope.engine.results.trials import Trials
@@ -75,15 +75,14 @@ class SeedRun:
 
         def test(slot: Slot, candidate: Candidate) -> None:
             plan, began, before = planner.plan(candidate), monotonic(), slot.test_seconds
-            was_shared = not suite.may_collide
-            if verdict := judge.judge(
-                slot, candidate, last_killers[candidate], unaffected.get(candidate, {})
-            ):
+            was_shared, needed, same = not suite.may_collide, 0.0, unaffected.get(candidate, {})
+            if verdict := judge.judge(slot, candidate, last_killers[candidate], same):
+                needed = self._seconds_needed(verdict, set(plan.reachers).difference(same))
                 settle(candidate, verdict)
                 killer = suite.tests.get(verdict.killer)
                 if was_shared and verdict.status in DETECTED and not (killer and killer.is_pure):
                     parallel_kills.append(candidate)
-            timesheet.add_mutant(plan.is_static, monotonic() - began, slot.test_seconds - before)
+            timesheet.add_mutant(plan.is_static, monotonic() - began, slot.test_seconds - before, needed)
 
         def begin(slot: Slot, candidate: Candidate) -> None:
             self.draw.begun.append(candidate.mutant)
@@ -124,6 +123,13 @@ class SeedRun:
                     unexplained[each.candidate].trail = each.trail
                 for candidate, verdict in unexplained.items():
                     settle(candidate, verdict, has_cause=True)
+
+    def _seconds_needed(self, verdict: Verdict, affected: set[Test]) -> float:
+        """A kill takes its killer, a timeout its limit, and a survivor every test that it affects."""
+        killer = self.suite.tests.get(verdict.killer)
+        tests = affected if verdict.status is Status.SURVIVED else {killer} if killer else set()
+        waited = self.pool.settings.timeout if verdict.status is Status.TIMEOUT else 0.0
+        return waited + sum(test.seconds for test in tests)
 
     def _learn_about_tests(self, candidates: Sequence[Candidate]) -> SameValueCheck:
         """Makes the runs without a mutant that depend on which mutants there are, all at the same time."""
