@@ -100,8 +100,12 @@ class Judge:
             case steps.TryStage():
                 # Leftover state matters if there are other tests that could see it.
                 watch = keys is not None or self._is_part
-                options = self._traced(keys, mutation) | {"watch": watch, "assertions": "compare"}
-                if plan.proof and len(step.stages) == 2:  # it needs a new fork, which may then be reused
+                is_proof = plan.proof is not None and len(step.stages) == 2
+                # Tracing can be slow, and a failure among impure tests is repeated anyway.
+                is_traced = is_proof or all(self._suite.tests[key].is_pure for key in keys or ())
+                options = self._traced(keys, mutation) if is_traced else mutation
+                options = options | {"watch": watch, "assertions": "compare"}
+                if is_proof:  # it needs a new fork, which may then be reused
                     slot.end_idle_fork()
                 return controls.run(slot, mode, keys, not step.doubts, **options)
             case steps.Repeat():
