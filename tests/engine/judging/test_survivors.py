@@ -220,3 +220,18 @@ def test_only_a_mutant_that_can_skip_a_late_import_needs_a_new_interpreter(proje
         """
     report = project.write({"pkg/__init__.py": "", "pkg/core.py": code, "test_core.py": test}).run()
     assert "Killed" in by_line(report)[2] and by_line(report)[4] == {"Survived"}
+
+
+def test_library_that_sets_a_variable_at_import_needs_no_new_interpreter(project, interpreter):
+    project.python = interpreter()
+    library = "import os\nos.environ.setdefault('LIBRARY_MODE', 'on')\nID = os.getpid()\n"
+    (site_packages(project.python) / "library.py").write_text(library)
+    test = """
+        import os, library
+        from pkg import core
+
+        def test_size():
+            assert core.SIZE == 3 or library.ID != os.getpid(), "a new interpreter"
+        """
+    report = project.write({"pkg/__init__.py": "", "pkg/core.py": "SIZE = 3\n", "test_core.py": test}).run()
+    assert by_line(report) == {1: {"Survived"}}

@@ -15,11 +15,22 @@ import time as _time
 from types import FunctionType, ModuleType, SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["PROBE_PACKAGE", "fcntl", "inside", "module_attributes", "open", "os", "time"]
+__all__ = [
+    "PROBE_PACKAGE",
+    "STARTING_ENVIRONMENT",
+    "fcntl",
+    "inside",
+    "module_attributes",
+    "open",
+    "os",
+    "time",
+]
 
 
 #: The name under which the probe was imported here.
 PROBE_PACKAGE = str(__package__)
+#: The variables before any library was imported. Some set their own, which a fork then has from the start.
+STARTING_ENVIRONMENT = dict(_os.environ)
 
 
 def _private_copies(*modules: ModuleType) -> list[SimpleNamespace]:

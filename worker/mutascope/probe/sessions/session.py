@@ -26,7 +26,7 @@ from ..plugins.results import MAX_MESSAGE, CollectionReporter
 from ..plugins.runner import Runner
 from ..protocol import CollectedEvent, ProbeJob, SuiteFacts
 from ..randomness import Randomness
-from ..system import os
+from ..system import STARTING_ENVIRONMENT, os
 from ..tracing.observer import Observer
 
 
@@ -63,7 +63,7 @@ class Session:
         self.runner.follower = self._follower_for(job)
         if self.runner.follower:
             self.runner.follower.begin("")
-        self._environment = dict(os.environ)
+        self._environment = {**STARTING_ENVIRONMENT, **self._slot["environment"]}
         self._has_closing_hooks = False
         is_server = job.get("serve") or job.get("serve_files")
         self._descriptors = processes.readable_descriptors() if is_server else set()
