@@ -28,6 +28,8 @@ KINDS: tuple[MarkKind, ...] = ("lines", "signatures", "sources")
 _LINES, _SIGNATURES, _SOURCES = range(3)
 #: Files under these prefixes are never the project's, so their links need not be resolved, which is slow.
 _LIBRARIES = ("<", *(os.path.join(prefix, "lib", "python") for prefix in (sys.prefix, sys.base_prefix)))
+#: Tells objects apart like `id`, which is slower because it calls every audit hook.
+_address = object.__hash__
 
 
 def is_library_frame(filename: str, home: object, root: str) -> bool:
@@ -124,17 +126,19 @@ class Tracer:
             self._marks[kind * self._plane + self._starts[number] + line] = 1
 
     def _call_tracer(self, known: dict[str, Any]) -> TraceFunction:
+        """The tracers in `known` get the frame's code as the argument of a call, since reading it is slow."""
         skipped_files: set[Any] = set()
 
         def on_call(frame: FrameType, event: str, argument: Any) -> Any:
             home = frame.f_globals.get("__file__")
             if type(home) is str and home in skipped_files:
                 return None
-            filename = frame.f_code.co_filename
+            code = frame.f_code
+            filename = code.co_filename
             if filename not in known:
                 known[filename] = self._tracer_for(self.path_of(filename), frame.f_globals.get("__name__"))
             if tracer := known[filename]:
-                return tracer(frame, event, argument)
+                return tracer(frame, event, code)
             if is_library_frame(filename, home, self._root):
                 skipped_files.add(home)
             return None
@@ -146,13 +150,11 @@ class Tracer:
             return self._note_library_call if is_small_library(str(module).partition(".")[0]) else None
         return self._line_tracer(self._numbers[path]) if path in self._numbers else self._note_call
 
-    def _note_call(self, frame: FrameType, event: str, argument: Any) -> None:
-        code = frame.f_code
-        self.codes[id(code)] = code, frame.f_globals
+    def _note_call(self, frame: FrameType, event: str, code: CodeType) -> None:
+        self.codes[_address(code)] = code, frame.f_globals
 
-    def _note_library_call(self, frame: FrameType, event: str, argument: Any) -> None:
-        code = frame.f_code
-        self.library_codes[id(code)] = code, frame.f_globals
+    def _note_library_call(self, frame: FrameType, event: str, code: CodeType) -> None:
+        self.library_codes[_address(code)] = code, frame.f_globals
 
     def _line_tracer(self, number: int) -> TraceFunction:
         marks, codes, start = self._marks, self.codes, self._starts[number]
@@ -164,19 +166,18 @@ class Tracer:
                 if 0 < line < size:
                     marks[start + line] = 1
             elif event == "call":
-                code = frame.f_code
+                address = _address(argument)
                 if most_calls:
-                    count = calls[id(code)] = calls.get(id(code), 0) + 1
+                    count = calls[address] = calls.get(address, 0) + 1
                     if count > most_calls:
                         return None
-                codes[id(code)] = code, frame.f_globals
+                codes[address] = argument, frame.f_globals
             return on_line
 
         return on_line
 
-    def _on_source_read(self, frame: FrameType, event: str, argument: Any) -> None:
+    def _on_source_read(self, frame: FrameType, event: str, code: CodeType) -> None:
         """Note code that is read through `inspect` or `dis`, as TorchScript, torch.compile and Numba do."""
-        code = frame.f_code
         if code.co_name in ("findsource", cpython.DIS_FRAME):
             subject = frame.f_locals.get(code.co_varnames[0])
             # `findsource` of a frame or a code object is only somebody printing a traceback.
