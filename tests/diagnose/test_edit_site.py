@@ -83,6 +83,7 @@ def test_each_changed_expression_holds_the_whole_edit(newline):
             assert unwrapped(f"{text[:start]}({mutated}){text[end:]}") == unwrapped(mutant.content())
             spans.add((start, end))
     instrumented = with_calls(text, dict.fromkeys(spans, 0))
+    assert ast.get_docstring(ast.parse(instrumented).body[3]) == "Adds 1."
     assert len(spans) > 30 and instrumented.count("\n") == text.count("\n")
     assert unwrapped(instrumented.replace(f"{checker.NAME}(0) or ", "")) == unwrapped(text)
 

@@ -14,6 +14,8 @@ from mutascope.syntax.spans import NodeSpans, Span
 _SHAPING = (ast.Yield, ast.YieldFrom, ast.Await, ast.NamedExpr)
 #: These have variables of their own, so what is inside them is not looked at.
 _SCOPES = (ast.Lambda, ast.GeneratorExp, ast.ListComp, ast.SetComp, ast.DictComp)
+#: Larger expressions would be slow to compare, and could be nested too deeply to wrap each part.
+_MOST_NODES = 150
 
 
 class ChangedExpression(NamedTuple):
@@ -31,8 +33,10 @@ def changed_expressions(candidate: Candidate, source: NodeSpans) -> list[Changed
     start, end, replacement = start + head, end - tail, replacement[head : len(replacement) - tail]
     path = source.path_to((start, end))
     depth, old = next(((at, node) for at, node in enumerate(path) if isinstance(node, ast.expr)), (0, None))
-    if old is None:
+    if old is None or len(list(ast.walk(old))) > _MOST_NODES:
         return []
+    if isinstance(path[depth - 1], ast.Expr) and isinstance(old, ast.Constant):
+        return []  # a docstring takes effect without being evaluated
     first, last = source.span(old)
     new = _expression(source.text[first:start] + replacement + source.text[end:last])
     # Outside parentheses, a new comma may mean something else, as in `assert a, b`.

@@ -90,6 +90,8 @@ class SameValueCheck:
 
     def finish(self, plans: Mapping[Candidate, Plan]) -> dict[Candidate, Unaffected]:
         """`plans` has the mutants that are yet to be judged, with all that is now known about the tests."""
+        if not self._seen:
+            return {}
         plans = {each: plan for each, plan in plans.items() if _may_skip_tests(self._suite, each, plan)}
         self._seen = {
             test: own for test, own in self._seen.items() if test in self._tests and is_free([test])
@@ -133,8 +135,8 @@ def _may_skip_tests(suite: Suite, candidate: Candidate, plan: Plan) -> bool:
     if plan.is_static or plan.final_mode is not Mode.WARM or candidate.placement.is_default:
         return False
     traces = (seen for test in plan.reachers for seen in (test.seen, test.alone) if seen)
-    is_read = any(candidate.source.path in seen.sources for seen in traces)
-    return bool(plan.reachers) and not is_read and all(test.is_pure for test in plan.reachers)
+    reads_file = (candidate.source.path in seen.sources for seen in traces)
+    return bool(plan.reachers) and all(test.is_pure for test in plan.reachers) and not any(reads_file)
 
 
 def _instrument(candidates: Sequence[Candidate]) -> tuple[dict[Candidate, list[_Question]], RunOptions]:

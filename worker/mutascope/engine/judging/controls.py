@@ -64,8 +64,8 @@ class Controls:
                     attempt = self._run_in_reused_fork(slot, keys, options)
                     if self._counts(slot, attempt, "swap" in options, cleared):
                         return attempt
-                    if attempt.ran_out_of_time:  # with the tracer it would most likely overrun once more
-                        options["check"] = False
+                    if attempt.ran_out_of_time and attempt.had_earlier_jobs:
+                        options["check"] = False  # with the tracer it would most likely overrun again
             return self._run_in_new_process(slot, mode, keys, options)
 
     def _counts(self, slot: Slot, attempt: Attempt, has_mutant: bool, cleared: tuple[str, ...]) -> bool:

@@ -50,7 +50,7 @@ class Judge:
         if verdict is None:
             return None
         tried = {result.key for _, attempt in stages_tried(history) for result in attempt.results}
-        self.chances.note(candidate, tried, verdict.killer)
+        self.chances.note(candidate, tried.intersection(test.key for test in plan.reachers), verdict.killer)
         if self._matrix and verdict.killer:
             with contextlib.suppress(ProbeLost, FlakyTestFound):
                 killers = self._all_killers(slot, facts, mutation)

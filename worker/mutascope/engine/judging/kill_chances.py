@@ -18,9 +18,11 @@ class KillChances:
 
     def note(self, candidate: Candidate, passed: Iterable[str], killer: str) -> None:
         """`passed` and `killer` are the keys of tests. A survivor has no killer."""
-        for place in _places(candidate):
-            self._tries.update((place, key) for key in {*passed, killer})
-            self._kills[place, killer] += 1
+        tried, (project, function, statement) = {*passed, killer}, _places(candidate)
+        self._kills.update((place, killer) for place in (project, function, statement))
+        self._tries.update((place, key) for place in (project, function) for key in tried)
+        # A count for every test and statement would take too much memory in a large project.
+        self._tries.update((statement, key) for key in tried if self._kills[function, key])
 
     def of(self, candidate: Candidate, key: str) -> float:
         chance = _FIRST_GUESS
