@@ -31,10 +31,10 @@ def test_slow_killer_goes_first_only_where_quick_tests_have_failed_to_kill():
     order = functools.partial(stages, planner, chances)
     chances.note(MUTANTS[2], ["quick"], "slow")
     assert order(2) == order(3) == [["quick", "slow"], None]
-    for _ in range(8):
+    for _ in range(40):
         chances.note(MUTANTS[2], ["quick"], "slow")
         chances.note(MUTANTS[5], [], "quick")
-    assert order(2) == [["slow", "quick"], None]
+    assert order(2) == order(3) == [["slow", "quick"], None]
     assert order(5) == [["quick", "slow"], None]
 
 
