@@ -235,3 +235,15 @@ def test_library_that_sets_a_variable_at_import_needs_no_new_interpreter(project
         """
     report = project.write({"pkg/__init__.py": "", "pkg/core.py": "SIZE = 3\n", "test_core.py": test}).run()
     assert by_line(report) == {1: {"Survived"}}
+
+
+def test_mutant_that_skips_an_import_within_a_library_is_killed(project, interpreter):
+    """torch imports many of its parts only on first use, and other code can come to rely on that."""
+    project.python = interpreter()
+    (library := site_packages(project.python) / "torch").mkdir()
+    (library / "__init__.py").write_text("def prepare():\n    import torch.extra\n")
+    (library / "extra.py").write_text("SIZE = 3\n")
+    code = "import torch\ndef size():\n    torch.prepare()\n    return torch.extra.SIZE\n"
+    test = "from pkg import core\ndef test_size():\n    assert core.size() == 3\n"
+    project.write({"pkg/__init__.py": "", "pkg/core.py": code, "test_core.py": test})
+    assert by_line(project.run("--operator=drop-call"))[3] == {"Killed"}

@@ -7,11 +7,8 @@ from types import FrameType
 from typing import Callable
 
 from ..protocol import Lines, Trace
-from ..system import PROBE_PACKAGE, inside, os
+from ..system import inside, os
 from .tracer import Marks
-
-#: These libraries import parts of themselves wherever they need them, whatever the project has called before.
-_SELF_IMPORTING = ("numpy", "scipy", "sympy", "torch")
 
 
 class LateImports:
@@ -23,11 +20,7 @@ class LateImports:
     def note(self, callers: list[FrameType], marks_so_far: Callable[[], list[Marks]]) -> None:
         """`callers` are the frames of an import that begins, innermost first."""
         frame = next((each for each in callers if inside(each.f_code.co_filename, self._root)), None)
-        if not frame or not linecache.getline(frame.f_code.co_filename, frame.f_lineno)[:1].isspace():
-            return
-        machinery = ("importlib", "_frozen_importlib", PROBE_PACKAGE)
-        importer = next(each for each in callers if each is frame or not _module(each).startswith(machinery))
-        if importer is frame or _module(importer).partition(".")[0] not in _SELF_IMPORTING:
+        if frame and linecache.getline(frame.f_code.co_filename, frame.f_lineno)[:1].isspace():
             self._places.add((os.path.relpath(frame.f_code.co_filename, self._root), frame.f_lineno))
             self._earlier = marks_so_far()
 
@@ -41,7 +34,3 @@ class LateImports:
             for path, own in lines.items()
         }
         return {"late_imports": sorted(places), "lines_after_imports": later}
-
-
-def _module(frame: FrameType) -> str:
-    return str(frame.f_globals.get("__name__"))
