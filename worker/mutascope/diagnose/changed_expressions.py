@@ -10,8 +10,8 @@ from mutascope.report.diff import shared_ends
 from mutascope.syntax import try_parse
 from mutascope.syntax.spans import NodeSpans, Span
 
-#: Without one of these, a function would be of another kind or have other variables, even if it never ran.
-_SHAPING = (ast.Yield, ast.YieldFrom, ast.Await, ast.NamedExpr)
+#: These make a function a generator or give it a variable, even where they are never evaluated.
+_AFFECT_FUNCTION = (ast.Yield, ast.YieldFrom, ast.Await, ast.NamedExpr)
 #: These have variables of their own, so what is inside them is not looked at.
 _SCOPES = (ast.Lambda, ast.GeneratorExp, ast.ListComp, ast.SetComp, ast.DictComp)
 #: Larger expressions would be slow to compare, and could be nested too deeply to wrap each part.
@@ -42,7 +42,7 @@ def changed_expressions(candidate: Candidate, source: NodeSpans) -> list[Changed
     # Outside parentheses, a new comma may mean something else, as in `assert a, b`.
     if new is None or (isinstance(new, ast.Tuple) and not isinstance(old, ast.Tuple)):
         return []
-    if any(isinstance(node, _SHAPING) for node in (*ast.walk(old), *ast.walk(new))):
+    if any(isinstance(node, _AFFECT_FUNCTION) for node in (*ast.walk(old), *ast.walk(new))):
         return []
     found = []
     for own_path, mutated in _differing(path[: depth + 1], new):

@@ -4,7 +4,7 @@ import ast
 import functools
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from mutascope.mutate.generate import Candidate
 from mutascope.probe.following.hooks import NAME
@@ -23,6 +23,15 @@ _LITERAL = (ast.Constant, ast.Tuple, ast.List, ast.Set, ast.Dict, ast.JoinedStr)
 #: No call can be put into these, or it would not run with the function.
 _CLOSED = (ast.JoinedStr, newer.TemplateStr, ast.pattern, ast.arguments)
 _MOST_OPERANDS = 12
+
+
+class Wrapping(NamedTuple):
+    """The texts to insert before and after a span of the source."""
+
+    span: Span
+    before: str
+    after: str
+    is_statement: bool = False
 
 
 class SourceTree(NodeSpans):
@@ -184,21 +193,29 @@ def _wrapping(site: EditSite, number: int) -> tuple[str, str]:
 
 def watched_original(text: str, sites: Mapping[int, EditSite]) -> str:
     """The original with these sites wrapped, each under its number. They may lie within each other."""
+    wrappings = (
+        Wrapping(site.span, *_wrapping(site, number), is_statement=site.hook == "after")
+        for number, site in sites.items()
+    )
+    return with_wrappings(text, wrappings)
+
+
+def with_wrappings(text: str, wrappings: Iterable[Wrapping]) -> str:
+    """The spans may lie within each other. A statement goes around an expression that has the same span."""
     insertions = []
-    for number, site in sites.items():
-        (start, end), (before, after) = site.span, _wrapping(site, number)
-        size = end - start + (site.hook == "after")
+    for (start, end), before, after, is_statement in wrappings:
+        size = end - start + is_statement
         insertions += [((start, 1, -size), before), ((end, 0, size), after)]
-    return spliced(text, (((at, at), added) for (at, *_), added in sorted(insertions)))
+    return _spliced(text, (((at, at), added) for (at, *_), added in sorted(insertions)))
 
 
 def watched_mutant(text: str, sites: Mapping[int, EditSite]) -> str:
     """The text with the edits of all these sites, each of them wrapped. They must not overlap."""
     wrapped = ((site.span, site.replacement.join(_wrapping(site, number))) for number, site in sites.items())
-    return spliced(text, sorted(wrapped))
+    return _spliced(text, sorted(wrapped))
 
 
-def spliced(text: str, edits: Iterable[tuple[Span, str]]) -> str:
+def _spliced(text: str, edits: Iterable[tuple[Span, str]]) -> str:
     pieces, done = [], 0
     for (start, end), replacement in edits:
         pieces += [text[done:start], replacement]

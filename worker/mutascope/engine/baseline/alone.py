@@ -30,7 +30,7 @@ _SLOWEST_REPEAT = 2.0
 def choose_tests(
     pool: SlotPool, suite: Suite, config: RunConfig, plans: Iterable[Plan], is_thorough: bool
 ) -> list[Test]:
-    """The tests whose running alone saves mutants with these plans more time than it costs.
+    """Chooses the tests to run alone, where that saves the mutants more time than it costs.
 
     `is_thorough` adds the other tests if they are cheap, which finds those that depend on their order.
     """

@@ -32,7 +32,7 @@ class CoverageCheck:
     def __init__(
         self, pool: SlotPool, suite: Suite, config: RunConfig, lines: Mapping[str, Collection[int]]
     ) -> None:
-        """`lines` are those to ask about."""
+        """`lines` has, for each file, the lines of which it is unknown whether they run."""
         self._pool, self._suite, self._config = pool, suite, config
         self._folder, self._paths = pool.new_file("marks"), list(lines)
         self._folder.mkdir()
@@ -75,9 +75,10 @@ class CoverageCheck:
     def _is_settled(self) -> bool:
         """Each test should once end as in the baseline. An outage, another slot or chance may fail one."""
         ended = [each for each in self._attempts if each.done is not None]
-        if len(ended) in (0, _ENDED_TRIES):
-            return bool(ended)
-        return not (ended[-1].failures and _unknown(self._suite, self._attempts))
+        if not ended:
+            return False
+        needs_retry = ended[-1].failures and _unknown(self._suite, self._attempts)
+        return len(ended) == _ENDED_TRIES or not needs_retry
 
     def _with_marks(self, seen: TestTrace, marks: Collection[str]) -> TestTrace:
         found = {path: set(own) for path, own in seen.lines.items()}

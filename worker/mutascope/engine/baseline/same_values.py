@@ -10,7 +10,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from mutascope.diagnose.changed_expressions import changed_expressions
-from mutascope.diagnose.edit_site import spliced
+from mutascope.diagnose.edit_site import Wrapping, with_wrappings
 from mutascope.engine.execution.probe_process import ProbeLost
 from mutascope.engine.execution.slot import ForkUnsafe, RunConfig, RunOptions, Slot
 from mutascope.engine.execution.slot_pool import SlotPool
@@ -54,7 +54,7 @@ class _Question(NamedTuple):
 
 
 class SameValueCheck:
-    """It looks only at tests that are pure and can run in any order."""
+    """Call `run` if it `saves_time`, and then `finish`. Only pure tests that need no other are skipped."""
 
     def __init__(
         self,
@@ -70,23 +70,23 @@ class SameValueCheck:
         tried = set(to_run_alone)
         self._tests = {test for test in uses if (test.alone or test in tried) and test.writes <= {CACHES}}
         last = max((test.rank for test in self._tests), default=-1)
-        self._in_place = list(suite.tests.values())[: last + 1]
-        cost = sum(test.seconds for test in self._in_place) + _PREPARING_SECONDS * len(plans)
-        cost += sum(suite.overhead + test.seconds for test in self._heirs())
+        self._suite_prefix = list(suite.tests.values())[: last + 1]
+        cost = sum(test.seconds for test in self._suite_prefix) + _PREPARING_SECONDS * len(plans)
+        cost += sum(suite.overhead + test.seconds for test in self._tests_that_may_inherit())
         self.saves_time = _SPARED * sum(uses[test] * test.seconds for test in self._tests) > cost
         self._questions, self._options = _instrument(list(plans) if self.saves_time else [])
         self._seen: dict[Test, list[_Seen]] = {}
 
-    def _heirs(self) -> list[Test]:
+    def _tests_that_may_inherit(self) -> list[Test]:
         """The tests that may take results from earlier ones, and compute them only when they run alone."""
         from_first_writer = itertools.dropwhile(
-            lambda test: test.is_pure and not (test.writes or test.sets_up), self._in_place
+            lambda test: test.is_pure and not (test.writes or test.sets_up), self._suite_prefix
         )
         return [test for test in list(from_first_writer)[1:] if test in self._tests]
 
     def run(self, slot: Slot) -> None:
         """Run the tests in their places in the suite. Other slots may be in use meanwhile."""
-        self._seen = {test: [seen] for test, seen in self._run(slot, self._in_place).items()}
+        self._seen = {test: [seen] for test, seen in self._run(slot, self._suite_prefix).items()}
 
     def finish(self, plans: Mapping[Candidate, Plan]) -> dict[Candidate, Unaffected]:
         """`plans` has the mutants that are yet to be judged, with all that is now known about the tests."""
@@ -104,7 +104,7 @@ class SameValueCheck:
                 del self._seen[test]
 
         promising = set[Test]().union(*(self._unaffected(*each) for each in plans.items()))
-        self._pool.each([test for test in self._heirs() if test in promising], run_alone)
+        self._pool.each([test for test in self._tests_that_may_inherit() if test in promising], run_alone)
         return {candidate: self._unaffected(candidate, plan) for candidate, plan in plans.items()}
 
     def _unaffected(self, candidate: Candidate, plan: Plan) -> Unaffected:
@@ -166,7 +166,5 @@ def _instrument(candidates: Sequence[Candidate]) -> tuple[dict[Candidate, list[_
 
 def with_calls(text: str, sites: Mapping[Span, int]) -> str:
     """The source in which each of these expressions first calls the checker, which returns None."""
-    insertions = []
-    for (start, end), site in sites.items():
-        insertions += [((start, 1, -end), f"({NAME}({site}) or ("), ((end, 0, 0), "))")]
-    return spliced(text, (((at, at), added) for (at, *_), added in sorted(insertions)))
+    wrappings = (Wrapping(span, f"({NAME}({site}) or (", "))") for span, site in sites.items())
+    return with_wrappings(text, wrappings)

@@ -34,9 +34,9 @@ class Timesheet:
         self._unavoidable.append(min(needed, in_tests))
 
     def summary(self, total: float, jobs: int, collection: float) -> dict[str, float]:
-        """The wall-clock seconds of each phase, which add up to `total`, and more. Empty without mutants.
+        """The wall-clock seconds of each phase, which add up to `total`. Empty if no mutant was tested.
 
-        The baseline's `collection` counts as start-up.
+        The baseline's `collection` counts as start-up. `unavoidable` is a part of `tests`.
         """
         if not self._mutants:
             return {}

@@ -100,7 +100,9 @@ class Judge:
             case steps.TryStage():
                 # Leftover state matters if there are other tests that could see it.
                 watch = keys is not None or self._is_part
-                is_proof = plan.proof is not None and len(step.stages) == 2
+                is_proof = plan.proof is not None and step.stages[1:] == (
+                    None,
+                )  # only the whole suite follows
                 # Tracing can be slow, and a failure among impure tests is repeated anyway.
                 is_traced = is_proof or all(self._suite.tests[key].is_pure for key in keys or ())
                 options = self._traced(keys, mutation) if is_traced else mutation

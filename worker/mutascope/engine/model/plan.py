@@ -177,7 +177,7 @@ class Planner:
     def stages(self, plan: Plan, chance: Callable[[Test], float]) -> list[Selection]:
         """The selections to try in order, until one fails. The last is the whole suite, after any proof.
 
-        `chance` says how likely a test is to kill the mutant. A test that is sure to goes first.
+        `chance` says how likely a test is to kill the mutant. A test with a chance of 1 goes first.
         """
 
         def priority(test: Test) -> tuple[bool, int]:

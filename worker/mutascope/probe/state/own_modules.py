@@ -1,4 +1,4 @@
-"""Says which modules have their code checked and their state watched. All others are trusted or not."""
+"""Says which modules count as the project's own, so that their code is checked and their state watched."""
 
 from __future__ import annotations
 
