@@ -70,6 +70,21 @@ def test_idle_pool_ends(function):
     )
 
 
+def test_requests_for_loaded_modules_are_seen():
+    assert (
+        in_new_interpreter("""
+        import importlib, json.decoder, os.path
+        seen = []
+        cpython.before_each_import(seen.append)
+        import os.path as path
+        from json.decoder import JSONDecoder
+        importlib.import_module(".decoder", "json")
+        print(seen.count("os.path"), seen.count("json.decoder"), path is os.path)
+    """)
+        == "1 2 True"
+    )
+
+
 def in_new_interpreter(code):
     command = [sys.executable, "-c", "from compat import cpython\n" + textwrap.dedent(code)]
     return subprocess.check_output(command, text=True).strip()

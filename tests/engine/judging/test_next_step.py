@@ -22,6 +22,7 @@ from mutascope.engine.judging.steps import (
     CannotTell,
     CheckControl,
     CheckGpuMemory,
+    CheckImports,
     CheckSkips,
     CheckTimeout,
     Conclusion,
@@ -35,6 +36,7 @@ from mutascope.engine.judging.steps import (
     TryStage,
 )
 from mutascope.engine.model import suite as suites
+from mutascope.engine.model.late_imports import LateImports
 from mutascope.engine.model.plan import Plan
 from mutascope.engine.model.suite import Mode, Suite
 
@@ -164,6 +166,29 @@ HISTORIES = {
 def test_next_step(name):
     facts, results, expected = HISTORIES[name]
     assert steps_after(facts_with(**facts), results) == expected
+
+
+@pytest.mark.parametrize(
+    ("outcome", "changes", "survives"),
+    [
+        ("p", {}, True),
+        ("p", {"lines": {"m.py": [2]}}, True),
+        ("p", {"lines": {"m.py": [1, 2, 3]}}, False),
+        ("p", {"line": 1}, False),
+        ("p", {"module": "other"}, False),
+        ("f", {}, False),
+    ],
+)
+def test_pass_in_a_fork_counts_if_the_late_imports_are_made_as_usual(outcome, changes, survives):
+    usual = {"module": "plugin", "path": "m.py", "line": 2, "lines": {"m.py": [1, 2]}}
+    importer = suites.Test("a", "a", 0, suites.TestTrace(late_imports=(usual,)))
+    imports = LateImports(Suite(0, tests={"a": importer, "b": B}))
+    facts = facts_with()
+    facts = replace(facts, plan=replace(facts.plan, late_imports=imports))
+    traced = ran(outcome)
+    traced.results[0].seen["late_imports"] = [usual | changes]
+    last = Survived(PASS_ALL, PASS_ALL) if survives else TryStage(FRESH, (None,))
+    assert steps_after(facts, [PASS, PASS_ALL, traced]) == [WHOLE, CheckImports(WARM, ("a",), imports), last]
 
 
 def test_doubts_have_an_end():

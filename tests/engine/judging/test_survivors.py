@@ -1,5 +1,7 @@
 """A survivor is run against the whole suite, unless its tests are shown not to affect the others."""
 
+import textwrap
+
 import pytest
 
 from harness.interpreters import find_python, site_packages
@@ -237,13 +239,75 @@ def test_library_that_sets_a_variable_at_import_needs_no_new_interpreter(project
     assert by_line(report) == {1: {"Survived"}}
 
 
-def test_mutant_that_skips_an_import_within_a_library_is_killed(project, interpreter):
-    """torch imports many of its parts only on first use, and other code can come to rely on that."""
+LAZY_LIBRARY = {
+    "__init__.py": """
+        import importlib, os
+        NAMES = ["plain"]
+
+        def by_statement():
+            import lazy.extra
+
+        def by_name():
+            from . import extra
+
+        def by_call():
+            importlib.import_module("lazy.extra")
+
+        def seed():
+            pass
+        """,
+    # Like torch's compiler, it replaces a function with one that asks for it again.
+    "extra.py": """
+        import os, lazy
+        ID = os.getpid()
+        lazy.NAMES.append("extra")
+        lazy.seed = lazy.by_statement
+        """,
+}
+
+
+def run_with_lazy_library(project, interpreter, code, test, *flags):
     project.python = interpreter()
-    (library := site_packages(project.python) / "torch").mkdir()
-    (library / "__init__.py").write_text("def prepare():\n    import torch.extra\n")
-    (library / "extra.py").write_text("SIZE = 3\n")
-    code = "import torch\ndef size():\n    torch.prepare()\n    return torch.extra.SIZE\n"
-    test = "from pkg import core\ndef test_size():\n    assert core.size() == 3\n"
-    project.write({"pkg/__init__.py": "", "pkg/core.py": code, "test_core.py": test})
-    assert by_line(project.run("--operator=drop-call"))[3] == {"Killed"}
+    (library := site_packages(project.python) / "lazy").mkdir(exist_ok=True)
+    for name, text in LAZY_LIBRARY.items():
+        (library / name).write_text(textwrap.dedent(text))
+    return by_line(
+        project.write({"pkg/__init__.py": "", "pkg/core.py": code, "test_core.py": test}).run(*flags)
+    )
+
+
+@pytest.mark.parametrize("call", ["size(2)", "SIZE"], ids=["in a test", "at import"])
+@pytest.mark.parametrize("way", ["by_statement", "by_name", "by_call"])
+def test_survivor_that_still_makes_a_late_import_needs_no_new_interpreter(project, interpreter, way, call):
+    code = f"""
+        import lazy
+        def size(count):
+            {"pass" if way == "by_name" else "lazy.seed()"}
+            size = count * 3
+            lazy.{way}()
+            return size, lazy.NAMES.index("extra")
+        SIZE = {"size(2)" if call == "SIZE" else "None"}
+        """
+    test = f"""
+        import os, lazy
+        from pkg import core
+
+        def test_size():
+            size, _ = core.{call}
+            assert size == 6 or lazy.extra.ID != os.getpid(), "a new interpreter"
+        """
+    flags = "--operator=number", "--operator=drop-call"
+    found = run_with_lazy_library(project, interpreter, code, test, *flags)
+    assert (found[4], found[5]) == ({"Survived"}, {"Killed"})
+
+
+def test_mutant_that_only_puts_off_a_late_import_is_killed(project, interpreter):
+    code = """
+        import lazy
+        def find(step):
+            if step == 0:
+                lazy.by_statement()
+            return lazy.NAMES.index("extra")
+        """
+    test = "from pkg import core\ndef test_find():\n    assert [core.find(0), core.find(1)] == [1, 1]\n"
+    assert run_with_lazy_library(project, interpreter, code, test, "--operator=number")[3] == {"Killed"}

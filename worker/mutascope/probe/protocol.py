@@ -152,6 +152,7 @@ class JobOptions(TypedDict, total=False):
     assertions: WatchPurpose
     list_tests: bool
     announce_imports: bool
+    preloaded: list[str]  # report requests for these modules as late imports
     collect_only: bool
     record_randomness: str  # the file in which to save each test's random state
     targets: list[str]  # the files to mutate
@@ -210,6 +211,15 @@ class BlindCause(TypedDict):
     place: str  # the project's `path:line` that started it, or "" if a plugin did
 
 
+class LateImport(TypedDict):
+    """A third-party module that is imported from a line in a function or branch of the project."""
+
+    module: str
+    path: str
+    line: int
+    lines: Lines  # those that the test has first run since its previous late import
+
+
 class Trace(TypedDict, total=False):
     """What a test or the collection did. `engine.model.suite.TestTrace` explains the fields."""
 
@@ -220,8 +230,7 @@ class Trace(TypedDict, total=False):
     reads: list[str]
     missing: list[str]
     route: str
-    late_imports: list[tuple[str, int]]
-    lines_after_imports: Lines
+    late_imports: list[LateImport]
     blind: bool
     blind_cause: BlindCause
     forked: bool

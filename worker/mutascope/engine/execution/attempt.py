@@ -189,6 +189,12 @@ class Attempt:
         return [*self.results, self.running] if self.running else list(self.results)
 
     @property
+    def traces(self) -> dict[str | None, TestTrace]:
+        """By the test's key. None stands for the collection."""
+        collection = TestTrace.of(self.collected.get("seen", {}) if self.collected else {})
+        return {None: collection} | {result.key: result.trace for result in self.results}
+
+    @property
     def keys_run(self) -> Keys:
         """The keys of the tests that were begun, for repeating this attempt. None for a whole-suite run."""
         return None if self.is_whole else tuple(each.key for each in self.begun)

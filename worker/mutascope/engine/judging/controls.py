@@ -43,6 +43,7 @@ class Controls:
         self._failing: set[tuple[Mode, Keys]] = set()
         self._killers: dict[str, tuple[Mode, Keys]] = {}
         self._patience = pool.patience
+        self.line_counts = pool.inventory.line_counts()
         #: How often an outage has been waited out.
         self.outages = 0
 

@@ -45,8 +45,8 @@ class Judge:
 
         stages = tuple(self._planner.stages(plan, chance))
         facts = MutantFacts(suite, plan, stages, self._successors, self._repeatable)
-        history: list[steps.Executed] = []
-        verdict = self._follow(slot, facts, mutation, history)
+        conclusion, history = self._follow(slot, facts, mutation)
+        verdict = self._verdict_for(slot, conclusion, history)
         if verdict is None:
             return None
         tried = {result.key for _, attempt in stages_tried(history) for result in attempt.results}
@@ -59,8 +59,9 @@ class Judge:
         return verdict
 
     def _follow(
-        self, slot: Slot, facts: MutantFacts, mutation: RunOptions, history: list[steps.Executed]
-    ) -> Verdict | None:
+        self, slot: Slot, facts: MutantFacts, mutation: RunOptions
+    ) -> tuple[steps.Conclusion, list[steps.Executed]]:
+        history: list[steps.Executed] = []
         try:
             while not isinstance(step := next_step(facts, history), steps.Conclusion):
                 result = self._execute(slot, step, facts.plan, mutation)
@@ -69,7 +70,12 @@ class Judge:
             step = steps.CannotTell(f"The process that starts the tests died {TRIES} times")
         except FlakyTestFound:
             step = steps.Postpone()
-        match step:
+        return step, history
+
+    def _verdict_for(
+        self, slot: Slot, conclusion: steps.Conclusion, history: list[steps.Executed]
+    ) -> Verdict | None:
+        match conclusion:
             case steps.Detected(attempt):
                 self._note_kill(history, attempt)
                 return _verdict(slot, attempt)
@@ -100,9 +106,8 @@ class Judge:
             case steps.TryStage():
                 # Leftover state matters if there are other tests that could see it.
                 watch = keys is not None or self._is_part
-                is_proof = plan.proof is not None and step.stages[1:] == (
-                    None,
-                )  # only the whole suite follows
+                # Only the whole suite follows a proof.
+                is_proof = plan.proof is not None and step.stages[1:] == (None,)
                 # Tracing can be slow, and a failure among impure tests is repeated anyway.
                 is_traced = is_proof or all(self._suite.tests[key].is_pure for key in keys or ())
                 options = self._traced(keys, mutation) if is_traced else mutation
@@ -110,6 +115,10 @@ class Judge:
                 if is_proof:  # it needs a new fork, which may then be reused
                     slot.end_idle_fork()
                 return controls.run(slot, mode, keys, not step.doubts, **options)
+            case steps.CheckImports():
+                modules = step.imports.modules(step.with_collection)
+                options = mutation | {"observe": controls.line_counts, "preloaded": modules}
+                return controls.run(slot, mode, keys, **options)
             case steps.Repeat():
                 return controls.run(slot, mode, keys, True, **self._traced(keys, mutation))
             case steps.CheckGpuMemory():

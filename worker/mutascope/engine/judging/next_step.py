@@ -51,6 +51,10 @@ def next_step(facts: MutantFacts, history: Sequence[Executed]) -> Step | Conclus
             return _after_stage(facts, stage, attempt, history)
         case Executed(steps.CheckSkips()):
             return stage
+        case Executed(steps.CheckImports() as check, Attempt() as traced):
+            if traced.passed and check.imports.are_requested_in(traced.traces, check.with_collection):
+                return _survived(history)
+            return TryStage(Mode.FRESH, (None,), stage.doubts)
         case Executed(steps.CheckControl(keys=keys) | steps.CheckTimeout(keys=keys), Control.PASSES):
             if keys == attempt.keys_run and _needs_no_repeat(facts, stage.mode, attempt):
                 return steps.Detected(attempt)
@@ -92,10 +96,17 @@ def _after_stage(
     if attempt.newly_skipped(suite) and not any(isinstance(each.step, steps.CheckSkips) for each in history):
         return steps.CheckSkips(mode, attempt.keys_run)
     if (attempt.is_whole and mode >= plan.final_mode) or _proves_survival(facts, attempt):
-        watched = [run for tried, run in stages_tried(history) if tried.mode is not Mode.PLAIN]
-        return steps.Survived(attempt, watched[-1] if watched else None)
+        if plan.late_imports and mode < Mode.FRESH:
+            return steps.CheckImports(mode, plan.late_imports.keys, plan.late_imports)
+        return _survived(history)
     next_mode = max(mode, plan.final_mode) if attempt.is_whole else mode
     return TryStage(next_mode, stage.stages[1:] or (None,), stage.doubts)
+
+
+def _survived(history: Sequence[Executed]) -> steps.Survived:
+    tried = stages_tried(history)
+    watched = [attempt for stage, attempt in tried if stage.mode is not Mode.PLAIN]
+    return steps.Survived(tried[-1][1], watched[-1] if watched else None)
 
 
 def _after_failure(facts: MutantFacts, mode: Mode, attempt: Attempt) -> Step | Conclusion:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from mutascope.engine.execution.attempt import Attempt
+from mutascope.engine.model.late_imports import LateImports
 from mutascope.engine.model.plan import Selection
 from mutascope.engine.model.suite import Keys, Mode
 
@@ -56,6 +57,18 @@ class CheckTimeout(_FollowUp):
     overdue: Attempt
 
 
+@dataclass(frozen=True)
+class CheckImports(_FollowUp):
+    """Run the first tests with a mutant that has passed in a fork, to see whether it skips an import."""
+
+    imports: LateImports
+
+    @property
+    def with_collection(self) -> bool:
+        """A warm fork has collected the tests without the mutant."""
+        return self.mode is not Mode.WARM
+
+
 class Repeat(_FollowUp):
     """Run the tests with the mutant again."""
 
@@ -94,7 +107,16 @@ class Postpone:
     """The failing test is known to be flaky, so the mutant is judged in the next round, without it."""
 
 
-Step = TryStage | CheckSkips | CheckControl | CheckTimeout | Repeat | LookForFlakiness | CheckGpuMemory
+Step = (
+    TryStage
+    | CheckSkips
+    | CheckImports
+    | CheckControl
+    | CheckTimeout
+    | Repeat
+    | LookForFlakiness
+    | CheckGpuMemory
+)
 Conclusion = Detected | Survived | CannotTell | Postpone
 
 

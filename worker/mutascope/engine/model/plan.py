@@ -36,6 +36,8 @@ class Plan:
     proof: Selection = None
     #: The fastest mode in which a pass of the whole suite counts as survival.
     final_mode: Mode = Mode.WARM
+    #: The suite's late imports, if the mutant may skip one. A pass in a fork then needs a check of them.
+    late_imports: LateImports | None = None
 
     @property
     def is_uncovered(self) -> bool:
@@ -105,25 +107,21 @@ class Planner:
 
         nearby = sorted(self._by_file[path] + self._blind, key=lambda test: test.rank)
         in_suite = [test for test in nearby if is_reached(test.seen)]
+        final_mode = Mode.PLAIN if path in self._suite.plain_files else Mode.WARM
         if is_reached(self._suite.at_import):
-            return Plan(
-                True,
-                tuple(in_suite or nearby),
-                None,
-                None,
-                self._final_mode(path, is_reached, [None, *nearby]),
-            )
+            imports = self._imports_at_risk(is_reached, [None, *nearby])
+            return Plan(True, tuple(in_suite or nearby), None, None, final_mode, imports)
         if not in_suite:
             return Plan(False, (), None if self._needs_all else ())
         # Tests that come before the first one to run the code cannot be affected by the mutant.
         later = (test for test in nearby if test.rank >= in_suite[0].rank)
         reachers = tuple(test for test in later if is_reached(test.seen) or is_reached(test.alone))
-        final_mode = self._final_mode(path, is_reached, reachers)
+        imports = self._imports_at_risk(is_reached, reachers)
         # One test always runs, which shows that the mutant can be loaded.
         affected = tuple(test for test in reachers if test not in unaffected)
         reachers = affected or (min(reachers, key=lambda test: test.seconds),)
         if self._needs_all:
-            return Plan(False, reachers, None, None, final_mode)
+            return Plan(False, reachers, None, None, final_mode, imports)
         # A test that runs the code in the suite but not alone needs some earlier test, so keep them all.
         only_in_suite = (test for test in in_suite if test.alone and not is_reached(test.alone))
         led_there = max((test.rank for test in only_in_suite), default=0)
@@ -131,15 +129,12 @@ class Planner:
             needed = self._needed(reachers, led_there)
             self._needs[reachers, led_there] = needed, self._proof(needed, reachers)
         needed, proof = self._needs[reachers, led_there]
-        return Plan(False, reachers, needed, proof if final_mode is Mode.WARM else None, final_mode)
+        return Plan(False, reachers, needed, proof if final_mode is Mode.WARM else None, final_mode, imports)
 
-    def _final_mode(
-        self, path: str, is_reached: Callable[[TestTrace], bool], reachers: Sequence[Test | None]
-    ) -> Mode:
-        """The fastest mode that can show survival. Among `reachers`, None stands for the collection."""
-        if path in self._suite.plain_files:
-            return Mode.PLAIN
-        return Mode.FRESH if self._late_imports.may_be_skipped(is_reached, reachers) else Mode.WARM
+    def _imports_at_risk(
+        self, is_reached: Callable[[TestTrace], bool], reachers: Sequence[Test | None]
+    ) -> LateImports | None:
+        return self._late_imports if self._late_imports.may_be_skipped(is_reached, reachers) else None
 
     def _proof(self, needed: Selection, reachers: tuple[Test, ...]) -> Selection:
         """The tests whose passing proves survival, or None if that takes the whole suite.

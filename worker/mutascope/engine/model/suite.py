@@ -13,6 +13,7 @@ from mutascope.probe.protocol import (
     BlindCause,
     ComparisonSummary,
     ComparisonUse,
+    LateImport,
     Payload,
     RunSummary,
     SuiteFacts,
@@ -55,10 +56,8 @@ class TestTrace:
     #: The last parts of the names of the modules that could not be imported.
     missing: tuple[str, ...] = ()
     route: str = ""
-    #: The places in a function or branch that import a third-party module for the first time, and the lines
-    #: that did not run before the last of these imports.
-    late_imports: tuple[tuple[str, int], ...] = ()
-    lines_after_imports: Marks = field(default_factory=dict)
+    #: The third-party modules that were first imported from a function or branch of the project.
+    late_imports: tuple[LateImport, ...] = ()
     blind: bool = False
     forked: bool = False
     exclusive: bool = False

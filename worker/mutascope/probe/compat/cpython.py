@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import builtins
 import gc
 import genericpath
+import importlib
 import os
 import pathlib
 import sys
 import threading
 from opcode import opmap
 from types import FrameType
-from typing import Any
+from typing import Any, Callable
 
 #: The names of importlib's functions that are on the stack during every import.
 IMPORT_FRAME, INNER_IMPORT_FRAME = "_find_and_load", "_find_and_load_unlocked"
@@ -24,6 +26,19 @@ LAUNCHES = frozenset({"subprocess.Popen", "os.system", "os.exec", "os.posix_spaw
 PATH_FILES = (genericpath.exists.__code__.co_filename, pathlib.Path.is_file.__code__.co_filename)
 #: The file that defines `multiprocessing.Process`.
 PROCESS_FILE = os.path.join(os.path.dirname(os.__file__), "multiprocessing", "process.py")
+
+
+def before_each_import(listen: Callable[[str], None]) -> None:
+    """Call `listen` with the full name of each module that is asked for, even if it is loaded already."""
+    bootstrap = sys.modules["_frozen_importlib"]
+    find_and_load = getattr(bootstrap, IMPORT_FRAME)
+
+    def listen_first(name: str, *rest: Any) -> Any:
+        listen(name)
+        return find_and_load(name, *rest)
+
+    setattr(bootstrap, IMPORT_FRAME, listen_first)
+    builtins.__import__ = importlib.__import__  # the version in C returns a loaded module without that call
 
 
 def shared_generator(random: Any) -> Any:

@@ -3,34 +3,73 @@
 from __future__ import annotations
 
 import linecache
+import sys
+from collections.abc import Iterable
 from types import FrameType
 from typing import Callable
 
-from ..protocol import Lines, Trace
-from ..system import inside, os
+from ..compat import cpython
+from ..protocol import LateImport, Lines
+from ..system import inside, module_attributes, os
 from .tracer import Marks
 
 
 class LateImports:
-    def __init__(self, root: str) -> None:
-        self._root = root
-        self._places: set[tuple[str, int]] = set()
-        self._earlier: list[Marks] = []
+    def __init__(self, root: str, marks_so_far: Callable[[], list[Marks]]) -> None:
+        self._root, self._marks_so_far = root, marks_so_far
+        self._found: dict[tuple[str, str, int], LateImport] = {}
+        self._lines_noted: dict[str, set[int]] = {}
 
-    def note(self, callers: list[FrameType], marks_so_far: Callable[[], list[Marks]]) -> None:
-        """`callers` are the frames of an import that begins, innermost first."""
-        frame = next((each for each in callers if inside(each.f_code.co_filename, self._root)), None)
-        if frame and linecache.getline(frame.f_code.co_filename, frame.f_lineno)[:1].isspace():
-            self._places.add((os.path.relpath(frame.f_code.co_filename, self._root), frame.f_lineno))
-            self._earlier = marks_so_far()
+    def note(self, module: str) -> None:
+        """Call this as the import begins."""
+        frame: FrameType | None = sys._getframe()
+        while frame and not inside(frame.f_code.co_filename, self._root):
+            frame = frame.f_back
+        if not frame or not linecache.getline(frame.f_code.co_filename, frame.f_lineno)[:1].isspace():
+            return
+        path, line = os.path.relpath(frame.f_code.co_filename, self._root), frame.f_lineno
+        if (module, path, line) not in self._found:
+            found: LateImport = {"module": module, "path": path, "line": line, "lines": self._new_lines()}
+            self._found[module, path, line] = found
 
-    def take(self, lines: Lines) -> Trace:
-        """What was noted since the last call. `lines` are all that have run in that time."""
-        places, self._places = self._places, set()
-        if not places:
-            return {}
-        later = {
-            path: sorted(set(own).difference(*(marks["lines"].get(path, ()) for marks in self._earlier)))
-            for path, own in lines.items()
-        }
-        return {"late_imports": sorted(places), "lines_after_imports": later}
+    def _new_lines(self) -> Lines:
+        new: Lines = {}
+        for marks in self._marks_so_far():
+            for path, lines in marks["lines"].items():
+                noted = self._lines_noted.setdefault(path, set())
+                if unnoted := set(lines) - noted:
+                    new.setdefault(path, []).extend(unnoted)
+                    noted |= unnoted
+        return new
+
+    def take(self) -> list[LateImport]:
+        """What was noted since the last call."""
+        found, self._found, self._lines_noted = self._found, {}, {}
+        return list(found.values())
+
+    def watch_preloaded(self, modules: Iterable[str]) -> None:
+        """From now on, note each request for one of these modules, although the process has them already."""
+        watched = set(modules)
+        # Until it is requested, a package must lack its submodule, or `from a import b` would not ask for it.
+        withheld = set(filter(_take_from_package, watched))
+
+        def on_request(name: str) -> None:
+            while name:
+                package, _, last = name.rpartition(".")
+                if name in watched:
+                    self.note(name)
+                if name in withheld:
+                    withheld.remove(name)
+                    setattr(sys.modules[package], last, sys.modules[name])
+                name = package
+
+        cpython.before_each_import(on_request)
+
+
+def _take_from_package(name: str) -> bool:
+    package, _, last = name.rpartition(".")
+    attributes = module_attributes(sys.modules.get(package))
+    is_there = name in sys.modules and attributes.get(last) is sys.modules[name]
+    if is_there:
+        attributes.pop(last, None)
+    return is_there

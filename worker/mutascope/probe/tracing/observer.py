@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import gc
 import hashlib
+import itertools
 import mmap
 import sys
 import threading
@@ -80,7 +81,7 @@ class Observer:
         self._header_launch: BlindCause | None = None
         self._sought: set[str] = set()
         self._written: set[str] = set()
-        self._late_imports = LateImports(self._root)
+        self._late_imports = LateImports(self._root, self._marks_so_far)
         hooks = {
             **dict.fromkeys(cpython.PATH_FILES, self._on_existence),
             os.environ.__getitem__.__code__.co_filename: self._on_environment,
@@ -91,6 +92,11 @@ class Observer:
         sys.addaudithook(self._audit)
         if self._announces:
             sys.meta_path.insert(0, self)
+        if "preloaded" in job:
+            self._late_imports.watch_preloaded(job["preloaded"])
+
+    def _marks_so_far(self) -> list[Marks]:
+        return [*self._marks, self._tracer.drain(keeps_marks=True)]
 
     def start(self, traced: bool = True) -> None:
         self._marks = []
@@ -148,7 +154,8 @@ class Observer:
             for kind, files in marks.items():
                 for path, lines in files.items():
                     seen.setdefault(kind, {}).setdefault(path, []).extend(lines)
-        seen |= self._late_imports.take(seen.get("lines", {}))
+        if late_imports := self._late_imports.take():
+            seen["late_imports"] = late_imports
         # Hash only the call phase, since a test that runs alone also sets up the shared fixtures.
         call = self._marks[1]["lines"] if len(self._marks) > 2 else {}
         seen["route"] = hashlib.sha256(ascii(call).encode()).hexdigest()[:16]
@@ -184,15 +191,15 @@ class Observer:
             self._tracer.resume()  # a library has loaded the project as its plugin
         if spec is None or not self._channel.is_ours or inside(spec.origin or self._scratch, self._scratch):
             return spec
-        callers = list(_callers())
-        is_import = any(frame.f_code.co_name == cpython.INNER_IMPORT_FRAME for frame in callers[:6])
+        nearest = itertools.islice(_callers(), 6)
+        is_import = any(frame.f_code.co_name == cpython.INNER_IMPORT_FRAME for frame in nearest)
         if is_import and not self._in_foreign_import():
             changed = self._changed_variables()
             self._channel.send(
                 {"event": "import", "name": name, "origin": spec.origin, "environment": changed}
             )
             if _is_third_party(spec.origin or ""):
-                self._late_imports.note(callers, lambda: [*self._marks, self._tracer.drain(keeps_marks=True)])
+                self._late_imports.note(name)
             if name.partition(".")[0] in _SELF_CONTAINED:
                 around_execution(spec, self._untraced)
         return spec
