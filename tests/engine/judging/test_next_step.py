@@ -182,13 +182,13 @@ def test_next_step(name):
 def test_pass_in_a_fork_counts_if_the_late_imports_are_made_as_usual(outcome, changes, survives):
     usual = {"module": "plugin", "path": "m.py", "line": 2, "lines": {"m.py": [1, 2]}}
     importer = suites.Test("a", "a", 0, suites.TestTrace(late_imports=(usual,)))
-    imports = LateImports(Suite(0, tests={"a": importer, "b": B}))
+    check = LateImports(Suite(0, tests={"a": importer, "b": B})).check_for(bool, [importer])
     facts = facts_with()
-    facts = replace(facts, plan=replace(facts.plan, late_imports=imports))
+    facts = replace(facts, plan=replace(facts.plan, import_check=check))
     traced = ran(outcome)
     traced.results[0].seen["late_imports"] = [usual | changes]
     last = Survived(PASS_ALL, PASS_ALL) if survives else TryStage(FRESH, (None,))
-    assert steps_after(facts, [PASS, PASS_ALL, traced]) == [WHOLE, CheckImports(WARM, ("a",), imports), last]
+    assert steps_after(facts, [PASS, PASS_ALL, traced]) == [WHOLE, CheckImports(WARM, ("a",), check), last]
 
 
 def test_doubts_have_an_end():

@@ -311,3 +311,25 @@ def test_mutant_that_only_puts_off_a_late_import_is_killed(project, interpreter)
         """
     test = "from pkg import core\ndef test_find():\n    assert [core.find(0), core.find(1)] == [1, 1]\n"
     assert run_with_lazy_library(project, interpreter, code, test, "--operator=number")[3] == {"Killed"}
+
+
+def test_mutant_that_moves_a_late_import_to_another_line_needs_no_new_interpreter(project, interpreter):
+    code = """
+        import lazy
+        class Maker:
+            @staticmethod
+            def make():
+                return 1
+        if Maker.make():
+            lazy.by_statement()
+        """
+    test = """
+        import os, lazy
+        from pkg import core
+
+        def test_maker():
+            is_original = isinstance(vars(core.Maker)["make"], staticmethod)
+            assert is_original or lazy.extra.ID != os.getpid(), "a new interpreter"
+        """
+    found = run_with_lazy_library(project, interpreter, code, test, "--operator=remove-decorator")
+    assert found == {3: {"Survived"}}

@@ -37,6 +37,13 @@ class Candidate:
     def content(self) -> bytes:
         return self.source.edited(*self.span, self.mutant.replacement)
 
+    def original_line(self, path: str, line: int) -> int:
+        """The number that a line of the mutated project has in the original. An edit can remove lines."""
+        start, end = self.mutant.start, self.mutant.end
+        last_edited = start.line + self.mutant.replacement.count("\n")
+        is_after_edit = line > last_edited or (line == last_edited and end.column == 1)
+        return line + end.line - last_edited if path == self.source.path and is_after_edit else line
+
 
 def syntax_error(text: str) -> str:
     try:

@@ -114,7 +114,8 @@ def _session(channel: Channel, job: ProbeJob) -> None:
         return
     from .tracing.observer import Observer
 
-    observer = Observer(channel, job) if job.get("observe") else None
+    observes_collection = job.get("observe") and not job.get("observe_only_tests")
+    observer = Observer(channel, job) if observes_collection else None
     if observer:
         observer.start()
     from .sessions.session import run_pytest

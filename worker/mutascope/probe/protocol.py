@@ -145,6 +145,7 @@ class JobOptions(TypedDict, total=False):
     reuse_fork: bool  # afterwards the fork waits for another job
     is_control: bool  # no mutant is loaded, so a reused fork skips the check for leaked state
     observe: dict[str, int]  # the files whose lines are traced, each with its line count
+    observe_only_tests: bool  # and not the collection
     check: bool  # trace only calls and effects, to see whether each test is pure
     maps: bool  # report what the test map needs, and not whether each test is pure
     watch: bool  # report the state that each test leaves behind

@@ -8,31 +8,23 @@ import re
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Literal, Unpack
+from typing import Unpack
 
 import psutil
 
 from mutascope.engine.execution import environment, shipping
 from mutascope.engine.execution.attempt import Attempt, Limits
-from mutascope.engine.execution.probe_process import ProbeLost, ProbeProcess, Zygote
+from mutascope.engine.execution.probe_process import ProbeLost, ProbeProcess
+from mutascope.engine.execution.slot_resources import SlotResources
 from mutascope.engine.execution.supervisor import follow
-from mutascope.engine.halt import Halt
 from mutascope.engine.host import outages
 from mutascope.engine.host.cleanup import remove
-from mutascope.engine.host.host_locks import HostLocks, SharedLock
-from mutascope.engine.host.resources import default_jobs
+from mutascope.engine.host.host_locks import SharedLock
 from mutascope.engine.model.suite import Mode
-from mutascope.engine.progress import Progress
-from mutascope.engine.project.interpreter import Interpreter, untested_releases
-from mutascope.engine.project.inventory import Inventory
-from mutascope.engine.workspaces.provider import BackingProvider
 from mutascope.engine.workspaces.workspace import Workspace
 from mutascope.masking import TextMasker, environment_secrets
 from mutascope.mutate.generate import Candidate
-from mutascope.probe.compat.torch_internals import NVML_CHECK
-from mutascope.probe.protocol import OUT_OF_MEMORY, Event, JobOptions, Payload, ProbeJob, SlotPaths, SlotSetup
-from mutascope.settings import Settings
+from mutascope.probe.protocol import OUT_OF_MEMORY, Event, JobOptions, ProbeJob, SlotPaths, SlotSetup
 
 MAX_LOG_BYTES = 2**20
 _FORK_END_LIMITS = Limits(collection=60, other=60)
@@ -72,57 +64,6 @@ def mutant_options(candidate: Candidate) -> RunOptions:
     path, placement = candidate.source.path, candidate.placement
     defaults_of = [placement.scopes[0][0]] if placement.is_default else []
     return {"edits": {path: candidate.content()}, "swap": [{"path": path, "defaults_of": defaults_of}]}
-
-
-@dataclass(eq=False)
-class SlotResources:
-    """What the slots of a run share. Making it ships the probe and starts the zygote."""
-
-    scratch: Path
-    settings: Settings
-    interpreter: Interpreter
-    inventory: Inventory
-    targets: Sequence[str]
-    progress: Progress
-    halt: Halt
-    host_locks: HostLocks
-
-    def __post_init__(self) -> None:
-        scratch, settings, interpreter = self.scratch, self.settings, self.interpreter
-        self.jobs = settings.jobs or default_jobs()
-        #: Seconds to wait for an outage to end, such as a full disk.
-        self.patience = outages.PATIENCE * settings.timeout
-        self.untested = untested_releases(Python=interpreter.release, pytest=interpreter.pytest)
-        #: The fastest mode that settings, releases and platform allow.
-        self.mode = max(
-            Mode.WARM if settings.mode == "auto" else Mode[settings.mode.upper()],
-            Mode.COLD if self.untested else Mode.WARM,
-            Mode.WARM if interpreter.forks_safely else Mode.FRESH,
-        )
-        self.provider = BackingProvider(self.inventory, scratch, self.jobs, settings.copy)
-        shipping.ship(scratch)
-        shipping.ship_data(scratch, settings.project, settings.suites)
-        (scratch / "shared" / "tmp").mkdir(parents=True)
-        self._variables = environment.server_environment(scratch, self.inventory)
-        self.zygote = self.new_zygote()
-        self.pytest_args = environment.pytest_arguments(settings.pytest_args, self.inventory)
-        self.golden = self._declared(settings.golden, b"golden", b"parity")
-        self.optim = self._declared(settings.optim, b"checks_for")
-
-    def new_zygote(self) -> Zygote | None:
-        return Zygote(lambda: self.start("zygote"), self.halt) if self.mode < Mode.FRESH else None
-
-    def start(self, role: Literal["zygote", "launcher"]) -> ProbeProcess:
-        # The zygote must not start CUDA. The baseline checks that NVML gives the same answer.
-        defaults = {NVML_CHECK: "1"} if role == "zygote" else {}
-        return ProbeProcess.start(self.interpreter.executable, role, self.scratch, defaults | self._variables)
-
-    def _declared(self, suites: Payload | None, *words: bytes) -> Payload | None:
-        """The suites for the golden or optimizer plugin. None, to not load it, if no file has any `words`."""
-        if suites:
-            return suites
-        files = self.inventory.files.values()
-        return {} if any(word in file.data for file in files for word in words) else None
 
 
 class Slot:

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import TypeVar, Unpack
 
 from mutascope.engine.execution.attempt import SLOWDOWN, Attempt, Limits
-from mutascope.engine.execution.slot import RunConfig, RunOptions, Slot, SlotResources
+from mutascope.engine.execution.slot import RunConfig, RunOptions, Slot
+from mutascope.engine.execution.slot_resources import SlotResources
 from mutascope.engine.execution.timesheet import Timesheet
 from mutascope.engine.halt import Halt, Halted
 from mutascope.engine.host import janitor

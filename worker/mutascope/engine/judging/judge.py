@@ -44,7 +44,7 @@ class Judge:
             return 1.0 if test.key == last_killer else self.chances.of(candidate, test.key)
 
         stages = tuple(self._planner.stages(plan, chance))
-        facts = MutantFacts(suite, plan, stages, self._successors, self._repeatable)
+        facts = MutantFacts(suite, plan, stages, self._successors, self._repeatable, candidate.original_line)
         conclusion, history = self._follow(slot, facts, mutation)
         verdict = self._verdict_for(slot, conclusion, history)
         if verdict is None:
@@ -115,9 +115,9 @@ class Judge:
                 if is_proof:  # it needs a new fork, which may then be reused
                     slot.end_idle_fork()
                 return controls.run(slot, mode, keys, not step.doubts, **options)
-            case steps.CheckImports():
-                modules = step.imports.modules(step.with_collection)
-                options = mutation | {"observe": controls.line_counts, "preloaded": modules}
+            case steps.CheckImports(check=check):
+                options = mutation | {"observe": controls.line_counts, "preloaded": check.modules}
+                options["observe_only_tests"] = None not in check.expected
                 return controls.run(slot, mode, keys, **options)
             case steps.Repeat():
                 return controls.run(slot, mode, keys, True, **self._traced(keys, mutation))

@@ -12,6 +12,7 @@ from mutascope.engine.execution.attempt import Attempt, FailureKind
 from mutascope.engine.host import outages
 from mutascope.engine.judging import steps
 from mutascope.engine.judging.steps import Conclusion, Control, Executed, Step, TryStage
+from mutascope.engine.model.late_imports import Renumbering, same_line
 from mutascope.engine.model.plan import Plan, Selection
 from mutascope.engine.model.suite import Keys, Mode, Suite, Test
 from mutascope.probe.protocol import CACHES, GLOBAL
@@ -36,6 +37,7 @@ class MutantFacts:
     successors: Mapping[Test, Test]
     #: The kinds of failure that have already been reproduced by a repeat, with this or an earlier mutant.
     repeatable: Collection[FailureKind] = ()
+    original_line: Renumbering = same_line
 
     @property
     def first_mode(self) -> Mode:
@@ -51,8 +53,8 @@ def next_step(facts: MutantFacts, history: Sequence[Executed]) -> Step | Conclus
             return _after_stage(facts, stage, attempt, history)
         case Executed(steps.CheckSkips()):
             return stage
-        case Executed(steps.CheckImports() as check, Attempt() as traced):
-            if traced.passed and check.imports.are_requested_in(traced.traces, check.with_collection):
+        case Executed(steps.CheckImports(check=check), Attempt() as traced):
+            if traced.passed and check.is_passed_by(traced.traces, facts.original_line):
                 return _survived(history)
             return TryStage(Mode.FRESH, (None,), stage.doubts)
         case Executed(steps.CheckControl(keys=keys) | steps.CheckTimeout(keys=keys), Control.PASSES):
@@ -96,8 +98,8 @@ def _after_stage(
     if attempt.newly_skipped(suite) and not any(isinstance(each.step, steps.CheckSkips) for each in history):
         return steps.CheckSkips(mode, attempt.keys_run)
     if (attempt.is_whole and mode >= plan.final_mode) or _proves_survival(facts, attempt):
-        if plan.late_imports and mode < Mode.FRESH:
-            return steps.CheckImports(mode, plan.late_imports.keys, plan.late_imports)
+        if plan.import_check and mode < Mode.FRESH:
+            return steps.CheckImports(mode, plan.import_check.keys, plan.import_check)
         return _survived(history)
     next_mode = max(mode, plan.final_mode) if attempt.is_whole else mode
     return TryStage(next_mode, stage.stages[1:] or (None,), stage.doubts)

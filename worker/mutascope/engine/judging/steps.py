@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from mutascope.engine.execution.attempt import Attempt
-from mutascope.engine.model.late_imports import LateImports
+from mutascope.engine.model.late_imports import ImportCheck
 from mutascope.engine.model.plan import Selection
 from mutascope.engine.model.suite import Keys, Mode
 
@@ -61,12 +61,7 @@ class CheckTimeout(_FollowUp):
 class CheckImports(_FollowUp):
     """Run the first tests with a mutant that has passed in a fork, to see whether it skips an import."""
 
-    imports: LateImports
-
-    @property
-    def with_collection(self) -> bool:
-        """A warm fork has collected the tests without the mutant."""
-        return self.mode is not Mode.WARM
+    check: ImportCheck
 
 
 class Repeat(_FollowUp):

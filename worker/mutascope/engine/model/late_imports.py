@@ -2,70 +2,90 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from mutascope.engine.model.suite import Marks, Suite, Test, TestTrace
 from mutascope.probe.protocol import LateImport
+
+#: A module, and the path and line that import it.
+_Request = tuple[str, str, int]
+#: For a path and a line of a mutant's run, the line's number without the mutant.
+Renumbering = Callable[[str, int], int]
+
+
+def same_line(path: str, line: int) -> int:
+    return line
+
+
+@dataclass(frozen=True, eq=False)
+class ImportCheck:
+    """The late imports that a mutant's run in a fork must make, for a pass there to count."""
+
+    #: The keys of the tests up to the last such import.
+    keys: tuple[str, ...]
+    #: By the test's key, the lines that it had run before each import. None stands for the collection.
+    expected: Mapping[str | None, Mapping[_Request, Marks]]
+
+    @property
+    def modules(self) -> list[str]:
+        return [module for requests in self.expected.values() for module, _, _ in requests]
+
+    def is_passed_by(self, traces: Mapping[str | None, TestTrace], original_line: Renumbering) -> bool:
+        """Whether the run asked for each module where the baseline did, and ran no other line before that."""
+        for key, expected in self.expected.items():
+            found = _lines_before(traces.get(key, TestTrace()).late_imports, original_line)
+            for request, usual in expected.items():
+                if request not in found:
+                    return False
+                if any(lines - usual.get(path, set()) for path, lines in found[request].items()):
+                    return False
+        return True
 
 
 class LateImports:
     def __init__(self, suite: Suite) -> None:
         traces: dict[Test | None, TestTrace] = {None: suite.at_import}
         traces |= {test: test.seen for test in suite.tests.values()}
-        #: By test. None stands for the collection.
-        self._imports: dict[Test | None, list[LateImport]] = {}
-        #: The rank of the test with the last such import, and what it had run by then.
-        self._last, self._before_last = _rank(None), TestTrace()
+        #: For each test with such imports, what it had run by its last one. None stands for the collection.
+        self._before_last: dict[Test | None, TestTrace] = {}
+        expected: dict[str | None, dict[_Request, Marks]] = {}
         for test, seen in traces.items():
-            if own := [each for each in seen.late_imports if each["path"] not in suite.test_code]:
-                self._imports[test], self._last = own, _rank(test)
-                self._before_last = replace(seen, lines=_lines_before(own[-1], seen.late_imports) or {})
-        places = {(each["path"], each["line"]) for own in self._imports.values() for each in own}
-        self._importers = {
+            requests = _lines_before(seen.late_imports, same_line).items()
+            if own := {request: lines for request, lines in requests if request[1] not in suite.test_code}:
+                expected[test.key if test else None] = own
+                self._before_last[test] = replace(seen, lines=list(own.values())[-1])
+        places = {(path, line) for own in expected.values() for _, path, line in own}
+        self._importers = set(self._before_last).union(
             test
             for test, seen in traces.items()
-            if test in self._imports or any(line in seen.lines.get(path, ()) for path, line in places)
-        }
-        self._traces = traces
-        #: The keys of the tests up to the last such import.
-        self.keys = tuple(suite.tests)[: self._last + 1]
+            if any(line in seen.lines.get(path, ()) for path, line in places)
+        )
+        self._last = max(self._before_last, key=_rank, default=None)
+        keys = tuple(suite.tests)[: _rank(self._last) + 1]
+        self._of_all = ImportCheck(keys, expected)
+        self._of_tests = ImportCheck(keys, {key: own for key, own in expected.items() if key})
 
-    def may_be_skipped(
-        self, is_reached: Callable[[TestTrace], bool], reachers: Sequence[Test | None]
-    ) -> bool:
-        """`reachers` run the mutated code, in this order. None stands for the collection."""
+    def check_for(
+        self, is_reached: Callable[[TestTrace | None], bool], reachers: Sequence[Test | None]
+    ) -> ImportCheck | None:
+        """None if the mutant cannot skip an import. `reachers` run the mutated code, in this order."""
         if self._importers.isdisjoint(reachers):
-            return False
-        return _rank(reachers[0]) < self._last or is_reached(self._before_last)
-
-    def modules(self, with_collection: bool) -> list[str]:
-        wanted = (own for test, own in self._imports.items() if test or with_collection)
-        return [each["module"] for own in wanted for each in own]
-
-    def are_requested_in(self, traces: Mapping[str | None, TestTrace], with_collection: bool) -> bool:
-        """Whether a run asked for each module where the baseline did, and ran no other line before that.
-
-        `traces` are by the test's key. None stands for the collection.
-        """
-        for test, imports in self._imports.items():
-            seen = traces.get(test.key if test else None, TestTrace())
-            for each in imports if test or with_collection else ():
-                usual = _lines_before(each, self._traces[test].late_imports) or {}
-                lines = _lines_before(each, seen.late_imports)
-                if lines is None or any(own - usual.get(path, set()) for path, own in lines.items()):
-                    return False
-        return True
+            return None
+        if is_reached(self._before_last.get(None)):
+            return self._of_all
+        is_early = _rank(reachers[0]) < _rank(self._last) or is_reached(self._before_last[self._last])
+        return self._of_tests if is_early else None
 
 
-def _lines_before(wanted: LateImport, imports: Iterable[LateImport]) -> Marks | None:
-    """The lines that a test had run when it made this import. None if it is not among the test's."""
-    lines: Marks = defaultdict(set)
+def _lines_before(imports: Iterable[LateImport], original_line: Renumbering) -> dict[_Request, Marks]:
+    """For each import of one test, all lines that the test had run by then."""
+    found: dict[_Request, Marks] = {}
+    so_far: Marks = defaultdict(set)
     for each in imports:
-        for path, new in each["lines"].items():
-            lines[path].update(new)
-        if (each["module"], each["path"], each["line"]) == (wanted["module"], wanted["path"], wanted["line"]):
-            return dict(lines)
-    return None
+        for path, lines in each["lines"].items():
+            so_far[path] = so_far[path].union(original_line(path, line) for line in lines)
+        found[each["module"], each["path"], original_line(each["path"], each["line"])] = dict(so_far)
+    return found
 
 
 def _rank(test: Test | None) -> int:

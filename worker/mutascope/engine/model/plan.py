@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from mutascope.engine.model.late_imports import LateImports
+from mutascope.engine.model.late_imports import ImportCheck, LateImports
 from mutascope.engine.model.suite import Mode, Suite, Test, TestTrace, can_share_a_fork
 from mutascope.mutate.generate import Candidate
 from mutascope.mutate.placement import Placement
@@ -36,8 +36,8 @@ class Plan:
     proof: Selection = None
     #: The fastest mode in which a pass of the whole suite counts as survival.
     final_mode: Mode = Mode.WARM
-    #: The suite's late imports, if the mutant may skip one. A pass in a fork then needs a check of them.
-    late_imports: LateImports | None = None
+    #: What a pass in a fork needs on top, if the mutant may skip a late import.
+    import_check: ImportCheck | None = None
 
     @property
     def is_uncovered(self) -> bool:
@@ -109,14 +109,14 @@ class Planner:
         in_suite = [test for test in nearby if is_reached(test.seen)]
         final_mode = Mode.PLAIN if path in self._suite.plain_files else Mode.WARM
         if is_reached(self._suite.at_import):
-            imports = self._imports_at_risk(is_reached, [None, *nearby])
+            imports = self._late_imports.check_for(is_reached, [None, *nearby])
             return Plan(True, tuple(in_suite or nearby), None, None, final_mode, imports)
         if not in_suite:
             return Plan(False, (), None if self._needs_all else ())
         # Tests that come before the first one to run the code cannot be affected by the mutant.
         later = (test for test in nearby if test.rank >= in_suite[0].rank)
         reachers = tuple(test for test in later if is_reached(test.seen) or is_reached(test.alone))
-        imports = self._imports_at_risk(is_reached, reachers)
+        imports = self._late_imports.check_for(is_reached, reachers)
         # One test always runs, which shows that the mutant can be loaded.
         affected = tuple(test for test in reachers if test not in unaffected)
         reachers = affected or (min(reachers, key=lambda test: test.seconds),)
@@ -130,11 +130,6 @@ class Planner:
             self._needs[reachers, led_there] = needed, self._proof(needed, reachers)
         needed, proof = self._needs[reachers, led_there]
         return Plan(False, reachers, needed, proof if final_mode is Mode.WARM else None, final_mode, imports)
-
-    def _imports_at_risk(
-        self, is_reached: Callable[[TestTrace], bool], reachers: Sequence[Test | None]
-    ) -> LateImports | None:
-        return self._late_imports if self._late_imports.may_be_skipped(is_reached, reachers) else None
 
     def _proof(self, needed: Selection, reachers: tuple[Test, ...]) -> Selection:
         """The tests whose passing proves survival, or None if that takes the whole suite.

@@ -5,12 +5,12 @@ from __future__ import annotations
 import linecache
 import sys
 from collections.abc import Iterable
-from types import FrameType
 from typing import Callable
 
 from ..compat import cpython
 from ..protocol import LateImport, Lines
 from ..system import inside, module_attributes, os
+from .callers import callers
 from .tracer import Marks
 
 
@@ -22,9 +22,7 @@ class LateImports:
 
     def note(self, module: str) -> None:
         """Call this as the import begins."""
-        frame: FrameType | None = sys._getframe()
-        while frame and not inside(frame.f_code.co_filename, self._root):
-            frame = frame.f_back
+        frame = next((each for each in callers() if inside(each.f_code.co_filename, self._root)), None)
         if not frame or not linecache.getline(frame.f_code.co_filename, frame.f_lineno)[:1].isspace():
             return
         path, line = os.path.relpath(frame.f_code.co_filename, self._root), frame.f_lineno

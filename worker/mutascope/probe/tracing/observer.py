@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import gc
 import hashlib
-import itertools
 import mmap
 import sys
 import threading
@@ -16,10 +14,19 @@ from typing import Any
 from .. import processes, writes
 from ..channel import Channel
 from ..compat import cpython, torch_internals
-from ..imports import Spec, around_execution, find_elsewhere, loaded_modules, users_path
+from ..imports import loaded_modules, users_path
 from ..protocol import ALL_VARIABLES, BlindCause, BlindKind, ProbeJob, RunSummary, Trace
-from ..system import PROBE_PACKAGE, inside, module_attributes, os
+from ..system import inside, module_attributes, os
+from .callers import (
+    STANDARD_LIBRARY,
+    callers,
+    is_in_foreign_import,
+    is_pytests,
+    is_third_party,
+    nearest_caller,
+)
 from .commands import untraced_program
+from .import_announcer import ImportAnnouncer
 from .late_imports import LateImports
 from .subprocesses import note_launch
 from .tracer import Marks, Tracer
@@ -33,7 +40,6 @@ _BLIND, _FORKED, _EXCLUSIVE, _EXTERNAL, _ONLINE = range(_FLAG_COUNT)
 #: An observer keeps its flags, and its tracer the lines, in memory that forks share.
 SHARED_MAPS = 2
 _NETWORK = {"socket.connect", "socket.getaddrinfo", "socket.gethostbyname", "socket.sendto"}
-_LIBRARY = os.path.dirname(os.__file__)
 
 _LOADERS = (
     "<frozen importlib",
@@ -42,18 +48,6 @@ _LOADERS = (
     "/linecache.py",
     "/tokenize.py",
 )
-#: Tracing is paused while these are imported: it would double the time, and they run no project code then.
-_SELF_CONTAINED = {
-    "matplotlib",
-    "numpy",
-    "pandas",
-    "pytest",
-    "scipy",
-    "sklearn",
-    "sympy",
-    "torch",
-    "torchvision",
-}
 #: The test map needs to know which functions run, and not each line of their loops.
 _MAPPED_CALLS = 20
 _THREAD_STARTS = ("_thread.start_new_thread", "_thread.start_joinable_thread")
@@ -66,11 +60,8 @@ class Observer:
         self._traces_lines = bool(job.get("observe"))
         self._root = job["slot"]["root"]
         self._scratch = os.path.dirname(job["slot"]["folder"])
-        self._announces = job.get("announce_imports", False)
-        self._environment = dict(os.environ)
         self._flags = mmap.mmap(-1, _FLAG_COUNT)
         self._reads: set[str] = set()
-        self._missing: set[str] = set()
         self._variables: set[str] = set()
         self._marks: list[Marks] = []
         self._active = False
@@ -81,7 +72,6 @@ class Observer:
         self._header_launch: BlindCause | None = None
         self._sought: set[str] = set()
         self._written: set[str] = set()
-        self._late_imports = LateImports(self._root, self._marks_so_far)
         hooks = {
             **dict.fromkeys(cpython.PATH_FILES, self._on_existence),
             os.environ.__getitem__.__code__.co_filename: self._on_environment,
@@ -90,13 +80,14 @@ class Observer:
         most_calls = _MAPPED_CALLS if job.get("maps") else 0
         self._tracer = Tracer(self._root, job.get("observe", {}), hooks, most_calls)  # type: ignore[arg-type]
         sys.addaudithook(self._audit)
-        if self._announces:
-            sys.meta_path.insert(0, self)
+        self._late_imports = LateImports(
+            self._root, lambda: [*self._marks, self._tracer.drain(keeps_marks=True)]
+        )
+        self._announcer = ImportAnnouncer(channel, job["slot"], self._tracer, self._late_imports)
+        if job.get("announce_imports"):
+            sys.meta_path.insert(0, self._announcer)
         if "preloaded" in job:
             self._late_imports.watch_preloaded(job["preloaded"])
-
-    def _marks_so_far(self) -> list[Marks]:
-        return [*self._marks, self._tracer.drain(keeps_marks=True)]
 
     def start(self, traced: bool = True) -> None:
         self._marks = []
@@ -160,7 +151,7 @@ class Observer:
         call = self._marks[1]["lines"] if len(self._marks) > 2 else {}
         seen["route"] = hashlib.sha256(ascii(call).encode()).hexdigest()[:16]
         seen["reads"], self._reads = sorted(self._reads), set()
-        seen["missing"], self._missing = sorted(self._missing), set()
+        seen["missing"] = self._announcer.take_missing()
         return seen
 
     def codes_run(self) -> list[tuple[CodeType, dict[str, Any]]]:
@@ -182,58 +173,6 @@ class Observer:
             "written": sorted(self._written),
         }
 
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Spec | None:
-        """Tell the engine of each third-party import as it starts, so that the zygote can do it meanwhile."""
-        spec = find_elsewhere(self, name, path, target)
-        if spec is None:
-            self._missing.add(name.rpartition(".")[2])
-        elif inside(spec.origin or "", self._root):
-            self._tracer.resume()  # a library has loaded the project as its plugin
-        if spec is None or not self._channel.is_ours or inside(spec.origin or self._scratch, self._scratch):
-            return spec
-        nearest = itertools.islice(_callers(), 6)
-        is_import = any(frame.f_code.co_name == cpython.INNER_IMPORT_FRAME for frame in nearest)
-        if is_import and not self._in_foreign_import():
-            changed = self._changed_variables()
-            self._channel.send(
-                {"event": "import", "name": name, "origin": spec.origin, "environment": changed}
-            )
-            if _is_third_party(spec.origin or ""):
-                self._late_imports.note(name)
-            if name.partition(".")[0] in _SELF_CONTAINED:
-                around_execution(spec, self._untraced)
-        return spec
-
-    @contextlib.contextmanager
-    def _untraced(self, module: object) -> Iterator[None]:
-        """Pause tracing and the garbage collector, since an import makes many objects and little garbage."""
-        was_collecting = gc.isenabled()
-        gc.disable()
-        try:
-            with self._tracer.paused():
-                yield
-        finally:
-            if was_collecting:
-                gc.enable()
-
-    def _changed_variables(self) -> dict[str, str | None]:
-        now = dict(os.environ)
-        return {
-            name: now.get(name)
-            for name in now.keys() | self._environment.keys()
-            if now.get(name) != self._environment.get(name) and self._scratch not in now.get(name, "")
-        }
-
-    def _in_foreign_import(self) -> bool:
-        for frame in _callers():
-            code = frame.f_code
-            if code.co_filename.startswith(self._root + os.sep):
-                return False
-            is_file = not code.co_filename.startswith(("<", self._scratch))
-            if code.co_name == "<module>" and is_file:
-                return True
-        return False
-
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if not self._active or (self._paused_threads and threading.get_ident() in self._paused_threads):
             return
@@ -247,7 +186,7 @@ class Observer:
             if event != "open" or arguments[2] & os.O_ACCMODE != os.O_WRONLY:
                 self._on_read("." if arguments[0] is None else arguments[0])
         elif event in cpython.LAUNCHES:
-            if not self._in_foreign_import():
+            if not is_in_foreign_import(self._slot):
                 self._flags[_EXTERNAL] = 1
                 if program := untraced_program(event, arguments, self._root):
                     self._on_launch(program)
@@ -268,7 +207,7 @@ class Observer:
 
     def _on_launch(self, program: str) -> None:
         cause = self._cause_here("process", program)
-        if any(frame.f_code.co_name == "pytest_report_header" for frame in _callers()):
+        if any(frame.f_code.co_name == "pytest_report_header" for frame in callers()):
             self._header_launch = cause  # its result is only printed, so it matters only if it stays alive
         else:
             self._launch, self._flags[_EXCLUSIVE] = cause, 1
@@ -281,7 +220,7 @@ class Observer:
             self._cause = (self._cause or cause) if cause["kind"] == "process" else cause
 
     def _cause_here(self, kind: BlindKind, name: str) -> BlindCause:
-        for frame in _callers():
+        for frame in callers():
             if inside(frame.f_code.co_filename, self._root):
                 path = os.path.relpath(frame.f_code.co_filename, self._root)
                 return {"kind": kind, "name": name, "place": f"{path}:{frame.f_lineno}"}
@@ -289,7 +228,7 @@ class Observer:
 
     def _on_read(self, target: Any) -> None:
         caller = sys._getframe(2)
-        path = "" if _is_pytests(caller) else writes.absolute(target)
+        path = "" if is_pytests(caller) else writes.absolute(target)
         if not path:
             return
         is_loader = any(part in caller.f_code.co_filename for part in _LOADERS)
@@ -305,32 +244,32 @@ class Observer:
     def _note_outside(self, path: str, found: set[str]) -> None:
         if path := users_path(path, self._slot):
             found.add(path)
-            is_installed = inside(path, _LIBRARY) or _is_third_party(path)
-            self._flags[_EXTERNAL] |= not is_installed and not self._in_foreign_import()
+            is_installed = inside(path, STANDARD_LIBRARY) or is_third_party(path)
+            self._flags[_EXTERNAL] |= not is_installed and not is_in_foreign_import(self._slot)
 
     def _on_write(self, path: str) -> None:
         is_outside = not inside(os.path.realpath(path), self._scratch)
         if is_outside:
             self._written.add(path)
-        if not self._in_foreign_import():
+        if not is_in_foreign_import(self._slot):
             self._flags[_EXTERNAL] = 1
             self._flags[_EXCLUSIVE] |= is_outside
 
     def _on_environment(self, frame: FrameType, event: str, argument: Any) -> None:
         caller = frame.f_back
-        if frame.f_code.co_name == "__iter__" and not _is_pytests(frame):
+        if frame.f_code.co_name == "__iter__" and not is_pytests(frame):
             self._variables.add(ALL_VARIABLES)
         if frame.f_code.co_name != "__getitem__" or caller is None:
             return
         is_copy = caller.f_code.co_name in ("copy", "__iter__")
-        name = None if is_copy or _is_pytests(caller) else frame.f_locals.get("key")
+        name = None if is_copy or is_pytests(caller) else frame.f_locals.get("key")
         if isinstance(name, str):
             self._variables.add(name)
 
     def _on_existence(self, frame: FrameType, event: str, argument: Any) -> None:
         """Note the paths that the project checks for, since a skipped test never opens its file."""
         sought = cpython.sought_path(frame)
-        found = None if sought is None else _nearest_caller(frame)
+        found = None if sought is None else nearest_caller(frame)
         if found and inside(found.f_code.co_filename, self._root):
             path = writes.absolute(sought)
             if inside(path, self._root):
@@ -342,31 +281,3 @@ class Observer:
         if cpython.starts_interpreter(frame):
             note_launch()
             self._on_launch("multiprocessing")
-
-
-def _is_third_party(path: str) -> bool:
-    return "/site-packages/" in path or "/dist-packages/" in path
-
-
-def _callers() -> Iterator[FrameType]:
-    frame = sys._getframe(1).f_back
-    while frame is not None:
-        yield frame
-        frame = frame.f_back
-
-
-def _nearest_caller(frame: FrameType | None) -> FrameType | None:
-    """The nearest frame outside the standard library."""
-    while frame is not None:
-        name = frame.f_code.co_filename
-        if _is_third_party(name) or not name.startswith((_LIBRARY, "<frozen")):
-            break
-        frame = frame.f_back
-    return frame
-
-
-def _is_pytests(frame: FrameType) -> bool:
-    """Whether the nearest caller outside the standard library is pytest or the probe."""
-    found = _nearest_caller(frame)
-    module = str(found.f_globals.get("__name__")) if found else ""
-    return module.startswith(("_pytest", "iniconfig", PROBE_PACKAGE))
