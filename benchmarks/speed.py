@@ -17,7 +17,7 @@ from benchmarks.support import tools
 from benchmarks.support.timing import Failed, Usage, Workload, add_packages, make_interpreter, table
 from benchmarks.support.tools import Result, Setup
 
-DEFAULT = ["splines", "losses", "warmup", "layers", "yogi", "classifier", "madgrad"]
+DEFAULT = ["splines", "losses", "warmup", "layers", "adahessian", "classifier", "madgrad"]
 #: The workloads of the mean. The tests of the others train, and mutmut makes no mutant in madgrad's `step()`.
 IN_MEAN = DEFAULT[:4]
 _PHASES = {

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 #: JSON that the engine does not inspect, but passes on to the diagnosis or the report.
 Payload = dict[str, Any]
+#: A module, and the path and line of the project that import it.
+ImportPlace = tuple[str, str, int]
 #: Line numbers by file. Line 0 stands for the whole file.
 Lines = dict[str, list[int]]
 #: Environment variables to set. None removes one.
@@ -153,7 +155,7 @@ class JobOptions(TypedDict, total=False):
     assertions: WatchPurpose
     list_tests: bool
     announce_imports: bool
-    preloaded: list[str]  # report requests for these modules as late imports
+    expected_imports: list[ImportPlace]  # report these as late imports, although a fork has the modules
     collect_only: bool
     record_randomness: str  # the file in which to save each test's random state
     targets: list[str]  # the files to mutate

@@ -116,7 +116,7 @@ class Judge:
                     slot.end_idle_fork()
                 return controls.run(slot, mode, keys, not step.doubts, **options)
             case steps.CheckImports(check=check):
-                options = mutation | {"observe": controls.line_counts, "preloaded": check.modules}
+                options = mutation | {"observe": controls.line_counts, "expected_imports": check.places}
                 options["observe_only_tests"] = None not in check.expected
                 return controls.run(slot, mode, keys, **options)
             case steps.Repeat():

@@ -5,10 +5,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from mutascope.engine.model.suite import Marks, Suite, Test, TestTrace
-from mutascope.probe.protocol import LateImport
+from mutascope.probe.protocol import ImportPlace, LateImport
 
-#: A module, and the path and line that import it.
-_Request = tuple[str, str, int]
 #: For a path and a line of a mutant's run, the line's number without the mutant.
 Renumbering = Callable[[str, int], int]
 
@@ -24,11 +22,11 @@ class ImportCheck:
     #: The keys of the tests up to the last such import.
     keys: tuple[str, ...]
     #: By the test's key, the lines that it had run before each import. None stands for the collection.
-    expected: Mapping[str | None, Mapping[_Request, Marks]]
+    expected: Mapping[str | None, Mapping[ImportPlace, Marks]]
 
     @property
-    def modules(self) -> list[str]:
-        return [module for requests in self.expected.values() for module, _, _ in requests]
+    def places(self) -> list[ImportPlace]:
+        return [place for own in self.expected.values() for place in own]
 
     def is_passed_by(self, traces: Mapping[str | None, TestTrace], original_line: Renumbering) -> bool:
         """Whether the run asked for each module where the baseline did, and ran no other line before that."""
@@ -48,7 +46,7 @@ class LateImports:
         traces |= {test: test.seen for test in suite.tests.values()}
         #: For each test with such imports, what it had run by its last one. None stands for the collection.
         self._before_last: dict[Test | None, TestTrace] = {}
-        expected: dict[str | None, dict[_Request, Marks]] = {}
+        expected: dict[str | None, dict[ImportPlace, Marks]] = {}
         for test, seen in traces.items():
             requests = _lines_before(seen.late_imports, same_line).items()
             if own := {request: lines for request, lines in requests if request[1] not in suite.test_code}:
@@ -77,9 +75,9 @@ class LateImports:
         return self._of_tests if is_early else None
 
 
-def _lines_before(imports: Iterable[LateImport], original_line: Renumbering) -> dict[_Request, Marks]:
+def _lines_before(imports: Iterable[LateImport], original_line: Renumbering) -> dict[ImportPlace, Marks]:
     """For each import of one test, all lines that the test had run by then."""
-    found: dict[_Request, Marks] = {}
+    found: dict[ImportPlace, Marks] = {}
     so_far: Marks = defaultdict(set)
     for each in imports:
         for path, lines in each["lines"].items():

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import Callable
 
 from ..compat import cpython
-from ..protocol import LateImport, Lines
+from ..protocol import ImportPlace, LateImport, Lines
 from ..system import inside, module_attributes, os
 from .callers import callers
 from .tracer import Marks
@@ -17,7 +17,7 @@ from .tracer import Marks
 class LateImports:
     def __init__(self, root: str, marks_so_far: Callable[[], list[Marks]]) -> None:
         self._root, self._marks_so_far = root, marks_so_far
-        self._found: dict[tuple[str, str, int], LateImport] = {}
+        self._found: dict[ImportPlace, LateImport] = {}
         self._lines_noted: dict[str, set[int]] = {}
 
     def note(self, module: str) -> None:
@@ -45,9 +45,13 @@ class LateImports:
         found, self._found, self._lines_noted = self._found, {}, {}
         return list(found.values())
 
-    def watch_preloaded(self, modules: Iterable[str]) -> None:
-        """From now on, note each request for one of these modules, although the process has them already."""
-        watched = set(modules)
+    def watch_preloaded(self, expected: Iterable[ImportPlace], ends_test: bool) -> None:
+        """From now on, note each request for one of these modules, although the process has them already.
+
+        With `ends_test`, the rest of the test that makes the last of these imports is skipped.
+        """
+        awaited = {(module, path, line) for module, path, line in expected}
+        watched = {module for module, _, _ in awaited}
         # Until it is requested, a package must lack its submodule, or `from a import b` would not ask for it.
         withheld = set(filter(_take_from_package, watched))
 
@@ -60,6 +64,10 @@ class LateImports:
                     withheld.remove(name)
                     setattr(sys.modules[package], last, sys.modules[name])
                 name = package
+            if awaited:
+                awaited.difference_update(self._found)
+                if ends_test and not awaited:
+                    sys.modules["pytest"].skip("All late imports have been made")
 
         cpython.before_each_import(on_request)
 

@@ -86,8 +86,8 @@ class Observer:
         self._announcer = ImportAnnouncer(channel, job["slot"], self._tracer, self._late_imports)
         if job.get("announce_imports"):
             sys.meta_path.insert(0, self._announcer)
-        if "preloaded" in job:
-            self._late_imports.watch_preloaded(job["preloaded"])
+        if "expected_imports" in job:
+            self._late_imports.watch_preloaded(job["expected_imports"], ends_test=bool(job["tests"]))
 
     def start(self, traced: bool = True) -> None:
         self._marks = []
