@@ -333,3 +333,30 @@ def test_mutant_that_moves_a_late_import_to_another_line_needs_no_new_interprete
         """
     found = run_with_lazy_library(project, interpreter, code, test, "--operator=remove-decorator")
     assert found == {3: {"Survived"}}
+
+
+def test_mutant_that_skips_a_late_import_of_the_standard_library_is_killed(project):
+    code = """
+        import wsgiref
+        def prepare():
+            import wsgiref.util
+        def scheme():
+            prepare()
+            return wsgiref.util.guess_scheme({})
+        """
+    test = "from pkg import core\ndef test_scheme():\n    assert core.scheme() == 'http'\n"
+    project.write({"pkg/__init__.py": "", "pkg/core.py": code, "test_core.py": test})
+    assert by_line(project.run("--operator=drop-call"))[5] == {"Killed"}
+
+
+@pytest.mark.parametrize("call", ["lazy.by_statement()", "load_backend()"])
+def test_mutant_that_skips_an_import_by_a_call_at_the_top_level_is_killed(project, interpreter, call):
+    code = f"""
+        import lazy
+        def load_backend():
+            from pkg import backend
+        {call}
+        """
+    test = "import lazy\nfrom pkg import core\ndef test_names():\n    assert 'extra' in lazy.NAMES\n"
+    project.write({"pkg/backend.py": "import lazy.extra\n"})
+    assert run_with_lazy_library(project, interpreter, code, test, "--operator=drop-call")[4] == {"Killed"}

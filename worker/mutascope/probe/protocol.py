@@ -215,7 +215,7 @@ class BlindCause(TypedDict):
 
 
 class LateImport(TypedDict):
-    """A third-party module that is imported from a line in a function or branch of the project."""
+    """A library's module, and the line of the project whose call or branch has led to its import."""
 
     module: str
     path: str

@@ -1,4 +1,4 @@
-"""Third-party imports in a function or branch. A fork has those modules, and so hides a skipped import."""
+"""Imports of libraries that depend on a call or a branch. A fork has them, and so hides a skipped one."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence

@@ -56,7 +56,7 @@ class TestTrace:
     #: The last parts of the names of the modules that could not be imported.
     missing: tuple[str, ...] = ()
     route: str = ""
-    #: The third-party modules that were first imported from a function or branch of the project.
+    #: The modules of libraries whose first import depended on a call or a branch in the project.
     late_imports: tuple[LateImport, ...] = ()
     blind: bool = False
     forked: bool = False

@@ -12,7 +12,7 @@ from ..compat import cpython
 from ..imports import Spec, around_execution, find_elsewhere
 from ..protocol import SlotSetup
 from ..system import inside, os
-from .callers import callers, is_in_foreign_import, is_third_party
+from .callers import callers, is_in_foreign_import
 from .late_imports import LateImports
 from .tracer import Tracer
 
@@ -59,8 +59,7 @@ class ImportAnnouncer:
             self._channel.send(
                 {"event": "import", "name": name, "origin": spec.origin, "environment": changed}
             )
-            if is_third_party(spec.origin or ""):
-                self._late_imports.note(name)
+            self._late_imports.note(name)
             if name.partition(".")[0] in _SELF_CONTAINED:
                 around_execution(spec, self._untraced)
         return spec

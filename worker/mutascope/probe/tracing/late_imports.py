@@ -1,10 +1,11 @@
-"""Notes third-party imports in a function or branch. Preloading one would hide a mutant that skips it."""
+"""Notes the imports of libraries that a mutant could skip. Preloading one would hide that."""
 
 from __future__ import annotations
 
 import linecache
 import sys
 from collections.abc import Iterable
+from types import FrameType
 from typing import Callable
 
 from ..compat import cpython
@@ -22,13 +23,20 @@ class LateImports:
 
     def note(self, module: str) -> None:
         """Call this as the import begins."""
-        frame = next((each for each in callers() if inside(each.f_code.co_filename, self._root)), None)
-        if not frame or not linecache.getline(frame.f_code.co_filename, frame.f_lineno)[:1].isspace():
+        frame = next(filter(self._may_skip_import, callers()), None)
+        if not frame:
             return
         path, line = os.path.relpath(frame.f_code.co_filename, self._root), frame.f_lineno
         if (module, path, line) not in self._found:
             found: LateImport = {"module": module, "path": path, "line": line, "lines": self._new_lines()}
             self._found[module, path, line] = found
+
+    def _may_skip_import(self, frame: FrameType) -> bool:
+        """True for the project's code, apart from top-level import statements, which no mutant edits."""
+        file = frame.f_code.co_filename
+        if not inside(file, self._root):
+            return False
+        return not linecache.getline(file, frame.f_lineno).startswith(("import ", "from "))
 
     def _new_lines(self) -> Lines:
         new: Lines = {}
