@@ -127,6 +127,11 @@ HISTORIES = {
         [FAIL, PASSES, ran("p"), PASSES],
         [CheckControl(WARM, ("b",), now=True), Repeat(WARM, ("b",)), CHECK_NOW, Repeat(WARM, AB)],
     ),
+    "and with the others, if it needs them in this mode": (
+        {"passing": [(WARM, ("b",))]},
+        [FAIL, FAILS, PASSES],
+        [CheckControl(WARM, ("b",), now=True), CHECK_NOW, Repeat(WARM, AB)],
+    ),
     "a failure that does not come back": (
         {},
         [FAIL, PASSES, ran("f"), None],
@@ -180,9 +185,9 @@ def test_next_step(name):
     ],
 )
 def test_pass_in_a_fork_counts_if_the_late_imports_are_made_as_usual(outcome, changes, survives):
-    usual = {"module": "plugin", "path": "m.py", "line": 2, "lines": {"m.py": [1, 2]}}
+    usual = {"module": "plugin", "path": "m.py", "line": 2, "callers": [], "lines": {"m.py": [1, 2]}}
     importer = suites.Test("a", "a", 0, suites.TestTrace(late_imports=(usual,)))
-    check = LateImports(Suite(0, tests={"a": importer, "b": B})).check_for(bool, [importer])
+    check = LateImports(Suite(0, tests={"a": importer, "b": B})).check_for(bool, importer, None)
     facts = facts_with()
     facts = replace(facts, plan=replace(facts.plan, import_check=check))
     traced = ran(outcome)

@@ -360,3 +360,122 @@ def test_mutant_that_skips_an_import_by_a_call_at_the_top_level_is_killed(projec
     test = "import lazy\nfrom pkg import core\ndef test_names():\n    assert 'extra' in lazy.NAMES\n"
     project.write({"pkg/backend.py": "import lazy.extra\n"})
     assert run_with_lazy_library(project, interpreter, code, test, "--operator=drop-call")[4] == {"Killed"}
+
+
+#: Each entry has code with one condition, and tests that make the late import themselves.
+IMPORTS_BY_TESTS = {
+    "in a callback": (
+        """
+        def start(on_start):
+            if on_start:
+                on_start()
+        """,
+        """
+        def test_start():
+            core.start(lambda: lazy.by_statement())
+            assert "extra" in lazy.NAMES
+        """,
+    ),
+    "in a branch": (
+        """
+        def is_wanted(name):
+            if name:
+                return True
+        """,
+        """
+        def test_wanted():
+            if core.is_wanted("extra"):
+                lazy.by_statement()
+            assert "extra" in lazy.NAMES
+        """,
+    ),
+    "after an early return": (
+        """
+        def is_unwanted(name):
+            if not name:
+                return True
+        """,
+        """
+        def load():
+            if core.is_unwanted("extra"):
+                return
+            import lazy.extra
+
+        def test_wanted():
+            load()
+            assert "extra" in lazy.NAMES
+        """,
+    ),
+    "in a later test": (
+        """
+        def start(has_extra):
+            if has_extra:
+                lazy.extra.ID
+        """,
+        """
+        def test_without():
+            core.start(False)
+
+        def test_with():
+            import lazy.extra
+            core.start(True)
+        """,
+    ),
+    "in a test that does not run the code": (
+        """
+        def start(has_extra):
+            if has_extra:
+                lazy.extra.ID
+        """,
+        """
+        def test_without():
+            core.start(False)
+
+        def test_import():
+            import lazy.extra
+
+        def test_with():
+            core.start(True)
+        """,
+    ),
+}
+
+
+@pytest.mark.parametrize("where", IMPORTS_BY_TESTS)
+def test_mutant_that_lacks_a_late_import_of_the_tests_is_killed(project, interpreter, where):
+    code, test = map(textwrap.dedent, IMPORTS_BY_TESTS[where])
+    code, test = f"import lazy{code}", f"import lazy\nfrom pkg import core\n{test}"
+    found = run_with_lazy_library(project, interpreter, code, test, "--operator=condition")
+    assert found == run_with_lazy_library(
+        project, interpreter, code, test, "--operator=condition", "--mode=plain"
+    )
+    assert found == {3: {"Killed", "Survived"}}
+
+
+#: Other code makes the import if `core.WANTED` is set. Each entry sets it on line 2, in another way.
+SETTERS = {
+    "at import": ("NAME = 'extra'\nWANTED = 1 > 0\n", "pass"),
+    "in an earlier test": ("def want():\n    globals().update(WANTED=1 > 0)\nWANTED = 0\n", "core.want()"),
+}
+
+
+@pytest.mark.parametrize("when", SETTERS)
+def test_mutant_that_leads_other_code_to_skip_a_late_import_is_killed(project, interpreter, when):
+    code, call = SETTERS[when]
+    loader = (
+        "import lazy\nfrom pkg import core\ndef load():\n    if core.WANTED:\n        lazy.by_statement()\n"
+    )
+    test = f"""
+        import lazy
+        from pkg import core, loader
+
+        def test_first():
+            {call}
+
+        def test_load():
+            loader.load()
+            assert "extra" in lazy.NAMES
+        """
+    project.write({"pkg/loader.py": loader})
+    flags = "--operator=number", "--operator=module-constant"
+    assert run_with_lazy_library(project, interpreter, code, test, *flags)[2] == {"Killed", "Survived"}

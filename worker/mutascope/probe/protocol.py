@@ -220,6 +220,7 @@ class LateImport(TypedDict):
     module: str
     path: str
     line: int
+    callers: list[tuple[str, int]]  # the path and line of each call in the project that has led there
     lines: Lines  # those that the test has first run since its previous late import
 
 

@@ -10,6 +10,7 @@ from pathlib import PurePosixPath
 from mutascope.engine.baseline import baseline, exit_functions
 from mutascope.engine.baseline.coverage_check import CoverageCheck
 from mutascope.engine.baseline.failed_tests import pass_in_place
+from mutascope.engine.baseline.late_import_sites import LateImportSites
 from mutascope.engine.execution.attempt import SLOWDOWN, Attempt
 from mutascope.engine.execution.probe_process import ProbeLost
 from mutascope.engine.execution.slot import ForkUnsafe, RunConfig
@@ -37,6 +38,7 @@ def calibrate(pool: SlotPool, suite: Suite) -> RunConfig:
         if pool.zygote:
             pool.zygote.seal(suite.summary["own"], pool.settings.timeout + 2 * SLOWDOWN * _duration(suite))
         _require_plain_pytest(pool, suite)
+        _classify_late_imports(pool.inventory, suite)
         pool.progress.stage("Checking that forks give the same results")
         known, first = len(suite.aside), pool.mode
         if not suite.summary["is_cuda_check_faithful"]:
@@ -77,6 +79,17 @@ def _require_plain_pytest(pool: SlotPool, suite: Suite) -> None:
         suite.passing.add((Mode.PLAIN, None))
     else:
         suite.plain_files = {}
+
+
+def _classify_late_imports(inventory: Inventory, suite: Suite) -> None:
+    sites = LateImportSites({path: file.data for path, file in inventory.files.items()}, suite)
+    imports = [each for seen in suite.traces() for each in seen.late_imports]
+    suite.relied_on_imports = {each["module"] for each in imports if sites.is_relied_on(each)}
+    suite.harmless_imports = {
+        (each["module"], each["path"], each["line"])
+        for each in imports
+        if each["module"] not in suite.relied_on_imports and sites.is_certain(each)
+    }
 
 
 def has_coverage_gate(settings: Settings, inventory: Inventory) -> bool:

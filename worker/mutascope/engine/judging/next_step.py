@@ -68,6 +68,8 @@ def next_step(facts: MutantFacts, history: Sequence[Executed]) -> Step | Conclus
             return _after_repeat(facts, stage, attempt, keys, again)
         case Executed(steps.CheckGpuMemory()):
             return _after_gpu_check(stage, attempt, history)
+        case Executed(steps.CheckControl(keys=keys), Control.FAILS) if keys != attempt.keys_run:
+            return _control_with_others(facts, stage, attempt)  # alone, the test passes only in a faster mode
         case Executed(_, Control.FAILS):
             return _after_failed_control(stage, attempt)
     return _doubt(stage, attempt)  # the control was disturbed, or the failure did not come back
@@ -131,9 +133,14 @@ def _after_repeat(
     if not again.passed and not again.refusal and (is_alike or stage.doubts >= LENIENT_DOUBTS):
         return steps.Detected(again)
     if keys != attempt.keys_run:  # the test ran alone, and may fail only after the others
-        now = not _is_contained(facts.suite, stage.mode, attempt)
-        return steps.CheckControl(stage.mode, attempt.keys_run, now)
+        return _control_with_others(facts, stage, attempt)
     return steps.LookForFlakiness(stage.mode, keys)
+
+
+def _control_with_others(facts: MutantFacts, stage: TryStage, attempt: Attempt) -> Step:
+    """The control of all tests that the attempt ran, where the failing one alone has shown nothing."""
+    now = not _is_contained(facts.suite, stage.mode, attempt)
+    return steps.CheckControl(stage.mode, attempt.keys_run, now)
 
 
 def _after_failed_control(stage: TryStage, attempt: Attempt) -> Step | Conclusion:

@@ -40,39 +40,50 @@ class ImportCheck:
         return True
 
 
+@dataclass(frozen=True)
+class _Importer:
+    """A test that makes late imports. None stands for the collection."""
+
+    test: Test | None
+    expected: dict[ImportPlace, Marks]
+    #: What it had run by its last import.
+    before: TestTrace
+    #: Some source uses one of the modules without importing it, so an earlier test could lack it too.
+    is_relied_on: bool
+
+
 class LateImports:
     def __init__(self, suite: Suite) -> None:
-        traces: dict[Test | None, TestTrace] = {None: suite.at_import}
-        traces |= {test: test.seen for test in suite.tests.values()}
-        #: For each test with such imports, what it had run by its last one. None stands for the collection.
-        self._before_last: dict[Test | None, TestTrace] = {}
-        expected: dict[str | None, dict[ImportPlace, Marks]] = {}
-        for test, seen in traces.items():
+        self._keys = tuple(suite.tests)
+        self._importers: list[_Importer] = []
+        for test, seen in zip([None, *suite.tests.values()], suite.traces(), strict=True):
             requests = _lines_before(seen.late_imports, same_line).items()
-            if own := {request: lines for request, lines in requests if request[1] not in suite.test_code}:
-                expected[test.key if test else None] = own
-                self._before_last[test] = replace(seen, lines=list(own.values())[-1])
-        places = {(path, line) for own in expected.values() for _, path, line in own}
-        self._importers = set(self._before_last).union(
-            test
-            for test, seen in traces.items()
-            if any(line in seen.lines.get(path, ()) for path, line in places)
-        )
-        self._last = max(self._before_last, key=_rank, default=None)
-        keys = tuple(suite.tests)[: _rank(self._last) + 1]
-        self._of_all = ImportCheck(keys, expected)
-        self._of_tests = ImportCheck(keys, {key: own for key, own in expected.items() if key})
+            if own := {place: lines for place, lines in requests if place not in suite.harmless_imports}:
+                before = replace(seen, lines=list(own.values())[-1])
+                is_relied_on = any(module in suite.relied_on_imports for module, _, _ in own)
+                self._importers.append(_Importer(test, own, before, is_relied_on))
 
     def check_for(
-        self, is_reached: Callable[[TestTrace | None], bool], reachers: Sequence[Test | None]
+        self, is_reached: Callable[[TestTrace], bool], first: Test | None, affected: Sequence[Test] | None
     ) -> ImportCheck | None:
-        """None if the mutant cannot skip an import. `reachers` run the mutated code, in this order."""
-        if self._importers.isdisjoint(reachers):
+        """None if the mutant cannot lack an import.
+
+        `first` is the first test to run the mutated code, or None if the collection does. `affected` has the
+        tests that the mutant can affect, or is None for all.
+        """
+        at_risk = [
+            each
+            for each in self._importers
+            if _rank(first) < _rank(each.test) or is_reached(each.before)
+            if each.is_relied_on or affected is None or each.test in affected
+        ]
+        if not at_risk:
             return None
-        if is_reached(self._before_last.get(None)):
-            return self._of_all
-        is_early = _rank(reachers[0]) < _rank(self._last) or is_reached(self._before_last[self._last])
-        return self._of_tests if is_early else None
+        last = _rank(at_risk[-1].test)
+        start = 0 if at_risk[0].test else _rank(None)  # tracing the collection takes a new import
+        importers = (each for each in self._importers if start <= _rank(each.test) <= last)
+        expected = {each.test.key if each.test else None: each.expected for each in importers}
+        return ImportCheck(self._keys[: last + 1], expected)
 
 
 def _lines_before(imports: Iterable[LateImport], original_line: Renumbering) -> dict[ImportPlace, Marks]:

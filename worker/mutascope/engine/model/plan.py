@@ -109,18 +109,18 @@ class Planner:
         in_suite = [test for test in nearby if is_reached(test.seen)]
         final_mode = Mode.PLAIN if path in self._suite.plain_files else Mode.WARM
         if is_reached(self._suite.at_import):
-            imports = self._late_imports.check_for(is_reached, [None, *nearby])
+            imports = self._late_imports.check_for(is_reached, None, None)
             return Plan(True, tuple(in_suite or nearby), None, None, final_mode, imports)
         if not in_suite:
             return Plan(False, (), None if self._needs_all else ())
         # Tests that come before the first one to run the code cannot be affected by the mutant.
         later = (test for test in nearby if test.rank >= in_suite[0].rank)
         reachers = tuple(test for test in later if is_reached(test.seen) or is_reached(test.alone))
-        imports = self._late_imports.check_for(is_reached, reachers)
         # One test always runs, which shows that the mutant can be loaded.
         affected = tuple(test for test in reachers if test not in unaffected)
         reachers = affected or (min(reachers, key=lambda test: test.seconds),)
         if self._needs_all:
+            imports = self._late_imports.check_for(is_reached, reachers[0], None)
             return Plan(False, reachers, None, None, final_mode, imports)
         # A test that runs the code in the suite but not alone needs some earlier test, so keep them all.
         only_in_suite = (test for test in in_suite if test.alone and not is_reached(test.alone))
@@ -129,6 +129,7 @@ class Planner:
             needed = self._needed(reachers, led_there)
             self._needs[reachers, led_there] = needed, self._proof(needed, reachers)
         needed, proof = self._needs[reachers, led_there]
+        imports = self._late_imports.check_for(is_reached, reachers[0], needed)
         return Plan(False, reachers, needed, proof if final_mode is Mode.WARM else None, final_mode, imports)
 
     def _proof(self, needed: Selection, reachers: tuple[Test, ...]) -> Selection:

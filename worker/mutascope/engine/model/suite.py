@@ -13,6 +13,7 @@ from mutascope.probe.protocol import (
     BlindCause,
     ComparisonSummary,
     ComparisonUse,
+    ImportPlace,
     LateImport,
     Payload,
     RunSummary,
@@ -227,6 +228,10 @@ class Suite:
     plain_reason: str = ""
     #: The files whose survivors plain pytest has to confirm, with the reason.
     plain_files: dict[str, str] = field(default_factory=dict)
+    #: The late imports that test code makes whatever the mutant does, and that no source relies on.
+    harmless_imports: set[ImportPlace] = field(default_factory=set)
+    #: The modules of late imports that some source uses without importing them itself.
+    relied_on_imports: set[str] = field(default_factory=set)
     #: Names the Python, pytest or torch release if it is newer than we have tested, as in "torch 3.0".
     untested: str = ""
     #: Before Python 3.10, the tracer does not see lines that the compiler has optimised away.

@@ -23,13 +23,17 @@ class LateImports:
 
     def note(self, module: str) -> None:
         """Call this as the import begins."""
-        frame = next(filter(self._may_skip_import, callers()), None)
-        if not frame:
+        places = [
+            (os.path.relpath(frame.f_code.co_filename, self._root), frame.f_lineno)
+            for frame in filter(self._may_skip_import, callers())
+        ]
+        if not places:
             return
-        path, line = os.path.relpath(frame.f_code.co_filename, self._root), frame.f_lineno
+        (path, line), *outer = places
         if (module, path, line) not in self._found:
-            found: LateImport = {"module": module, "path": path, "line": line, "lines": self._new_lines()}
-            self._found[module, path, line] = found
+            self._found[module, path, line] = LateImport(
+                module=module, path=path, line=line, callers=outer, lines=self._new_lines()
+            )
 
     def _may_skip_import(self, frame: FrameType) -> bool:
         """True for the project's code, apart from top-level import statements, which no mutant edits."""
