@@ -11,7 +11,7 @@ from mutascope.syntax.queries import chain
 from mutascope.syntax.scopes import CodeScope, FileLines
 
 _BRANCHES = (
-    *(ast.If, ast.IfExp, ast.BoolOp, ast.Match, ast.Try),
+    *(ast.If, ast.IfExp, ast.BoolOp, ast.Match, ast.Try, ast.Lambda),
     *(ast.For, ast.AsyncFor, ast.While, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp),
 )
 
@@ -40,7 +40,8 @@ class LateImportSites:
         scope = self._scope_at(path, line)
         if scope is None or _spans(scope, _BRANCHES, line):
             return False
-        return all(each.lineno >= line for each in scope.body.all(ast.Return))
+        is_callback = any(each.is_function for each in scope.outer)
+        return not is_callback and all(each.lineno >= line for each in scope.body.all(ast.Return))
 
     def _scope_at(self, path: str, line: int) -> CodeScope | None:
         """The innermost scope around the line. None if the file cannot be parsed."""

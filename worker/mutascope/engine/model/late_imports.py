@@ -1,4 +1,4 @@
-"""Imports of libraries that depend on a call or a branch. A fork has them, and so hides a skipped one."""
+"""Imports of libraries that depend on a call or a branch. A fork has them, which hides a missing one."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
