@@ -10,7 +10,7 @@ import torch
 
 from mutascope.mutate.generate import generate
 from mutascope.mutate.ignore.equivalence import SYMMETRIC, EquivalenceProver
-from mutascope.mutate.ignore.modules import module_scope
+from mutascope.syntax.scopes import module_scope
 from mutascope.syntax.source import SourceFile
 from mutascope.syntax.spans import NodeSpans
 

@@ -238,3 +238,13 @@ class CodeScope(Scope[ast.AST, ast.expr]):
             case [ast.Expr(value=ast.Constant(value=str())), *rest]:
                 return rest
         return self.node.body
+
+
+def module_scope(path: str, tree: ast.Module) -> CodeScope:
+    return CodeScope(FileLines(path, []), tree, None)
+
+
+def scopes_in(scope: CodeScope) -> Iterator[CodeScope]:
+    yield scope
+    for inner in scope.definitions:
+        yield from scopes_in(inner)

@@ -1,15 +1,16 @@
-"""Reads the code around the baseline's late imports, to tell which of them a mutant could lack."""
+"""Reads the code around the baseline's late imports, to tell which of them can matter to a mutant."""
 
 import ast
 import functools
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 
 from mutascope.engine.model.suite import Suite
 from mutascope.engine.project import outline
 from mutascope.probe.protocol import LateImport
 from mutascope.syntax.queries import chain
-from mutascope.syntax.scopes import CodeScope, FileLines
+from mutascope.syntax.scopes import CodeScope, module_scope, scopes_in
 
+#: The nodes whose code may be skipped.
 _BRANCHES = (
     *(ast.If, ast.IfExp, ast.BoolOp, ast.Match, ast.Try, ast.Lambda),
     *(ast.For, ast.AsyncFor, ast.While, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp),
@@ -51,13 +52,7 @@ class LateImportSites:
 
     def _read_scopes(self, path: str) -> list[CodeScope]:
         tree = outline.parse(self._files[path]) if path in self._files else None
-        return list(_with_inner(CodeScope(FileLines(path, []), tree, None))) if tree else []
-
-
-def _with_inner(scope: CodeScope) -> Iterator[CodeScope]:
-    yield scope
-    for each in scope.definitions:
-        yield from _with_inner(each)
+        return list(scopes_in(module_scope(path, tree))) if tree else []
 
 
 def _last_line(node: ast.AST, default: int) -> int:

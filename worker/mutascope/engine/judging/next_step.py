@@ -69,7 +69,8 @@ def next_step(facts: MutantFacts, history: Sequence[Executed]) -> Step | Conclus
         case Executed(steps.CheckGpuMemory()):
             return _after_gpu_check(stage, attempt, history)
         case Executed(steps.CheckControl(keys=keys), Control.FAILS) if keys != attempt.keys_run:
-            return _control_with_others(facts, stage, attempt)  # alone, the test passes only in a faster mode
+            # The test ran alone, and in this mode it may need the tests before it.
+            return _control_with_others(facts, stage, attempt)
         case Executed(_, Control.FAILS):
             return _after_failed_control(stage, attempt)
     return _doubt(stage, attempt)  # the control was disturbed, or the failure did not come back
@@ -138,7 +139,7 @@ def _after_repeat(
 
 
 def _control_with_others(facts: MutantFacts, stage: TryStage, attempt: Attempt) -> Step:
-    """The control of all tests that the attempt ran, where the failing one alone has shown nothing."""
+    """Run all of the attempt's tests without the mutant, since the failing test alone settled nothing."""
     now = not _is_contained(facts.suite, stage.mode, attempt)
     return steps.CheckControl(stage.mode, attempt.keys_run, now)
 

@@ -1,4 +1,4 @@
-"""Imports of libraries that depend on a call or a branch. A fork has them, which hides a missing one."""
+"""Imports of libraries that depend on a call or a branch. A fork has them loaded from the start."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -42,8 +42,9 @@ class ImportCheck:
 
 @dataclass(frozen=True)
 class _Importer:
-    """A test that makes late imports. None stands for the collection."""
+    """A test, or the collection, that makes late imports."""
 
+    #: None stands for the collection.
     test: Test | None
     expected: dict[ImportPlace, Marks]
     #: What it had run by its last import.
@@ -66,7 +67,7 @@ class LateImports:
     def check_for(
         self, is_reached: Callable[[TestTrace], bool], first: Test | None, affected: Sequence[Test] | None
     ) -> ImportCheck | None:
-        """None if the mutant cannot lack an import.
+        """None if the mutant can neither skip a late import nor use its module too early.
 
         `first` is the first test to run the mutated code, or None if the collection does. `affected` has the
         tests that the mutant can affect, or is None for all.
@@ -80,7 +81,8 @@ class LateImports:
         if not at_risk:
             return None
         last = _rank(at_risk[-1].test)
-        start = 0 if at_risk[0].test else _rank(None)  # tracing the collection takes a new import
+        # Tracing the collection means importing the project again, so include it only if it is at risk.
+        start = 0 if at_risk[0].test else _rank(None)
         importers = (each for each in self._importers if start <= _rank(each.test) <= last)
         expected = {each.test.key if each.test else None: each.expected for each in importers}
         return ImportCheck(self._keys[: last + 1], expected)

@@ -13,11 +13,11 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from mutascope.mutate.ignore.conditions import Facts, TooManyPaths
-from mutascope.mutate.ignore.modules import imported_name, scopes_in
+from mutascope.mutate.ignore.modules import imported_name
 from mutascope.mutate.ignore.variables import Variables, is_deferred
 from mutascope.syntax import try_parse
 from mutascope.syntax.queries import last_name
-from mutascope.syntax.scopes import CodeScope
+from mutascope.syntax.scopes import CodeScope, scopes_in
 from mutascope.syntax.spans import NodeSpans, Span
 
 #: Functions with the position of the first of two adjacent arguments whose order is irrelevant.

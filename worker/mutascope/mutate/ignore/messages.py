@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from mutascope.mutate.ignore import helper_names, texts
 from mutascope.mutate.ignore.custom import Helper
-from mutascope.mutate.ignore.modules import ProjectModules, imported_name, is_own_method, scopes_in
+from mutascope.mutate.ignore.modules import ProjectModules, imported_name, is_own_method
 from mutascope.mutate.ignore.variables import Variables, block_of
 from mutascope.syntax.queries import FunctionNode, chain, last_name
-from mutascope.syntax.scopes import CodeScope
+from mutascope.syntax.scopes import CodeScope, scopes_in
 from mutascope.text import vocabulary
 
 LOGGER = re.compile(r"(\w*_)?(log|logging)|\w*logger", re.IGNORECASE)

@@ -10,21 +10,11 @@ from pathlib import Path, PurePosixPath
 
 from mutascope.syntax import try_parse
 from mutascope.syntax.queries import chain
-from mutascope.syntax.scopes import CodeScope, FileLines, Import
+from mutascope.syntax.scopes import CodeScope, Import, module_scope, scopes_in
 from mutascope.syntax.source import SourceFile, Unreadable
 
 #: How many imports, aliases and base classes are followed. This also ends cycles.
 _MAX_STEPS = 8
-
-
-def module_scope(path: str, tree: ast.Module) -> CodeScope:
-    return CodeScope(FileLines(path, []), tree, None)
-
-
-def scopes_in(scope: CodeScope) -> Iterator[CodeScope]:
-    yield scope
-    for inner in scope.definitions:
-        yield from scopes_in(inner)
 
 
 def imported_name(scope: CodeScope, node: ast.expr) -> str:

@@ -9,9 +9,10 @@ import libcst as cst
 from mutascope.mutate.ignore.custom import CustomIgnores
 from mutascope.mutate.ignore.equivalence import EquivalenceProver
 from mutascope.mutate.ignore.messages import LEVELS, LOGGER, MessageFinder, MessagePart
-from mutascope.mutate.ignore.modules import ProjectModules, module_scope
+from mutascope.mutate.ignore.modules import ProjectModules
 from mutascope.mutate.names import imports
 from mutascope.mutate.tree import Site, Tree, assigned_names, dotted
+from mutascope.syntax.scopes import module_scope
 from mutascope.syntax.source import SourceFile
 from mutascope.syntax.spans import NodeSpans, Span
 

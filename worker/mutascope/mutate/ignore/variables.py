@@ -4,9 +4,8 @@ import ast
 from collections.abc import Sequence
 from functools import cached_property
 
-from mutascope.mutate.ignore.modules import scopes_in
 from mutascope.syntax.queries import last_name
-from mutascope.syntax.scopes import CodeScope
+from mutascope.syntax.scopes import CodeScope, scopes_in
 from mutascope.text import vocabulary
 
 #: Functions and attributes that read the caller's variables without naming them.
