@@ -19,6 +19,10 @@ class CodeValue:
     imports: tuple[str, ...] = ()
     #: Alternatives to try, such as the other members of an enum.
     alternatives: tuple[str, ...] = ()
+    #: Functions or classes of the same name elsewhere, which may compute the same.
+    references: tuple["CodeValue", ...] = ()
+    #: It is defined in the file of the test that made the call, so the new test must go there too.
+    is_of_test: bool = False
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,8 @@ class ArrayValue:
     values: tuple[float, ...]
     needs_grad: bool = False
     is_parameter: bool = False
+    #: It lies on torch's `meta` device, to see whether the code refuses tensors on different devices.
+    is_elsewhere: bool = False
 
     @property
     def size(self) -> int:
@@ -47,6 +53,12 @@ class ArrayValue:
         return "float" in self.dtype
 
     @property
+    def is_badly_scaled(self) -> bool:
+        """Whether its values are so large or small that they may saturate a function or vanish in it."""
+        largest = max(map(abs, self.values), default=0)
+        return self.is_float and (largest > 8 or 0 < largest < 0.05)
+
+    @property
     def is_continuous(self) -> bool:
         """Whether it holds real-valued floats, and not labels or a mask stored as 0.0 and 1.0."""
         kinds = set(self.values)
@@ -55,11 +67,9 @@ class ArrayValue:
 
 @dataclass(frozen=True)
 class Weights:
-    """A placeholder for the parameters that an optimizer was given. The script makes up its own."""
+    """Stands for the parameters that an optimizer was given. The script takes them from a small model."""
 
     groups: tuple[CollectionValue, ...] = ()
-    #: The kind of weights or gradients: `sparse`, `zero`, `idle` (no gradient), `vector` or `complex`.
-    style: str = ""
     #: The identities of the objects that may be the model which owns these parameters.
     owners: tuple[int, ...] = ()
 
@@ -70,6 +80,18 @@ class CallArgument:
     value: Value
     #: `position`, `keyword` or `either`.
     passing: str = "keyword"
+
+    @property
+    def label(self) -> str:
+        """Words for a test's name, such as `zero_lr`. It is the bare name if the value is unremarkable."""
+        name, value = self.name, self.value
+        if value is None or value is False:
+            return f"{name}_off" if value is False else f"no_{name}"
+        if type(value) in (int, float) and value <= 0:
+            return f"{'negative' if value else 'zero'}_{name}"
+        if isinstance(value, CodeValue) and value.alternatives:
+            value = value.text.rpartition(".")[2]
+        return f"{value}_{name}" if type(value) is str and value.isidentifier() and len(value) < 16 else name
 
 
 @dataclass(frozen=True)
@@ -103,9 +125,34 @@ class CapturedObject:
     label: str = ""
     is_module: bool = False
     is_training: bool = True
-    #: `role` is `optimizer`, `scheduler`, `scaler`, `averager` or "". `advance` names its step method.
+    #: `role` is `optimizer`, `scheduler`, `scaler`, `averager`, optax's `transformation`, or "".
+    #: `advance` names its step method.
     role: str = ""
     advance: str = ""
+    #: It has `state_dict` and `load_state_dict`.
+    can_resume: bool = False
+    #: The test's fixture that gave this object, and the call that built it there.
+    fixture: tuple[str, CapturedCall] | None = None
+
+
+#: The function that a script defines to make a small model. It stands in for models that cannot be built.
+MAKE_MODEL = CodeValue("_make_model", ("import torch",))
+
+
+def small_model(identity: int = 0) -> CapturedObject:
+    return CapturedObject(identity, CapturedCall(MAKE_MODEL), label="Model", is_module=True, can_resume=True)
+
+
+@dataclass(frozen=True)
+class Relation:
+    """What a case's result is compared with, in place of recorded values."""
+
+    #: `default`, `reference`, `rows`, `mean_of_rows`, `gradcheck`, `resume` or `unchanged`.
+    kind: str
+    #: The parameter that is left at its default or must stay unchanged, or the reference's source.
+    name: str = ""
+    #: The call that must give the same result.
+    other: CapturedCall | None = None
 
 
 @dataclass(frozen=True)
@@ -113,11 +160,17 @@ class ReplayCase:
     call: CapturedCall
     #: Whether a test made the call directly, and not through other code of the project.
     is_outer: bool = True
-    #: The file of the test that made the call.
+    #: The file of the test that made the call, and its class. Both are empty for a call that was made up.
     test: str = ""
+    test_class: str = ""
+    #: The kind of model and training loop: a key of `codegen.training.STYLES`.
+    style: str = ""
+    #: It runs on two ranks of a process group.
+    has_ranks: bool = False
+    relation: Relation | None = None
     #: An expression on which the script calls `backward()`, if any.
     backward: str = ""
-    #: Labels for how this case differs from the captured call, such as `zero_lr`. They name the test.
+    #: Labels for how this case differs from the captured call, such as `zero_lr`, the latest last.
     changes: tuple[str, ...] = ()
     #: The names of the arguments that were changed.
     varied: frozenset[str] = frozenset()
@@ -130,6 +183,8 @@ class ReplayCase:
     def subject(self) -> str:
         on, method = self.call.on, self.call.method
         owner = on.text if isinstance(on, CodeValue) else on.label if on else ""
+        if isinstance(on, CapturedObject) and on.role == "transformation":
+            owner = ReplayCase(on.call).subject
         if owner == "function" and isinstance(on, CapturedObject):
             return ReplayCase(on.call).subject
         if (
@@ -151,19 +206,37 @@ class ReplayCase:
         on = self.call.on
         return isinstance(on, CapturedObject) and is_advance(on, self.call)
 
+    @property
+    def midway(self) -> CapturedCall | None:
+        """The method that a trajectory calls between two stretches of training."""
+        steps = self.call.on.steps if isinstance(self.call.on, CapturedObject) and self.is_trajectory else ()
+        return steps[-1] if steps[1:] and steps[-2].method == self.call.method else None
+
+    @property
+    def topic(self) -> str:
+        return f"{self.subject} {self.midway.method}" if self.midway else self.subject
+
+    @property
+    def latest(self) -> str:
+        return self.changes[-1] if self.changes else ""
+
+    @property
+    def needs_its_file(self) -> bool:
+        return any(code.is_of_test for code in parts(self.call, CodeValue))
+
     def changed(self, change: str, old: object, new: object) -> "ReplayCase":
         call = rewritten(self.call, lambda node: new if node is old else node)
         return self.having(change, call=call)
 
     def having(self, change: str, **fields: Any) -> "ReplayCase":
-        changes = (*self.changes, change) if change and change not in self.changes else self.changes
+        changes = (*(each for each in self.changes if each != change), change) if change else self.changes
         return dataclasses.replace(self, changes=changes, **fields)
 
 
 def step_of(made: CapturedObject, times: int = 1) -> CapturedCall:
-    """Returns the call that steps a newly built optimizer, scheduler, scaler or averager."""
+    """Returns the call that steps an optimizer, scheduler, scaler or averager."""
     how = "with" if made.advance == "dampening" else "call"
-    return CapturedCall(dataclasses.replace(made, steps=()), made.advance, how=how, times=times)
+    return CapturedCall(made, made.advance, how=how, times=times)
 
 
 def is_advance(made: CapturedObject, call: CapturedCall) -> bool:
@@ -232,7 +305,13 @@ def read_value(entry: Any) -> Value:
     fields: dict[str, Any] = {name: value for name, value in entry.items() if name != "is"}
     match entry["is"]:
         case "code":
-            return CodeValue(entry["text"], tuple(entry["imports"]), tuple(entry.get("alternatives", ())))
+            lists = {
+                name: tuple(map(read_value, each)) for name, each in fields.items() if type(each) is list
+            }
+            fields |= lists
+            return CodeValue(**fields)
+        case "small_model":
+            return small_model(entry["identity"])
         case "array":
             digits = 17 if entry["dtype"] == "float64" else 8
             values = (
@@ -244,6 +323,7 @@ def read_value(entry: Any) -> Value:
             return Weights(tuple(map(read_value, entry["groups"])), owners=tuple(entry["owners"]))
         case "made":
             steps = tuple(map(read_call, entry.get("steps", ())))
-            fields |= {"call": read_call(entry["call"]), "steps": steps}
+            call, name = read_call(entry["call"]), entry.get("fixture")
+            fields |= {"call": call, "steps": steps, "fixture": (name, call) if name and not steps else None}
             return CapturedObject(**fields)
     return CollectionValue(entry["is"], tuple(map(read_value, entry["items"])))

@@ -28,8 +28,13 @@ class RankFailed(AssertionError):
     """A rank has raised, died or hung. The message says which."""
 
 
-def on_ranks(work: Callable[[int], Any], count: int, device: str, timeout: float) -> list[Any]:
-    """Return the result of `work(rank)` for each rank, connected by gloo or NCCL. Raises RankFailed."""
+def on_ranks(
+    work: Callable[[int], Any], count: int, device: str, timeout: float, is_fresh: bool = False
+) -> list[Any]:
+    """Return the result of `work(rank)` for each rank, connected by gloo or NCCL. Raises RankFailed.
+
+    `is_fresh` says that this process has used neither CUDA nor autograd, so that it can always fork.
+    """
     import multiprocessing
 
     import torch
@@ -37,7 +42,7 @@ def on_ranks(work: Callable[[int], Any], count: int, device: str, timeout: float
 
     # Prefer fork, which is fast, takes closures and keeps coverage. It breaks CUDA and autograd's threads.
     uses_threads = torch.cuda.device_count() or torch.distributed.is_initialized()
-    can_fork = sys.platform == "linux" and not uses_threads
+    can_fork = is_fresh or (sys.platform == "linux" and not uses_threads)
     context: Any = multiprocessing.get_context("fork" if can_fork else "spawn")
     if not can_fork:
         home = str(Path(__file__).parents[2])

@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict, Union
 
-from .fix_protocol import FixEvent, ReplayBatch
+from .fix_protocol import CaptureOrder, FixEvent, ReplayBatch
 from .follow_protocol import FollowOrder, FollowResult, SampledFunction
 
 if TYPE_CHECKING:
@@ -164,7 +164,8 @@ class JobOptions(TypedDict, total=False):
     marks: str  # the folder for marker files, which show what statements ran
     alternatives: list[list[Alternative]]  # by the number of their site
     follow: FollowOrder
-    capture: Lines  # the functions whose calls `fix` needs
+    capture: CaptureOrder
+    read_values: int  # send what the tests hold at their end. 1 or -1 also moves the last bits of results
     replay: ReplayBatch
     variables: Variables
     show: bool  # keep pytest's own output

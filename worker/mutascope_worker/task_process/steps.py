@@ -108,7 +108,8 @@ class TaskSteps:
 
         halt = Halt(self._task.seconds)
         settings, assignment = self._prepare_run()
-        assignment = replace(assignment, mutants=None)
+        # The job's time limit is a bound, and no request to search for that long.
+        settings, assignment = replace(settings, max_time=None), replace(assignment, mutants=None)
         found = make_fix(settings, from_json(self._task.report), _Stages(self._reporter), halt, assignment)
         if halt.is_due() and not found.remedies:  # An empty fix must not replace an earlier one.
             raise CannotJudge("No remedy was proven within the project's time limit.")

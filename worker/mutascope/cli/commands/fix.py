@@ -16,7 +16,7 @@ from mutascope.report import folder
 from mutascope.report.document import read_report, write_report
 from mutascope.report.lines import Lines
 from mutascope.report.model import Mutant, Report
-from mutascope.report.sections.remedies import CAVEAT, KINDS, Fix
+from mutascope.report.sections.remedies import CAVEAT, KINDS, NO_INPUT, Fix
 from mutascope.text import duration, headline, plural, printable, write_atomically
 
 _LISTED = 10
@@ -71,14 +71,15 @@ def _has_tested_mutants(report: Report) -> bool:
 
 
 def _summary(found: Fix, report: Report, output: str, project: Path) -> list[str]:
-    total = len(found.killed) + len(found.candidates) + len(found.left)
+    total = len(found.killed) + len(found.left)
     remedies = [f"{len(each.mutants):>3}  {KINDS[each.kind]:<17}  {each.test}" for each in found.remedies]
     lines = _listed("Remedies, and the survivors that they kill:", remedies, most=100)
     places = {mutant.id: (path, mutant) for path, mutant in report.mutants()}
-    title = 'Candidates for "equivalent", as no input told them apart. Judge them with `mutascope show ID`:'
-    lines += _listed(title, [f"{id}  {_edit(report, *places[id])}" for id in found.candidates])
+    searched = {id: reason for id, reason in found.left.items() if reason.startswith(NO_INPUT)}
+    title = "Survivors that an input which was not tried may still kill. See one with `mutascope show ID`:"
+    lines += _listed(title, [f"{id}  {_edit(report, *places[id])}  {why}" for id, why in searched.items()])
     lines += _listed("Skipped calls:", [f"{name}: {reason}" for name, reason in found.skipped.items()])
-    reasons = Counter(found.left.values()).most_common()
+    reasons = Counter(reason for id, reason in found.left.items() if id not in searched).most_common()
     others = [f"{count:>3}  {reason}" for reason, count in reasons]
     lines += _listed("Other survivors without a remedy:", others)
     lines += found.notes

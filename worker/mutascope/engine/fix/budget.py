@@ -1,49 +1,65 @@
-"""Limits the search for killing inputs, so that there is time left to prove the remedies."""
+"""Divides the time of `fix` between edits, capturing calls, the search for inputs, and the proof."""
 
 from time import monotonic
 
 from mutascope.engine.execution.slot_pool import SlotPool
-from mutascope.engine.fix.editor import SEEDS
+from mutascope.engine.fix.proof import INTERPRETERS
 from mutascope.engine.model.suite import Suite
 from mutascope.report.model import Report
 
-#: As multiples of the mutation run's time: the budget of all of `fix`, and the search's minimum and maximum.
-_WHOLE, _LEAST, _MOST = 4.0, 0.7, 2.5
-_LEAST_SECONDS = 4.0
+#: All of `fix` aims at this multiple of the run's time. The search gets at least so many seconds.
+_WHOLE, _LEAST_SECONDS = 2.7, 8.0
 #: Edits are the simplest remedies, so they get this long whatever the run took.
 _EDIT_SECONDS = 20.0
-#: The shares of the search's time after which the edits and the variations stop.
-_EDITS, _VARIATIONS = 0.4, 0.85
+#: The shares of the time before the proof for edits, for capturing, and for refining what was found.
+_EDITS, _CAPTURE, _REFINING = 0.3, 0.15, 0.25
+#: Refining takes about this long for each killed survivor on one core, and no more is set aside for it.
+_REFINING_SECONDS = 0.8
+#: Under a time limit, the proof gets this many times as long as it is expected to take.
+_ROOM = 1.3
 
 
-class SearchBudget:
+class Budget:
     def __init__(self, pool: SlotPool, suite: Suite, report: Report, survivors: int, began: float) -> None:
-        self._now = now = monotonic()
+        self._now, self._deadline = monotonic(), pool.halt.deadline
+        self._refining = _REFINING_SECONDS * survivors / pool.jobs + 5
         # A run with cached verdicts is misleadingly quick, so also count the mutants' recorded durations.
         judging = sum(mutant.duration_ms or 0 for _, mutant in report.mutants()) / 1000 / pool.jobs
-        run = max(report.seconds, judging, 2 * (now - began))
+        run = max(report.seconds, judging, 2 * (self._now - began))
         # The first test to use a part of torch pays for its import.
         start = suite.collection_seconds + min(2.0, max(test.slowest for test in suite.tests.values()))
-        tests = sum(test.seconds for test in suite.tests.values())
-        starting = (SEEDS / pool.jobs + 2) * start + tests
-        proving = starting + 0.05 * survivors
-        wanted = max(min(_WHOLE * run - (now - began) - proving, _MOST * run), _LEAST * run, _LEAST_SECONDS)
-        spare = pool.halt.deadline - now
+        starting = (INTERPRETERS / pool.jobs + 1) * start + sum(test.seconds for test in suite.tests.values())
+        proving = starting + 0.1 * survivors / pool.jobs
+        wanted = max(began + _WHOLE * run - proving - self._now, _LEAST_SECONDS)
+        spare = self._deadline - self._now
         # A short search leaves fewer kills to prove.
-        self._limit = max(spare - 1.5 * proving, 0.6 * (spare - starting), spare / 4)
+        self._limit = max(spare - _ROOM * proving, 0.6 * (spare - starting), spare / 4)
         self._seconds = min(wanted, self._limit)
         #: Whether the user's time limit leaves less time than the search wants.
         self.is_short = self._seconds < wanted
+        self.capture_seconds = max(_CAPTURE * self._seconds, min(_EDIT_SECONDS, _CAPTURE * self._limit))
 
     def allows_edits(self) -> bool:
         return monotonic() < self._now + min(max(_EDITS * self._seconds, _EDIT_SECONDS), _EDITS * self._limit)
 
     def begin_search(self) -> None:
-        """Start the search's clock. Time that the edits took beyond their share is not deducted."""
-        self._now = max(self._now, monotonic() - _EDITS * self._seconds)
+        """Start the search's clock. Slow edits or tests may not take more than half of its time."""
+        now = monotonic()
+        end = max(
+            self._now + self._seconds,
+            min(now + max(self._seconds / 2, _LEAST_SECONDS), self._now + self._limit),
+        )
+        self._now, self._seconds = now, end - now
+
+    def extend(self, proof_seconds: float) -> bool:
+        """Give the search the rest of the time limit, less another proof. False if that is too little."""
+        self._now = monotonic()
+        self._seconds = self._deadline - self._now - _ROOM * proof_seconds
+        self.is_short = True
+        return self._seconds >= _LEAST_SECONDS
 
     def allows_variations(self) -> bool:
-        return self.allows_search(_VARIATIONS)
+        return monotonic() < self._now + self._seconds - min(_REFINING * self._seconds, self._refining)
 
-    def allows_search(self, share: float = 1.0) -> bool:
-        return monotonic() < self._now + share * self._seconds
+    def allows_refining(self) -> bool:
+        return monotonic() < self._now + self._seconds

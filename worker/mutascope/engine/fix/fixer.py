@@ -3,80 +3,125 @@
 import contextlib
 import dataclasses
 import posixpath
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from time import monotonic
 
 from mutascope import syntax
 from mutascope.engine.execution.slot_pool import SlotPool
-from mutascope.engine.fix import placement
-from mutascope.engine.fix.budget import SearchBudget
+from mutascope.engine.fix.assertion_adder import AssertionAdder
+from mutascope.engine.fix.budget import Budget
 from mutascope.engine.fix.captured_calls import Captured, capture
 from mutascope.engine.fix.editor import Editor, acted_on
 from mutascope.engine.fix.patched_suite import PatchedSuite
+from mutascope.engine.fix.placement import Placement, advice
 from mutascope.engine.fix.proof import Proof, without_claims
 from mutascope.engine.fix.replays import ReplayRunner
+from mutascope.engine.halt import Halted
 from mutascope.engine.model.plan import with_support
 from mutascope.engine.model.suite import Suite
-from mutascope.fix.codegen import assertions
+from mutascope.fix.codegen.formatting import SETTINGS_FILES
 from mutascope.fix.patch import new_tests
 from mutascope.fix.patch.draft import PatchDraft
+from mutascope.fix.patch.new_tests import NewTest
 from mutascope.fix.search import set_cover
 from mutascope.fix.search.loop import InputSearch
+from mutascope.fix.search.trials import ReplayTrial
 from mutascope.mutate.generate import Candidate
 from mutascope.report.model import Report
 from mutascope.report.sections.remedies import Fix
 from mutascope.text import plural, storable
 
 #: The new tests may take this share of the suite's time, or so many seconds.
-_TEST_SHARE, _TEST_SECONDS = 0.2, 1.5
+_TEST_SHARE, _TEST_SECONDS = 0.2, 2.0
 _ROUNDS = 4
+#: The search ends after so many rounds without progress: by default, and with time that the user has given.
+_PATIENCE, _GIVEN_PATIENCE = 3, 30
 
 
 class Fixer:
     def __init__(self, found: Fix, pool: SlotPool, suite: Suite) -> None:
         self._found, self._pool, self._suite = found, pool, suite
-        self._proof = Proof(pool, suite)
-        self._test_seconds = sum(test.seconds for test in suite.tests.values())
-        own = placement.ordinary_tests(pool, suite)
-        self._fallback = own[0].path if own else "tests/test_.py"
-        self._pattern = new_tests.naming({test.name.rpartition("::")[2] for test in own})
+        self._proof, self._texts = Proof(pool, suite), self._editable_texts()
+        self._placement = Placement(pool, suite, self._texts)
+        #: The trials whose tests have failed with their file's habits, and those that failed without too.
+        self._plain, self._rejected = set[ReplayTrial](), set[ReplayTrial]()
 
     def run(self, survivors: Sequence[Candidate], report: Report, began: float) -> None:
         """Fill in `found`. `began` is the time at which the whole `fix` started."""
         pool, suite, found = self._pool, self._suite, self._found
-        texts = self._texts()
-        survivors = self._still_surviving(survivors, report, acted_on(report.findings, texts))
-        budget = SearchBudget(pool, suite, report, len(survivors), began)
-        self._pool.progress.stage("Trying edits to the existing tests")
-        editor = Editor(pool, suite, texts, budget.allows_edits)
-        draft = PatchDraft(texts, edits=tuple(editor.edits(report.findings, survivors)))
-        found.notes += editor.notes
-        budget.begin_search()
-        rest = [each for each in survivors if not any(each in edited.mutants for edited in draft.edits)]
-        captured = Captured()
+        survivors = self._still_surviving(survivors, report, acted_on(report.findings, self._texts))
+        budget = Budget(pool, suite, report, len(survivors), began)
+        edited = self._edit(survivors, report, budget)
+        rest, captured = _unclaimed(survivors, edited), Captured()
         if rest:
-            self._pool.progress.stage("Capturing the calls that the tests make")
-            captured = capture(pool, suite, rest)
-        replays = ReplayRunner(pool, suite, captured, self._fallback)
+            pool.progress.stage("Capturing the calls that the tests make")
+            captured = capture(pool, suite, rest, budget.capture_seconds)
+        budget.begin_search()
+        replays = ReplayRunner(pool, suite, captured, self._placement.fallback)
         search = InputSearch(rest, captured.cases, replays)
 
         def has_time() -> bool:
             """While there is nothing to prove, the search may also use the time reserved for the proof."""
-            return budget.allows_variations() or (budget.is_short and not (draft.edits or search.seen.killed))
+            return budget.allows_variations() or (
+                budget.is_short and not (edited.edits or search.seen.killed)
+            )
 
-        replays.has_time = has_time
-        if captured.cases:
-            search.run(has_time, self._pool.progress.stage, budget.is_short)
-            is_cut, replays.has_time = not budget.allows_variations(), budget.allows_search
-            search.complete()
-            if is_cut and budget.is_short:
-                found.notes.append("The time limit cut the search short. With more time it may find more.")
+        def look(patience: int) -> bool:
+            replays.has_time, known = has_time, search.seen.killed
+            is_finished = not captured.cases or search.run(has_time, pool.progress.stage, patience)
+            if search.seen.killed != known:
+                pool.progress.stage(
+                    "Looking for simpler tests, and for properties in place of recorded values"
+                )
+                replays.has_time = budget.allows_refining
+                search.refine()
+            return is_finished
+
+        is_finished, start = look(_PATIENCE), monotonic()
+        draft = self._prove(edited, search, rest)
+        if pool.settings.max_time and budget.extend(monotonic() - start):
+            known, is_finished = search.seen.killed, False
+            # If the time limit interrupts this, the patch that is already proven stands.
+            with contextlib.suppress(Halted):
+                is_finished = look(_GIVEN_PATIENCE)
+                if search.seen.killed != known:
+                    draft = max(
+                        draft,
+                        self._prove(edited, search, rest),
+                        key=lambda each: -len(_unclaimed(survivors, each)),
+                    )
+        if not is_finished and (budget.is_short or not pool.settings.max_time):
+            found.notes.append(
+                "The search ended in time to prove its tests. A longer --max-time lets it try more inputs."
+            )
         if replays.fault and not search.seen.trials:
             found.notes.append(f"No call could be replayed: {replays.fault}")
-        draft = self._proof.drop_harmful(self._proof.drop_unstable(self._add_tests(draft, search, rest)))
         self._describe(draft)
         self._explain(survivors, search, captured)
 
-    def _texts(self) -> dict[str, str]:
+    def _edit(self, survivors: Sequence[Candidate], report: Report, budget: Budget) -> PatchDraft:
+        pool, suite, files = self._pool, self._suite, self._pool.inventory.files
+        pool.progress.stage("Trying edits to the existing tests")
+        settings = tuple(
+            files[name].data.decode(errors="replace") for name in SETTINGS_FILES if name in files
+        )
+        editor = Editor(pool, suite, self._texts, budget.allows_edits)
+        draft = PatchDraft(self._texts, settings, tuple(editor.edits(report.findings, survivors)))
+        self._found.notes += editor.notes
+        added = AssertionAdder(pool, suite, draft, budget.allows_edits).edits(_unclaimed(survivors, draft))
+        if not added:
+            return draft
+        draft = dataclasses.replace(draft, edits=(*draft.edits, *added))
+        invalid, missed = self._proof.check_kills(draft)
+        return dataclasses.replace(draft, edits=without_claims(draft.without(invalid).edits, missed))
+
+    def _prove(self, edited: PatchDraft, search: InputSearch, wanted: Sequence[Candidate]) -> PatchDraft:
+        draft = self._add_tests(edited, search, wanted)
+        proven = self._proof.drop_harmful(self._proof.drop_unstable(draft))
+        self._rejected |= {test.trial for test in draft.tests if test not in proven.tests}
+        return proven
+
+    def _editable_texts(self) -> dict[str, str]:
         """The test files that may be edited. A patch is UTF-8, so files in other encodings are left out."""
         texts: dict[str, str] = {}
         for path in filter(self._pool.slot().workspace.can_edit, self._suite.test_code):
@@ -85,22 +130,6 @@ class Fixer:
                 syntax.parse(text)
                 texts |= {path: text} if "\r" not in text.replace("\r\n", "") else {}
         return texts
-
-    def _used_helpers(self, texts: Mapping[str, str]) -> list[str]:
-        ran = {
-            (path, line)
-            for test in self._suite.tests.values()
-            for path in texts.keys() & test.seen.lines
-            for line in test.seen.lines[path]
-        }
-        lines = (
-            line
-            for path, text in texts.items()
-            for at, line in enumerate(text.split("\n"), 1)
-            if (path, at) in ran
-        )
-        code = "\n".join(lines)
-        return [name for name in assertions.HELPERS if f"{name}(" in code]
 
     def _still_surviving(
         self, survivors: Sequence[Candidate], report: Report, edited: set[str]
@@ -121,35 +150,37 @@ class Fixer:
 
     def _add_tests(self, draft: PatchDraft, search: InputSearch, wanted: Sequence[Candidate]) -> PatchDraft:
         """Add tests that kill the mutants, and replace those that fail the proof, for a few rounds."""
-        trials, helpers = list(search.seen.trials), self._used_helpers(draft.texts)
         for number in range(_ROUNDS):
-            tests = []
-            for path in dict.fromkeys(each.source.path for each in wanted):
-                tests += set_cover.cover(trials, {each for each in wanted if each.source.path == path})
-            tests = set_cover.affordable(tests, max(_TEST_SECONDS, _TEST_SHARE * self._test_seconds))
-            written = tuple(new_tests.write(*each, helpers, self._pattern) for each in tests)
-            draft = dataclasses.replace(draft, tests=written)
-            if not {each.mutants[0].source.path for each in draft.tests} <= draft.test_files.keys():
-                draft = placement.place(self._pool, self._suite, draft, self._fallback)
+            trials = [each for each in search.seen.trials if each not in self._rejected]
+            draft = dataclasses.replace(draft, tests=self._write(trials, wanted))
             if not draft.claims:
                 break
             invalid, missed = self._proof.check_kills(draft)
             unproven = [test for test in draft.tests if test in invalid or missed.intersection(test.mutants)]
-            draft = draft.without([*invalid, *unproven] if number == _ROUNDS - 1 else invalid)
-            draft = dataclasses.replace(draft, edits=without_claims(draft.edits, missed))
+            draft = dataclasses.replace(draft, edits=without_claims(draft.without(invalid).edits, missed))
+            if not unproven or number == _ROUNDS - 1:
+                kept = (test for test in draft.tests if test not in invalid)
+                return dataclasses.replace(draft, tests=without_claims(list(kept), missed))
             for test in unproven:
-                test.trial.broken |= dict.fromkeys(missed.intersection(test.mutants), frozenset[int]())
-                # If a second call of a function fails the proof, its other calls will most likely fail too.
-                is_hopeless = test in invalid and number > 0
-                trials = [
-                    each
-                    for each in trials
-                    if not (each is test.trial and test in invalid)
-                    and not (is_hopeless and each.case.subject == test.trial.case.subject)
-                ]
-            if not unproven:
-                break
+                trial = test.trial
+                if test not in invalid:
+                    trial.broken |= dict.fromkeys(missed.intersection(test.mutants), frozenset[int]())
+                elif trial in self._plain or test in self._proof.flawed:
+                    self._rejected.add(trial)
+                else:
+                    self._plain.add(trial)
         return draft
+
+    def _write(self, trials: Sequence[ReplayTrial], wanted: Sequence[Candidate]) -> tuple[NewTest, ...]:
+        chosen = []
+        for path in dict.fromkeys(each.source.path for each in wanted):
+            chosen += set_cover.cover(trials, {each for each in wanted if each.source.path == path})
+        seconds = max(_TEST_SECONDS, _TEST_SHARE * sum(test.seconds for test in self._suite.tests.values()))
+        tests = []
+        for trial, mutants in set_cover.affordable(chosen, seconds):
+            host = self._placement.host(trial, next(iter(mutants)).source.path, trial in self._plain)
+            tests.append(new_tests.write(trial, mutants, host, self._placement.pattern))
+        return tuple(tests)
 
     def _describe(self, draft: PatchDraft) -> None:
         found, inventory = self._found, self._pool.inventory
@@ -157,9 +188,15 @@ class Fixer:
         found.remedies, found.patch = draft.remedies(), draft.patch(prefix)
         sources = sorted({mutant.source.path for each in draft.claims for mutant in each.mutants})
         found.patches = {storable(path): draft.part(path).patch(prefix) for path in sources}
-        found.test_seconds = sum(self._proof.seconds[each] for each in draft.tests)
+        found.test_seconds = self._proof.seconds(draft)
         if missed := [each for each in draft.placed if each.key not in self._proof.selected]:
-            found.notes.append(placement.advice(self._pool.settings.pytest_args, missed))
+            found.notes.append(
+                advice(
+                    self._pool.settings.pytest_args,
+                    missed,
+                    {test.path for test in self._suite.tests.values()},
+                )
+            )
 
     def _explain(self, survivors: Sequence[Candidate], search: InputSearch, captured: Captured) -> None:
         found = self._found
@@ -172,6 +209,8 @@ class Fixer:
             own = (captured.skipped_at.get((path, scope[0])) for scope in each.placement.scopes)
             uncaptured = next(filter(None, own), "")
             found.left[id] = self._proof.drop_reasons.get(each) or search.seen.verdict(each, uncaptured)
-            if not found.left[id]:
-                del found.left[id]
-                found.candidates.append(id)
+
+
+def _unclaimed(survivors: Sequence[Candidate], draft: PatchDraft) -> list[Candidate]:
+    claimed = {mutant for remedy in draft.claims for mutant in remedy.mutants}
+    return [each for each in survivors if each not in claimed]

@@ -1,16 +1,20 @@
-"""Chooses files for the new tests, such that the run's pytest arguments will select them."""
+"""Chooses the file and the class of each new test, among those that the run's pytest arguments select."""
 
-import dataclasses
+import functools
+import posixpath
 import re
 import shlex
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 
-from mutascope.engine.execution.slot import RunOptions
 from mutascope.engine.execution.slot_pool import SlotPool
-from mutascope.engine.fix.patched_suite import PatchedSuite
-from mutascope.engine.model.suite import Mode, Suite, Test
-from mutascope.fix.patch.draft import PatchDraft, origins, own_files
-from mutascope.fix.patch.files import PlacedTest, is_guarded
+from mutascope.engine.model.suite import Suite, Test
+from mutascope.fix.codegen.calls import snake
+from mutascope.fix.patch.files import PlacedTest
+from mutascope.fix.patch.hosts import Host, TestFile
+from mutascope.fix.patch.imports import is_guarded
+from mutascope.fix.patch.names import naming
+from mutascope.fix.search.trials import ReplayTrial
 
 #: pytest's flags that choose among the tests of a file.
 FILTERS = ("-k", "-m", "--deselect")
@@ -25,36 +29,72 @@ def ordinary_tests(pool: SlotPool, suite: Suite) -> list[Test]:
     return [test for test in suite.tests.values() if test.path in paths]
 
 
-def place(pool: SlotPool, suite: Suite, draft: PatchDraft, fallback: str) -> PatchDraft:
-    """Put new tests in a new file if pytest selects it, or else in the file that their calls came from."""
-    inventory, workspace = pool.inventory, pool.slot().workspace
-    origin, usable = origins(draft.tests, fallback), {test.path for test in ordinary_tests(pool, suite)}
-    editable = {path for path in origin.values() if path in usable and workspace.can_edit(path)}
-    origin = {source: path if path in editable else fallback for source, path in origin.items()}
-    existing = [*inventory.files, *inventory.unread()]
-    draft = dataclasses.replace(draft, test_files=own_files(origin, existing, draft.texts))
-    guarded = {source: path for source, path in origin.items() if is_guarded(draft.texts.get(path, ""))}
-    draft = dataclasses.replace(draft, test_files={**draft.test_files, **guarded})
-    missed = _unselected(pool, suite, draft)
-    if moved := {source: origin[source] for source in missed if origin[source] in draft.texts}:
-        still = _unselected(pool, suite, dataclasses.replace(draft, test_files={**draft.test_files, **moved}))
-        better = {source: path for source, path in moved.items() if still.get(source, 0) < missed[source]}
-        return dataclasses.replace(draft, test_files={**draft.test_files, **better})
-    return draft
+class Placement:
+    def __init__(self, pool: SlotPool, suite: Suite, texts: Mapping[str, str]) -> None:
+        self._texts, self._tests = texts, ordinary_tests(pool, suite)
+        self._existing = [*pool.inventory.files, *pool.inventory.unread()]
+        self._files = sorted({test.path for test in self._tests} & texts.keys())
+        #: A test file to put new ones beside, and the pattern of the tests' names.
+        self.fallback = self._tests[0].path if self._tests else "tests/test_.py"
+        self.pattern = naming({test.name.rpartition("::")[2] for test in self._tests})
+        self._read = functools.cache(lambda path: TestFile(path, texts.get(path, "")))
+        self._home = functools.cache(self._find_home)
+
+    def host(self, trial: ReplayTrial, source: str, is_plain: bool) -> Host:
+        """Returns the place for a test of the file `source`. If `is_plain`, it ignores the habits there."""
+        case, (path, is_named) = trial.case, self._home(source)
+        if case.test in self._files and (case.needs_its_file or not is_named):
+            path = case.test
+        imports = [*trial.script.imports, *(trial.checks[0]["error"]["imports"] if trial.raises else ())]
+        return Host(path) if is_plain else self._read(path).host(case, imports, source)
+
+    def _find_home(self, source: str) -> tuple[str, bool]:
+        """Returns the test file for a source, and whether it is named after it."""
+        running = Counter(test.path for test in self._tests if source in test.seen.lines)
+        usable = sorted(self._files, key=lambda path: -running[path])
+        stem, folders = _stems(source)[0], set(source.split("/")[:-1])
+        named = [
+            path
+            for path in usable
+            if re.fullmatch(rf"([a-z]+_)?{stem}(_tests?)?", snake(posixpath.basename(path)[:-3]))
+        ]
+        # Modules in several packages may have one name, so a file that does not run it must be close to it.
+        named = [path for path in named if running[path] or len(named) == 1 or folders & set(path.split("/"))]
+        if named or (usable and running[usable[0]]):
+            return (named or usable)[0], bool(named)
+        # A file that skips itself or edits the import path has preparations that a new file would lack.
+        if self.fallback in self._files and is_guarded(self._texts[self.fallback]):
+            return self.fallback, False
+        self._existing.append(path := new_file(source, self.fallback, self._existing))
+        return path, True
 
 
-def _unselected(pool: SlotPool, suite: Suite, draft: PatchDraft) -> dict[str, int]:
-    """For each mutated file, the number of its new tests that pytest does not select."""
-    options: RunOptions = {"stop": False, "list_tests": True, "collect_only": True}
-    attempt = PatchedSuite(pool, suite, draft.files, None).run(pool.slot(), None, None, Mode.COLD, **options)
-    keys = attempt.collected["tests"] if attempt.collected else {}
-    sources = [each.test.mutants[0].source.path for each in draft.placed if each.key not in keys]
-    return {source: sources.count(source) for source in sources}
+def new_file(source: str, beside: str, existing: Collection[str]) -> str:
+    """Names a test file for a source. pytest needs a basename that no other file has."""
+    taken, (folder, model) = set(map(posixpath.basename, existing)), posixpath.split(beside)
+    pattern = "{}_test" if model.endswith("_test.py") else naming([model.removesuffix(".py")])
+    names = (f"{pattern.format(stem)}.py" for stem in _stems(source))
+    return posixpath.join(folder, next(name for name in names if name not in taken))
 
 
-def advice(arguments: tuple[str, ...], missed: Sequence[PlacedTest]) -> str:
+def _stems(source: str) -> Sequence[str]:
+    module = source.removesuffix(".py").removesuffix("/__init__")
+    words = [snake(each) or "module" for each in module.split("/")]
+    stems = ["_".join(words[-count:]) for count in range(1, len(words) + 1)]
+    return [*stems, *(f"{stems[-1]}_{number}" for number in range(2, 1000))]
+
+
+def advice(arguments: tuple[str, ...], missed: Sequence[PlacedTest], collected: Collection[str]) -> str:
+    """Says how to make pytest select the tests that it misses. `collected` are the files that it reads."""
     said = f"pytest's arguments (`{shlex.join(arguments)}`)" if arguments else "pytest's settings"
-    paths, steps = sorted({each.path for each in missed}.difference(arguments)), []
+    paths, steps = (
+        sorted(
+            {each.test.host.path for each in missed if each.test.host.path not in collected}.difference(
+                arguments
+            )
+        ),
+        [],
+    )
     if paths:
         steps.append(f"add {shlex.join(paths)} to the arguments")
     if not paths or any(each.startswith(FILTERS) for each in arguments):

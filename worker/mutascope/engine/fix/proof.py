@@ -1,9 +1,9 @@
 """Proves each remedy before it enters the patch: it kills, passes steadily, and breaks no other test."""
 
 import dataclasses
-import itertools
 import os
 from collections.abc import Collection
+from typing import TypeVar
 
 from mutascope.engine.execution.attempt import Attempt
 from mutascope.engine.execution.environment import THREADS
@@ -15,14 +15,19 @@ from mutascope.engine.model.plan import with_support
 from mutascope.engine.model.suite import Mode, Suite
 from mutascope.fix.patch.draft import EditedTest, PatchDraft
 from mutascope.fix.patch.new_tests import NewTest
+from mutascope.lint.analysis.layout import Conventions
+from mutascope.lint.linter import Linter
 from mutascope.mutate.generate import Candidate
 from mutascope.probe.protocol import GLOBAL, Variables
 from mutascope.text import headline, plural
 
 DraftRemedy = NewTest | EditedTest
+Claiming = TypeVar("Claiming", NewTest, EditedTest)
 #: A mode, and the offset of the seed.
 Setting = tuple[Mode, int]
 _MAX_ROUNDS = 4
+#: How many of the seeds get a new interpreter. The others get a fork that imports the project anew.
+INTERPRETERS = 4
 
 
 class Proof:
@@ -30,14 +35,22 @@ class Proof:
         self._pool, self._suite = pool, suite
         #: Why a mutant has lost its remedy.
         self.drop_reasons: dict[Candidate, str] = {}
-        self.seconds: dict[DraftRemedy, float] = {}
+        #: The remedies in which `mutascope lint` has found a flaw.
+        self.flawed: set[DraftRemedy] = set()
         #: The keys of the tests that the run's arguments select with the patch.
         self.selected: Collection[str] = ()
+        #: The remedies that have passed by themselves with their seconds, and their proven kills.
+        self._passed: dict[str, float] = {}
+        self._kills: set[tuple[str, Candidate]] = set()
 
     def _patched(self, draft: PatchDraft) -> PatchedSuite:
         old = [key for key in self._suite.tests if any(key in each.keys for each in draft.edits)]
         new = [key for keys in draft.claims.values() for key in keys if key not in old]
         return PatchedSuite(self._pool, self._suite, draft.files, [*old, *new])
+
+    def seconds(self, draft: PatchDraft) -> float:
+        """How long the draft's new tests take."""
+        return sum(self._passed[_code(each)] for each in draft.tests)
 
     def _note_drop(self, remedy: DraftRemedy, why: str) -> None:
         self.drop_reasons |= dict.fromkeys(remedy.mutants, f"Its remedy was dropped, as {why}")
@@ -45,33 +58,63 @@ class Proof:
     def check_kills(self, draft: PatchDraft) -> tuple[set[DraftRemedy], set[Candidate]]:
         """Return the remedies that fail unmutated or leak state, and the mutants that the rest miss."""
         self._pool.progress.stage(f"Proving the kills of {plural(len(draft.claims), 'test')}")
-        patched, claims, invalid = self._patched(draft), draft.claims, set[DraftRemedy]()
+        patched, claims, invalid = self._patched(draft), draft.claims, self._with_findings(draft)
+        codes = {each: _code(each) for each in claims}
         # If the project has a cache of its own, every test leaves state, so new tests may do so too.
         leaves_no_state = not any(GLOBAL in test.writes for test in self._suite.tests.values())
 
         def control(slot: Slot, remedy: DraftRemedy) -> None:
             attempt, is_new = patched.run(slot, claims[remedy], watch=True), isinstance(remedy, NewTest)
-            self.seconds[remedy] = attempt.test_seconds if is_new else 0.0
             writes = {group for each in attempt.results for group in each.writes}
             if not attempt.passed or (is_new and passed(attempt) != set(claims[remedy])):
                 self._note_drop(remedy, f"it does not pass as a test: {_why(slot, attempt)}")
             elif is_new and (attempt.left_files or (leaves_no_state and GLOBAL in writes)):
                 self._note_drop(remedy, "it leaves something behind that other tests could see.")
             else:
+                self._passed[codes[remedy]] = attempt.test_seconds if is_new else 0.0
                 return
             invalid.add(remedy)
 
-        self._pool.each(list(claims), control)
-        pairs = [(claims[each], mutant) for each in claims if each not in invalid for mutant in each.mutants]
-        missed = {mutant for _, mutant in pairs} - patched.killed(pairs)
+        self._pool.each(
+            [each for each in claims if each not in invalid and codes[each] not in self._passed], control
+        )
+        claimed = [(each, mutant) for each in claims if each not in invalid for mutant in each.mutants]
+        unproven = [(each, mutant) for each, mutant in claimed if (codes[each], mutant) not in self._kills]
+        killed = patched.killed([(claims[each], mutant) for each, mutant in unproven])
+        self._kills |= {(codes[each], mutant) for each, mutant in unproven if mutant in killed}
+        missed = {mutant for _, mutant in unproven} - killed
         reason = "A replay told it apart, but the test for that does not fail."
         self.drop_reasons |= dict.fromkeys(missed, reason)
         return invalid, missed
 
+    def _with_findings(self, draft: PatchDraft) -> set[DraftRemedy]:
+        """Return the remedies in which `mutascope lint` finds a flaw that their file did not have."""
+        remedies: dict[str, DraftRemedy] = {each.test: each for each in draft.edits}
+        remedies |= {each.id: each.test for each in draft.placed}
+        usual, names = Conventions(), [id.split("::")[1:] for id in remedies]
+        classes = {name for each in names for name in each[:-1] if not usual.is_class(name)}
+        functions = {each[-1] for each in names if not usual.is_function(each[-1])}
+        conventions = Conventions(usual.files, (*usual.classes, *classes), (*usual.functions, *functions))
+        files = {path: file.data for path, file in self._pool.inventory.files.items() if path.endswith(".py")}
+        before, after = (Linter(each, conventions, draft.files) for each in (files, files | draft.files))
+        found = set()
+        for path in draft.files:
+            known = {(each.rule, each.test) for each in before.findings(path)} if path in files else set()
+            for each in after.findings(path):
+                if each.test in remedies and (each.rule, each.test) not in known:
+                    self._note_drop(
+                        remedies[each.test], f"`mutascope lint` finds a flaw in it: {each.message}"
+                    )
+                    found.add(remedies[each.test])
+        self.flawed |= found
+        return found
+
     def drop_unstable(self, draft: PatchDraft) -> PatchDraft:
         """Drop the remedies that fail in a new process under another seed, thread count or time zone."""
         self._pool.progress.stage(f"Running them under {SEEDS} seeds and 2 thread counts")
-        pending = list(itertools.product((Mode.FRESH, Mode.COLD), range(SEEDS)))
+        pending = [
+            (Mode.FRESH if number < INTERPRETERS else Mode.COLD, number + 1) for number in range(SEEDS)
+        ]
         while pending and draft.claims:
             before, (draft, pending) = len(draft.claims), self._vary(draft, pending)
             if pending and len(draft.claims) == before:
@@ -152,11 +195,21 @@ class Proof:
         return draft.without(remedies)
 
 
-def without_claims(edits: Collection[EditedTest], missed: Collection[Candidate]) -> tuple[EditedTest, ...]:
-    kept = (
-        dataclasses.replace(each, mutants=tuple(m for m in each.mutants if m not in missed)) for each in edits
+def without_claims(remedies: Collection[Claiming], missed: Collection[Candidate]) -> tuple[Claiming, ...]:
+    kept = []
+    for each in remedies:
+        if own := tuple(mutant for mutant in each.mutants if mutant not in missed):
+            kept.append(each if own == each.mutants else dataclasses.replace(each, mutants=own))
+    return tuple(kept)
+
+
+def _code(remedy: DraftRemedy) -> str:
+    """A key for what a remedy does, which stays the same when it is written anew."""
+    if isinstance(remedy, EditedTest):
+        return repr(remedy.edit)
+    return repr(
+        (remedy.host.path, remedy.host.owner, remedy.fixtures, remedy.body, remedy.trial.case.has_ranks)
     )
-    return tuple(each for each in kept if each.mutants)
 
 
 def _why(slot: Slot, attempt: Attempt) -> str:

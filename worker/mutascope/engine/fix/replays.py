@@ -1,5 +1,6 @@
 """Runs the search's scripts in workspaces, without a mutant and with one."""
 
+import math
 import posixpath
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -15,7 +16,8 @@ from mutascope.mutate.generate import Candidate
 from mutascope.probe.fix_protocol import ReplayAnswer, ReplayBatch
 from mutascope.probe.protocol import Event
 
-_BATCH = 80
+#: The most and the fewest scripts for which a process is started.
+_BATCH, _LEAST = 80, 4
 
 
 class ReplayRunner:
@@ -39,18 +41,23 @@ class ReplayRunner:
         self.fault = ""
 
     def record(self, trials: Sequence[ReplayTrial]) -> list[ReplayAnswer | None]:
-        answers: list[ReplayAnswer | None] = [None] * len(trials)
+        answers: dict[ReplayTrial, ReplayAnswer] = {}
 
-        def work(slot: Slot, start: int) -> None:
-            end = min(start + _BATCH, len(trials))
-            while start < end and self.has_time():
-                found, ending = self._run(slot, trials[start:end], None, True)
+        def work(slot: Slot, batch: Sequence[ReplayTrial]) -> None:
+            while batch and self.has_time():
+                found, ending = self._run(slot, batch, None, True)
                 found += [{"reason": ending}] if ending else []
-                answers[start : start + len(found)] = found
-                start += len(found) or _BATCH
+                answers.update(zip(batch, found, strict=False))
+                batch = batch[len(found) :] if found else ()
 
-        self._pool.each(range(0, len(trials), _BATCH), work)
-        return answers
+        batches = []
+        # Ranks are forks, which need a process that has run no other script.
+        for has_ranks in (False, True):
+            own = [trial for trial in trials if trial.case.has_ranks == has_ranks]
+            count = min(max(math.ceil(len(own) / _BATCH), self._pool.jobs), math.ceil(len(own) / _LEAST))
+            batches += [own[start::count] for start in range(count)]
+        self._pool.each(batches, work)
+        return list(map(answers.get, trials))
 
     def compare(
         self, work: Mapping[Candidate, Sequence[ReplayTrial]], is_thorough: bool
@@ -78,8 +85,10 @@ class ReplayRunner:
             if event["event"] == "replayed":
                 found[event["answer"]["key"]] = event["answer"]
 
+        function = mutant.placement.function.rpartition(".")[2] if mutant else ""
         replay: ReplayBatch = {
-            "scripts": [trial.for_probe(str(at)) for at, trial in enumerate(trials)],
+            "function": function,
+            "scripts": [trial.for_probe(str(at), function) for at, trial in enumerate(trials)],
             "path": [entry.replace(self._root, str(slot.workspace.root)) for entry in self._path],
             "is_thorough": is_thorough,
         }

@@ -67,6 +67,10 @@ def _fix(
     halt.check()
     if not (survivors := [each for each in made.candidates if each.mutant.id in wanted]):
         return
+    reported = {mutant.id: mutant for _, mutant in report.mutants()}
+    for mutant in (each.mutant for each in survivors):
+        old = reported[mutant.id]
+        mutant.cause, mutant.evidence, mutant.covered_by = old.cause, old.evidence, old.covered_by
     inventory = made.inventory(settings, assignment.twin if assignment else None)
     host_locks = assignment.host_locks if assignment else None
     with open_pool(settings, interpreter, inventory, list(made.sources), progress, halt, host_locks) as pool:

@@ -1,51 +1,33 @@
-"""Chooses a portable tolerance for each recorded value, and writes the assertion that checks it."""
+"""Writes the statement that asserts a check, in the way that the project's tests assert."""
 
 import ast
 import math
-import re
-from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 from typing import Any
 
 from mutascope.fix.codegen import literals
 from mutascope.fix.codegen.literals import NUMPY, PYTEST, TORCH, literal
-from mutascope.float_types import FLOATS
 from mutascope.probe.fix_protocol import ValueCheck
+from mutascope.syntax import parse
 
-#: New tests call these only if the project's tests already do, as torch's takes a second to import.
-HELPERS = ("assert_close", "assert_allclose")
-_PICKED = re.compile(r"\[::\d+\]$|\.mean\(\)$")
-#: The tolerance is this many times the measured noise from perturbing the last bits of each result.
-_ROOM = 10
-#: A value is too noisy to assert if its `atol` exceeds both this fraction of its size and this constant.
-_LOOSEST_SHARE, _LOOSEST = 0.01, 1e-4
+_PACKAGES = {"torch": TORCH, "np": NUMPY, "pytest": PYTEST}
+#: What `pytest.approx` allows if it is given no tolerance.
+_APPROX_RELATIVE = 1e-6
 
 
-def with_tolerances(readings: Iterable[ValueCheck], text: str) -> list[ValueCheck]:
-    """Keeps the stable readings, with tolerances that suit the coarsest dtype in the script's `text`."""
-    coarsest = next((name for name in ("bfloat16", "float16", "float32") if name in text), "float64")
-    if coarsest == "float64" and re.search(r"\b(torch|jnp)\b", text) and "rates = []" not in text:
-        coarsest = "float64" if "float64" in text else "float32"
-    return list(filter(None, (_with_tolerance(each, FLOATS[coarsest].fix_rtol) for each in readings)))
+@dataclass(frozen=True)
+class AssertionStyle:
+    """`tensors` and `arrays` start a statement that takes two values, `rtol` and `atol`."""
+
+    tensors: str = "assert torch.allclose"
+    arrays: str = "np.testing.assert_allclose"
+    #: The tests are methods of a `unittest.TestCase`, and do not use pytest.
+    is_unittest: bool = False
 
 
-def _with_tolerance(reading: ValueCheck, relative: float) -> ValueCheck | None:
-    if reading["kind"] == "unsteady":
-        return None
-    if reading["kind"] == "raises":
-        return {**reading, "root": 0, "depth": 0}
-    if "values" not in reading or "float" not in reading["dtype"]:
-        return {**reading, "rtol": 0.0, "atol": 0.0}
-    values = reading["values"]
-    if any(map(math.isnan, values)) or not all(map(math.isfinite, reading["noise"])):
-        return None
-    relative = max(relative, FLOATS[reading["dtype"]].fix_rtol)
-    scale = max((abs(each) for each in values if math.isfinite(each)), default=0.0)
-    pairs = zip(values, reading["noise"], strict=True)
-    beyond = (_ROOM * noise - relative * abs(each) for each, noise in pairs)
-    absolute = float(f"1e{math.ceil(math.log10(max(relative * (scale or 0.1) / 100, *beyond, 1e-300)))}")
-    if absolute > max(_LOOSEST_SHARE * scale, _LOOSEST, 10 * relative * scale):
-        return None
-    return {**reading, "rtol": relative, "atol": absolute}
+def imports_of(statements: list[str]) -> set[str]:
+    names = {node.id for node in ast.walk(parse("\n".join(statements))) if isinstance(node, ast.Name)}
+    return {line for name, line in _PACKAGES.items() if name in names}
 
 
 def is_copy(check: ValueCheck) -> bool:
@@ -53,58 +35,107 @@ def is_copy(check: ValueCheck) -> bool:
     return ".data_ptr() != " in check.get("expression", "")
 
 
+def is_structural(check: ValueCheck) -> bool:
+    return check.get("expression", "").endswith((".shape", ".dtype", ".requires_grad")) or is_copy(check)
+
+
+def is_recorded(check: ValueCheck) -> bool:
+    """Whether the check holds numbers that a reader cannot confirm at a glance."""
+    numbers = check.get("values", ()) if "reference" not in check else ()
+    return any(type(each) is float and float(f"{each:.3g}") != float(f"{each:.6g}") for each in numbers)
+
+
 def cost(check: ValueCheck) -> float:
     """Scores a check, lower being better: a result beats an object's state, and a whole value its parts."""
-    per_level = 0.6 if check["kind"] == "exact" else 0.3
-    return 1 + 0.4 * min(check["root"], 3) + per_level * check["depth"]
+    depth = check["depth"] - is_structural(check) + check.get("expression", "").count("state")
+    return 1 + 0.3 * min(check["root"], 3) + 0.4 * depth + 0.2 * is_recorded(check)
 
 
-def raising(check: ValueCheck) -> tuple[str, set[str]]:
-    """Returns the `with pytest.raises(...)` line for a check, and its imports."""
-    match = f", match={literal(check['words'])}" if check["words"] else ""
-    return f"with pytest.raises({check['error']['text']}{match}):", {PYTEST, *check["error"]["imports"]}
+def raising(check: ValueCheck, style: AssertionStyle) -> str:
+    """Returns the `with` line that expects a check's exception."""
+    error, words = check["error"]["text"], check["words"] and literal(check["words"])
+    if style.is_unittest:
+        return (
+            f"with self.assertRaisesRegex({error}, {words}):"
+            if words
+            else f"with self.assertRaises({error}):"
+        )
+    return f"with pytest.raises({error}, match={words}):" if words else f"with pytest.raises({error}):"
 
 
-def assertion(check: ValueCheck, used_helpers: Collection[str]) -> tuple[list[str], set[str]]:
-    """Returns a check's statements and their imports. `used_helpers` is a subset of HELPERS."""
-    actual, kind = check["expression"], check["kind"]
+def assertion(check: ValueCheck, style: AssertionStyle) -> list[str]:
+    actual, kind, reference = check["expression"], check["kind"], check.get("reference")
+    if kind == "dtype":
+        is_torchs = check["text"].startswith("torch.")
+        return [_equal(actual, check["text"] if is_torchs else literal(check["text"]), style)]
     if kind == "exact":
-        return [_exact(check)], set()
-    relative, absolute = (
-        f"{each:.0e}".replace("e-0", "e-") if each < 0.01 else repr(each)
-        for each in (check["rtol"], check["atol"])
-    )
+        return [_exact(check, style)]
     values = [_rounded(each, check) for each in check["values"]]
-    tolerance = f", rtol={relative}, atol={absolute}" if check["rtol"] else ""
-    expected = literals.nested(values, check["shape"])
-    # Most comparisons broadcast, so assert the shape too. A sample or a mean needs no such check.
-    shape = [] if _PICKED.search(actual) else [f"assert {actual}.shape == {literal(tuple(check['shape']))}"]
-    if kind in ("tensor", "array") and not tolerance and not check["shape"]:
-        return [f"assert {actual}.item() {'is' if type(expected) is bool else '=='} {expected}"], set()
-    if kind in ("tensor", "array") and not (tolerance and values):
-        return [f"assert {actual}.tolist() == {literal(expected)}"] if values else shape, set()
-    if kind == "tensor":
-        dtype = "" if check["has_default_dtype"] else check["dtype"]
-        tensor = literals.array("torch", dtype, check["shape"], values)
-        if "assert_close" in used_helpers:
-            return [f"torch.testing.assert_close({actual}, {tensor}{tolerance})"], {TORCH}
-        return [*shape, f"assert torch.allclose({actual}, {tensor}{tolerance})"], {TORCH}
-    if kind == "array":
-        call = "np.testing.assert_allclose" if "assert_allclose" in used_helpers else "assert np.allclose"
-        return [*shape, f"{call}({actual}, {literal(expected)}{tolerance})"], {NUMPY}
-    text = literal(tuple(expected) if kind == "tuple" else expected)
-    return [f"assert {actual} == pytest.approx({text}, rel={relative}, abs={absolute})"], {PYTEST}
+    numbers = literals.nested(values, check["shape"])
+    is_array = kind in ("tensor", "array")
+    if not check["rtol"] or not values:
+        listed = ".tolist()" if check["shape"] else ".item()"
+        return [_equal(actual + listed, f"{reference}{listed}" if reference else literal(numbers), style)]
+    if not is_array or (
+        kind == "tensor" and not (check["shape"] or reference) and "allclose" in style.tensors
+    ):
+        expected = reference or literal(tuple(numbers) if kind == "tuple" else numbers)
+        return [_approximately(f"{actual}.item()" if is_array else actual, expected, check, style)]
+    start = style.tensors if kind == "tensor" else style.arrays
+    dtype = "" if check.get("has_default_dtype") else check["dtype"]
+    expected = reference or (
+        literals.array("torch", dtype, check["shape"], values) if kind == "tensor" else literal(numbers)
+    )
+    shape = (
+        [_equal(f"{actual}.shape", f"{reference}.shape", style)] if reference and "allclose" in start else []
+    )
+    return [*shape, _close(start, actual, expected, check, style)]
 
 
-def _exact(check: ValueCheck) -> str:
+def _close(start: str, actual: str, expected: str, check: ValueCheck, style: AssertionStyle) -> str:
+    statement = f"{start}({actual}, {expected}, rtol={_number(check['rtol'])}, atol={_number(check['atol'])})"
+    return _true(statement.removeprefix("assert "), style) if start.startswith("assert ") else statement
+
+
+def _approximately(actual: str, expected: str, check: ValueCheck, style: AssertionStyle) -> str:
+    sizes = [check["rtol"] * abs(each) for each in check["values"]]
+    if style.is_unittest and check["shape"]:
+        return _close(style.arrays, actual, expected, check, style)
+    if style.is_unittest:
+        delta = float(f"{max(*sizes, check['atol']):.1g}")
+        return f"self.assertAlmostEqual({actual}, {expected}, delta={_number(delta)})"
+    options = [f"rel={_number(check['rtol'])}"] if check["rtol"] != _APPROX_RELATIVE else []
+    if min(sizes) < max(check["atol"], 1e-12):
+        options = [f"rel={_number(check['rtol'])}", f"abs={_number(check['atol'])}"]
+    return f"assert {actual} == pytest.approx({', '.join([expected, *options])})"
+
+
+def _exact(check: ValueCheck, style: AssertionStyle) -> str:
     actual, expected = check["expression"], ast.literal_eval(check["text"])
-    is_condition = check.get("is_scalar") or actual.endswith(".requires_grad") or is_copy(check)
-    if type(expected) is bool and is_condition:
-        return f"assert {'' if expected else 'not '}{actual}"
+    if check.get("reference", "True") != "True":
+        return _equal(actual, check["reference"], style)
+    if type(expected) is bool and (check.get("is_scalar") or is_structural(check) or "reference" in check):
+        return _true(actual if expected else f"not {actual}", style)
     if expected is None or type(expected) is bool:
-        return f"assert {actual} is {expected}"
+        return (
+            f"self.assertIs({actual}, {expected})" if style.is_unittest else f"assert {actual} is {expected}"
+        )
     text = literals.joined("set", list(map(literal, expected))) if check.get("is_set") else literal(expected)
-    return f"assert {actual} == {text}"
+    return _equal(actual, text, style)
+
+
+def _equal(actual: str, expected: str, style: AssertionStyle) -> str:
+    return (
+        f"self.assertEqual({actual}, {expected})" if style.is_unittest else f"assert {actual} == {expected}"
+    )
+
+
+def _true(condition: str, style: AssertionStyle) -> str:
+    return f"self.assertTrue({condition})" if style.is_unittest else f"assert {condition}"
+
+
+def _number(value: float) -> str:
+    return f"{value:.0e}".replace("e-0", "e-") if value < 0.01 else repr(value)
 
 
 def _rounded(value: Any, check: ValueCheck) -> Any:

@@ -1,20 +1,13 @@
-"""Writes values as Python source, and wraps long statements."""
+"""Writes values as Python source."""
 
-import ast
-import itertools
 import math
 import re
-import textwrap
 from collections.abc import Sequence
 from typing import Any
 
-from mutascope.syntax import try_parse
-from mutascope.syntax.tokens import lex
-
-WIDTH = 88
 TORCH, NUMPY, PYTEST = "import torch", "import numpy as np", "import pytest"
+IMPORTS = {"torch": TORCH, "numpy": NUMPY, "jax": "import jax.numpy as jnp"}
 _PREFIXES = {"torch": "torch", "numpy": "np", "jax": "jnp"}
-_NUMBER = re.compile(r"-?[\d.]+(e[-+]?\d+)?|True|False")
 
 
 def literal(value: Any) -> str:
@@ -66,53 +59,3 @@ def uniform(library: str, dtype: str, shape: Sequence[int], value: Any, *more: s
 
 def _dtype(library: str, dtype: str) -> str:
     return "dtype=bool" if dtype == "bool" and library != "torch" else f"dtype={_PREFIXES[library]}.{dtype}"
-
-
-def wrapped(statement: str, indent: int = 4) -> list[str]:
-    """Wraps a long statement inside its brackets, as common formatters do."""
-    if statement.startswith("#"):
-        return [" " * indent + statement]
-    own = len(statement) - len(statement.lstrip())
-    lines = _broken(statement.strip(), indent + own)
-    return lines if _tree(lines) == _tree([statement]) else [" " * indent + statement]
-
-
-def _tree(lines: list[str]) -> str:
-    text = "\n".join(lines).strip()
-    tree = try_parse(f"{text} pass" if text.endswith(":") else text)
-    return ast.dump(tree) if tree else text
-
-
-def _broken(text: str, indent: int) -> list[str]:
-    margin, inner = " " * indent, " " * (indent + 4)
-    if indent + len(text) <= WIDTH or not (found := _widest_brackets(text)):
-        return [margin + text]
-    head, items, tail = found
-    together = ", ".join(items)
-    if len(inner + together) <= WIDTH and (head[-1] == "(" or len(items) == 1):
-        body = [inner + together]
-    elif len(items) > 1 and all(map(_NUMBER.fullmatch, items)):
-        body = textwrap.wrap(
-            f"{together},", WIDTH, initial_indent=inner, subsequent_indent=inner, break_on_hyphens=False
-        )
-    else:
-        comma = "," if len(items) > 1 else ""
-        body = [line for item in items for line in _broken(item + comma, indent + 4)]
-    return [margin + head, *body, margin + tail]
-
-
-def _widest_brackets(text: str) -> tuple[str, list[str], str] | None:
-    depth, cuts = 0, list[int]()
-    best: list[int] = []
-    for token in lex(text):
-        at, character = token.start(), token[0]
-        depth += character in "([{"
-        if depth == 1 and character in "([{,)]}":
-            cuts = [at] if character in "([{" else [*cuts, at]
-            if character in ")]}" and (not best or at - cuts[0] >= best[-1] - best[0]):
-                best = cuts
-        depth -= character in ")]}"
-    items = [text[start + 1 : end].strip() for start, end in itertools.pairwise(best)]
-    if not items or not all(items):
-        return None
-    return text[: best[0] + 1], items, text[best[-1] :]

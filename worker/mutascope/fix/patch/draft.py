@@ -3,16 +3,15 @@
 import dataclasses
 import difflib
 import functools
-import posixpath
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 
-from mutascope.fix.codegen.scripts import snake
+from mutascope.fix.codegen.formatting import Layout, layout_of
 from mutascope.fix.patch import files
 from mutascope.fix.patch.edits import FindingEdit, applied
 from mutascope.fix.patch.files import PlacedTest, split_lines
-from mutascope.fix.patch.new_tests import NewTest, naming
+from mutascope.fix.patch.new_tests import NewTest
 from mutascope.mutate.generate import Candidate
 from mutascope.report.sections.remedies import CAVEAT, Remedy
 from mutascope.text import plural
@@ -31,8 +30,8 @@ class EditedTest:
 class PatchDraft:
     #: The text of each test file that can be edited, by path.
     texts: Mapping[str, str]
-    #: For each mutated file, the test file that takes its new tests.
-    test_files: Mapping[str, str] = field(default_factory=dict)
+    #: The texts of the project's files that may state a line length.
+    settings: tuple[str, ...] = ()
     edits: tuple[EditedTest, ...] = ()
     tests: tuple[NewTest, ...] = ()
 
@@ -42,12 +41,17 @@ class PatchDraft:
         for each in self.edits:
             edits[each.edit.path].append(each.edit)
         for test in sorted(self.tests, key=lambda test: (test.mutants[0].source.path, test.mutants[0].span)):
-            tests[self.test_files[test.mutants[0].source.path]].append(test)
+            tests[test.host.path].append(test)
         changed, placed = {path: applied(self.texts[path], own) for path, own in edits.items()}, []
         for path, new in tests.items():
-            changed[path], more = files.add_tests(path, changed.get(path, self.texts.get(path, "")), new)
+            text = changed.get(path, self.texts.get(path, ""))
+            changed[path], more = files.add_tests(path, text, new, self.layout(path))
             placed += more
         return changed, placed
+
+    def layout(self, path: str) -> Layout:
+        """A new file takes the layout of another test file."""
+        return layout_of(self.settings, self.texts.get(path) or max(self.texts.values(), key=len, default=""))
 
     @property
     def files(self) -> dict[str, bytes]:
@@ -91,42 +95,6 @@ class PatchDraft:
     def patch(self, prefix: str) -> str:
         count = sum(len(each.mutants) for each in self.claims)
         return git_patch(self.texts, self._built[0], prefix, f"Kill {plural(count, 'surviving mutant')}")
-
-
-def origins(tests: Iterable[NewTest], fallback: str) -> dict[str, str]:
-    """For each mutated file, the test file that most of its calls come from."""
-    counts: dict[str, Counter[str]] = defaultdict(Counter)
-    for test in tests:
-        counts[test.mutants[0].source.path].update(filter(None, [test.trial.case.test]))
-    return {
-        path: min(found, key=lambda each: (-found[each], each), default=fallback)
-        for path, found in counts.items()
-    }
-
-
-def own_files(
-    origin: Mapping[str, str], existing: Collection[str], editable: Collection[str]
-) -> dict[str, str]:
-    """Chooses a new test file for each mutated file, beside the one in `origin`, with a unique basename."""
-    taken = {posixpath.basename(path): path for path in existing}
-    found = {}
-    for source, beside in sorted(origin.items()):
-        folder, model = posixpath.split(beside)
-        for stem in _stems(source):
-            pattern = "{}_test" if model.endswith("_test.py") else naming([model.removesuffix(".py")])
-            name = pattern.format(f"{stem}_recorded") + ".py"
-            path = posixpath.join(folder, name)
-            if name not in taken or (taken[name] == path and path in editable):
-                found[source], taken[name] = path, ""
-                break
-    return found
-
-
-def _stems(source: str) -> Sequence[str]:
-    module = source.removesuffix(".py").removesuffix("/__init__")
-    words = [snake(each) or "module" for each in module.split("/")]
-    stems = ["_".join(words[-count:]) for count in range(1, len(words) + 1)]
-    return [*stems, *(f"{stems[-1]}_{number}" for number in range(2, 1000))]
 
 
 def git_patch(before: Mapping[str, str], after: Mapping[str, str], prefix: str, headline: str) -> str:

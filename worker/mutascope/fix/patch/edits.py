@@ -20,7 +20,7 @@ _MOCK = re.compile(r"Call `assert_(\w+)`\.")
 
 @dataclass(frozen=True)
 class FindingEdit:
-    #: `assert` or `tolerance`.
+    #: `assert`, `tolerance` or `assertion`.
     kind: str
     path: str
     #: The name of the outermost function around the edit.
@@ -38,7 +38,7 @@ class FindingEdit:
 
 
 def applied(text: str, edits: Iterable[FindingEdit]) -> str:
-    changes = [change for edit in edits for change in edit.changes]
+    changes = {change for edit in edits for change in edit.changes}  # two edits may add the same import
     for start, end, replacement in sorted(changes, reverse=True):
         text = text[:start] + replacement + text[end:]
     return text

@@ -8,12 +8,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from mutascope.fix.cases import (
+    UNKNOWN,
     ArrayValue,
     CallArgument,
     CapturedCall,
     CapturedObject,
     CodeValue,
     CollectionValue,
+    OptionalParameter,
     ReplayCase,
     Value,
     Weights,
@@ -33,7 +35,11 @@ class Hints:
         self._choices: set[str] = set()
         #: Short strings that the code compares with. They are appended to string arguments.
         self.tokens: list[str] = []
+        #: The options that a function or class takes out of its `**kwargs`, by its name.
+        self._keywords: dict[str, dict[str, Value]] = defaultdict(dict)
         for source in sources:
+            for owner, name, default in _taken_keywords(spans_of(source).tree):
+                self._keywords[owner][name] = default
             for name, value in _compared(spans_of(source).tree):
                 self._note(name, value)
                 is_token = type(value) is str and 0 < len(value) <= 4 and value not in self.tokens
@@ -58,6 +64,11 @@ class Hints:
         """Whether the code compares this name with words, as it does for a mode or an option."""
         return name in self._choices
 
+    def options(self, call: CapturedCall) -> list[OptionalParameter]:
+        """Returns a call's optional parameters, with those that its signature does not show."""
+        called = call.method or (call.on.text.rpartition(".")[2] if isinstance(call.on, CodeValue) else "")
+        return [*call.options, *itertools.starmap(OptionalParameter, self._keywords.get(called, {}).items())]
+
     def of(self, name: str) -> list[Value]:
         return list(self._values.get(name, {}).values())[:_PER_NAME]
 
@@ -77,6 +88,23 @@ def _compared(tree: ast.AST) -> Iterator[tuple[str, Value]]:
             found = (each for each in ast.walk(node) if isinstance(each, ast.MatchValue))
             values = [value for each in found for value in _constants(each.value)]
             yield from ((name_of(node.subject), value) for value in values)
+
+
+def _taken_keywords(tree: ast.AST) -> Iterator[tuple[str, str, Value]]:
+    """Yields the callable, the name and the default of each `kwargs.pop("name", default)` or `get`."""
+    for parent in (node for node in ast.walk(tree) if isinstance(node, (ast.Module, ast.ClassDef))):
+        for function in parent.body:
+            if not isinstance(function, ast.FunctionDef) or not function.args.kwarg:
+                continue
+            owner = getattr(parent, "name", "") if function.name == "__init__" else function.name
+            for node in ast.walk(function):
+                match node:
+                    case ast.Call(
+                        ast.Attribute(ast.Name(id), "pop" | "get"), [ast.Constant(str(name)), *rest]
+                    ):
+                        default = rest[0].value if rest and isinstance(rest[0], ast.Constant) else UNKNOWN
+                        if id == function.args.kwarg.arg and name.isidentifier():
+                            yield owner, name, default
 
 
 def _constants(node: ast.expr) -> list[Value]:

@@ -2,34 +2,35 @@
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from random import Random
 from typing import Protocol
 
-from mutascope.fix.cases import ArrayValue, CapturedObject, ReplayCase, parts
+from mutascope.fix.cases import ArrayValue, CallArgument, CapturedObject, ReplayCase, parts
 from mutascope.fix.codegen.assertions import is_copy
 from mutascope.fix.codegen.scripts import script_of
-from mutascope.fix.search import set_cover
+from mutascope.fix.search import drivers, refinements, set_cover
 from mutascope.fix.search.focus import MutantFocus
 from mutascope.fix.search.hints import Hints
+from mutascope.fix.search.parents import Parents, in_order
 from mutascope.fix.search.replay_results import ReplayResults
 from mutascope.fix.search.shrink import forms
 from mutascope.fix.search.trials import ReplayTrial
-from mutascope.fix.search.variations import combinations, variations
+from mutascope.fix.search.variations import variations
 from mutascope.mutate.generate import Candidate
 from mutascope.probe.fix_protocol import ReplayAnswer
 from mutascope.text import plural
 
-_ROUNDS = 5
-#: In each round: how many cases are varied for one mutant, and how many variations each case gets.
-_PARENTS, _CHILDREN = 2, 120
+#: How many cases are varied in one batch, and how many variations each gets at a time.
+_AT_ONCE, _CHILDREN = 4, 40
 #: The least and most cases tried on one mutant at a time, and the budget for all mutants together.
 _FEWEST, _MOST, _TRIES = 30, 100, 4000
+#: Cases on two ranks are slow, so only this many are made or tried at a time.
+_ON_RANKS = 6
 #: How many shrunk forms of a captured call are replayed, and the longest script in characters.
 _FORMS, _MAX_SCRIPT = 12, 2500
-#: How many cases are varied in one batch, and how many cases of one function are combined in pairs.
-_AT_ONCE, _COMBINED = 4, 6
-_CALLS_IF_SHORT_OF_TIME = 16
+#: How many captured calls are replayed at once: at first, and at most.
+_FIRST_CALLS, _MOST_CALLS = 24, 96
 
 
 class ScriptRunner(Protocol):
@@ -46,62 +47,88 @@ class InputSearch:
     def __init__(
         self, survivors: Sequence[Candidate], cases: Sequence[ReplayCase], replays: ScriptRunner
     ) -> None:
-        self._survivors, self._cases, self._replays = survivors, cases, replays
+        self._survivors, self._replays = survivors, replays
         self._hints = Hints(dict.fromkeys(each.source.text for each in survivors), cases)
         self._focus = {each: MutantFocus(each) for each in survivors}
-        self._random, self._known, self._varied = Random(0), set[str](), set[ReplayTrial]()
-        #: The trials that covered new lines or showed a difference. They are varied first.
-        self._promising: set[ReplayTrial] = set()
+        self._random, self._known = Random(0), set[str]()
+        self._novel, self._repeated = _by_novelty([start for case in cases for start in drivers.starts(case)])
         self._lines: set[tuple[str, int]] = set()
         self.seen = ReplayResults(self._focus)
+        self._parents = Parents(self.seen, self._random)
+        #: How many rounds in a row have found neither a kill nor a new line.
+        self._idle_rounds = 0
 
-    def run(self, has_time: Callable[[], bool], say: Callable[[str], None], is_hurried: bool) -> None:
-        """Searches while `has_time()` is true. If `is_hurried`, calls are replayed in small batches."""
-        say(f"Replaying {plural(len(self._cases), 'call')} on {plural(len(self._survivors), 'survivor')}")
-        cases = _interleaved(self._cases) if is_hurried else self._cases
-        step = _CALLS_IF_SHORT_OF_TIME if is_hurried else len(cases)
-        for start in range(0, len(cases), step):
-            self._try(self._left(), self._begin(cases[start : start + step]))
-        for number in range(_ROUNDS):
-            left = self._left()
-            if not left or not has_time() or not (parents := self._parents(left)):
-                break
+    def run(self, has_time: Callable[[], bool], say: Callable[[str], None], patience: int) -> bool:
+        """Searches until `patience` rounds in a row find nothing. False if time ran out before that."""
+        count = _FIRST_CALLS
+        while self._novel and has_time() and (left := self._left()):
+            say(f"Replaying {plural(len(self._novel), 'call')} on {plural(len(left), 'survivor')}")
+            batch, self._novel = self._novel[:count], self._novel[count:]
+            self._try(left, self._begin(batch))
+            count = _MOST_CALLS
+        while has_time() and (left := self._left()) and self._idle_rounds < patience:
             say(f"Varying the inputs for {plural(len(left), 'survivor')}")
             before = len(left), len(self._lines)
-            while parents and has_time():
-                batch, parents = dict(parents[:_AT_ONCE]), parents[_AT_ONCE:]
-                self._varied.update(batch)
-                children = (self._children(parent, own.intersection(left)) for parent, own in batch.items())
-                self._try(left, self._record(itertools.chain.from_iterable(children)))
-                left = self._left()
-                parents = [(parent, mutants) for parent, mutants in parents if not mutants.isdisjoint(left)]
-            if number and (len(self._left()), len(self._lines)) == before:
-                break
-        self._try(self._left(), sorted(self.seen.trials, key=lambda trial: trial.order))
+            self._vary(left, has_time)
+            self._try(self._left(), [*self._begin(self._more_calls()), *self.seen.trials])
+            is_idle = (len(self._left()), len(self._lines)) == before
+            self._idle_rounds = self._idle_rounds + has_time() if is_idle else 0
+        return self._idle_rounds >= patience or not self._left()
 
-    def complete(self) -> None:
-        """Tries the best cases, also merged in pairs, on all killed mutants, so that fewer tests suffice."""
-        self._drop_unreached()
-        for is_combining in (True, False):
+    def _vary(self, left: list[Candidate], has_time: Callable[[], bool]) -> None:
+        parents = self._parents.choose(left)
+        while parents and has_time():
+            batch, parents = parents[:_AT_ONCE], parents[_AT_ONCE:]
+            children = [
+                self._children(parent, [each for each in left if each in own]) for parent, own in batch
+            ]
+            self._try(left, self._record(list(itertools.chain(*children))))
+            left = self._left()
+            parents = [(parent, mutants) for parent, mutants in parents if not mutants.isdisjoint(left)]
+
+    def _children(self, parent: ReplayTrial, mutants: Iterable[Candidate]) -> list[ReplayTrial]:
+        focuses = [self._focus[each] for each in mutants]
+        children = variations(parent.case, parent.checks, self._hints, focuses, self._random)
+        most = _ON_RANKS if parent.case.has_ranks else _CHILDREN
+        ordered = in_order(parent.case, children, focuses, self._random)
+        found = list(itertools.islice(self._new(map(_trial, ordered)), most))
+        self._parents.turns[parent] += 1
+        if len(found) < most:
+            self._parents.spent.add(parent)
+        return found
+
+    def _more_calls(self) -> list[ReplayCase]:
+        """Returns further captured calls of the functions that lead to survivors, or that have not worked."""
+        left, trials = self._left(), self.seen.trials
+        useful = {trial.case.topic for trial in trials if any(map(trial.enters, left))}
+        done = {trial.case.topic for trial in trials} - useful
+        waiting = [case for case in self._repeated if case.topic not in done] if left else []
+        self._repeated = waiting[_FIRST_CALLS:]
+        return waiting[:_FIRST_CALLS]
+
+    def refine(self) -> None:
+        """Tries the best cases on all killed mutants, and then looks for simpler ones and for reasons."""
+        for _ in range(2):
             killed = self.seen.killed
-            chosen = [trial for trial, _ in set_cover.cover(self.seen.trials, killed)]
-            alike = defaultdict(list)
-            for trial in (trial for trial in chosen if is_combining and not trial.raises):
-                alike[trial.case.subject].append(trial.case)
-            groups = [cases[:_COMBINED] for cases in alike.values()]
-            pairs = (pair for cases in groups for pair in itertools.permutations(cases, 2))
-            chosen += self._record(case for pair in pairs for case in combinations(*pair))
-            self._try([each for each in self._survivors if each in killed], chosen, is_thorough=True)
+            chosen = set_cover.cover(self.seen.trials, killed)
+            rewrites = {
+                trial: list(self._new(map(_trial, self._rewrites(trial, own)))) for trial, own in chosen
+            }
+            self._record(list(itertools.chain(*rewrites.values())))
+            work = defaultdict(list)
+            for mutant in (each for each in self._survivors if each in killed):
+                for trial, own in chosen:
+                    if not trial.case.has_ranks and mutant not in trial.broken and trial.reaches(mutant):
+                        work[mutant].append(trial)
+                    work[mutant] += [each for each in rewrites[trial] if each.checks and mutant in own]
+            self._compare(work, is_thorough=True)
 
-    def _drop_unreached(self) -> None:
-        """Drops from `same` the trials that ran a mutant's line, but never its branch of the expression."""
-        same = self.seen.same
-        candidates = {self._focus[each].raising_mutant: each for each in self._left() if same[each]}
-        originals = {raising: each for raising, each in candidates.items() if raising}
-        work = {raising: self._picked(each, same[each], _MOST) for raising, each in originals.items()}
-        for raising, answers in self._replays.compare(work, False).items():
-            pairs = zip(work[raising], answers, strict=True)
-            same[originals[raising]] = [trial for trial, answer in pairs if answer and answer.get("failing")]
+    def _rewrites(self, trial: ReplayTrial, mutants: set[Candidate]) -> Iterator[ReplayCase]:
+        if trial.case.has_ranks or (trial.case.relation and trial.case.relation.other):
+            return
+        yield from refinements.simpler(trial.case, self._random)
+        if not (trial.raises or trial.case.relation):
+            yield from refinements.relations(trial.case, {self._focus[each].parameter for each in mutants})
 
     def _left(self) -> list[Candidate]:
         killed = self.seen.killed
@@ -115,29 +142,36 @@ class InputSearch:
             made = sorted(distinct.values(), key=_size)
             # Also try some of the least shrunk forms, which are the most likely to work.
             rest = sorted(made[_FORMS - 5 :], key=_volume)
-            families.append(self._new([*made[: _FORMS - 5], *(rest[:: len(rest) // 4 + 1]), *rest[-2:]]))
+            families.append(
+                list(self._new([*made[: _FORMS - 5], *(rest[:: len(rest) // 4 + 1]), *rest[-2:]]))
+            )
         self._replay(list(itertools.chain(*families)))
-        kept: list[ReplayTrial] = []
+        others = []
         for family in families:
-            recorded = [trial for trial in family if trial.checks]
-            good = sorted(recorded, key=lambda trial: trial.order, reverse=True)
+            is_working = any(each.checks and not each.raises for each in family)
+            ways = () if is_working or not family else drivers.other_ways(family[0].case, family[0].reason)
+            others.append(list(self._new(map(_trial, ways))))
+        self._replay(list(itertools.chain(*others)))
+        kept: list[ReplayTrial] = []
+        for family, more in zip(families, others, strict=True):
+            good = sorted(
+                (each for each in family + more if each.checks), key=lambda each: each.order, reverse=True
+            )
             kept += {_equivalence_key(trial): trial for trial in good}.values()
             if not good:
                 self.seen.failed += sorted((each for each in family if each.reason), key=_volume)[-1:]
         return self._keep(kept)
 
-    def _record(self, cases: Iterable[ReplayCase]) -> list[ReplayTrial]:
-        trials = self._new(map(_trial, cases))
+    def _record(self, trials: list[ReplayTrial]) -> list[ReplayTrial]:
         self._replay(trials)
-        return self._keep([trial for trial in trials if trial.checks])
+        return self._keep([each for each in trials if each.checks and each.is_presentable])
 
-    def _new(self, trials: Iterable[ReplayTrial]) -> list[ReplayTrial]:
-        found = []
+    def _new(self, trials: Iterable[ReplayTrial]) -> Iterator[ReplayTrial]:
         for trial in trials:
-            if trial.script.text not in self._known and len(trial.script.body) <= _MAX_SCRIPT:
-                self._known.add(trial.script.text)
-                found.append(trial)
-        return found
+            key = f"{trial.script.text} {trial.case.has_ranks}"
+            if key not in self._known and len(trial.script.body) <= _MAX_SCRIPT:
+                self._known.add(key)
+                yield trial
 
     def _replay(self, trials: Sequence[ReplayTrial]) -> None:
         answers = self._replays.record(trials)
@@ -151,21 +185,28 @@ class InputSearch:
             lines = {(path, line) for path, numbers in trial.lines.items() for line in numbers}
             if not lines <= self._lines:
                 self._lines |= lines
-                self._promising.add(trial)
+                self._parents.promising.add(trial)
         self.seen.trials += trials
         return trials
 
-    def _try(
-        self, mutants: Sequence[Candidate], trials: Sequence[ReplayTrial], is_thorough: bool = False
-    ) -> None:
-        work, most = {}, _MOST if is_thorough else max(_FEWEST, min(_MOST, _TRIES // (len(mutants) or 1)))
-        for mutant in (each for each in mutants if each not in self.seen.endless):
-            fresh = [trial for trial in trials if mutant not in trial.broken]
-            reaching = [trial for trial in fresh if trial.reaches(mutant)]
-            # A module of constants has no lines that a replay runs, so try every trial.
-            if not reaching and not mutant.placement.scopes:
-                reaching = fresh
-            work[mutant] = self._picked(mutant, reaching, most)
+    def _try(self, mutants: Sequence[Candidate], trials: Sequence[ReplayTrial]) -> None:
+        most = max(_FEWEST, min(_MOST, _TRIES // (len(mutants) or 1)))
+        for has_ranks in (False, True):
+            work, killed = {}, self.seen.killed
+            for mutant in (each for each in mutants if each not in killed and each not in self.seen.endless):
+                fresh = [
+                    each
+                    for each in dict.fromkeys(trials)
+                    if mutant not in each.broken and each.case.has_ranks == has_ranks
+                ]
+                reaching = [trial for trial in fresh if trial.reaches(mutant)]
+                # A module of constants has no lines that a replay runs, so try every trial.
+                if not reaching and not mutant.placement.scopes:
+                    reaching = fresh
+                work[mutant] = self._picked(mutant, reaching, _ON_RANKS if has_ranks else most)
+            self._compare(work, is_thorough=False)
+
+    def _compare(self, work: Mapping[Candidate, Sequence[ReplayTrial]], is_thorough: bool) -> None:
         for mutant, answers in self._replays.compare(work, is_thorough).items():
             for trial, answer in zip(work[mutant], answers, strict=True):
                 if answer is not None:
@@ -177,7 +218,9 @@ class InputSearch:
             return trials
         focus, mixed = self._focus[mutant], self._random.sample(trials, len(trials))
         mixed.sort(key=focus.is_shown_by, reverse=True)
-        related = sorted(mixed, key=lambda trial: focus.relevance(trial.case.varied), reverse=True)
+        related = sorted(
+            mixed, key=lambda each: focus.relevance(each.case.latest, each.case.varied), reverse=True
+        )
         chosen = set(list(dict.fromkeys((*trials[: most // 5], *related[: most // 2], *mixed)))[:most])
         return [trial for trial in trials if trial in chosen]
 
@@ -190,66 +233,37 @@ class InputSearch:
         trial.broken[mutant] = frozenset(failing)
         if "failing" not in answer:
             self.seen.endless.add(mutant)
-        elif failing or answer.get("is_near"):
-            self._promising.add(trial)
-            self.seen.near |= set() if failing else {mutant}
+        elif failing:
+            self._parents.promising.add(trial)
+            trial.crashed |= {mutant} if answer.get("crashes") else set()
+        elif answer.get("is_near"):
+            self.seen.near.add(mutant)
+            self.seen.masked[mutant].add(trial)
         elif answer.get("is_reworded"):
             self.seen.reworded.add(mutant)
         elif focus.is_shown_by(trial):
             self.seen.same[mutant].append(trial)
-
-    def _parents(self, left: Sequence[Candidate]) -> list[tuple[ReplayTrial, set[Candidate]]]:
-        """Chooses the trials to vary next, each with the mutants that it is varied for."""
-        chosen: dict[ReplayTrial, set[Candidate]] = {}
-        plausible = [trial for trial in self.seen.trials if not trial.case.is_dubious]
-        unvaried = [trial for trial in plausible if trial not in self._varied]
-        turns = Counter(trial.case.subject for trial in self._varied)
-        tie_breaks = {trial: self._random.random() for trial in unvaried}
-
-        def priority(trial: ReplayTrial) -> float:
-            # Prefer functions that were varied less, since some may never reach the values that are needed.
-            count = turns[trial.case.subject]
-            bonus = 1.5 if trial in self._promising else 0
-            return trial.cost - bonus + trial.raises + min(2 * count, 2 + count / 2) + tie_breaks[trial]
-
-        for _, together in itertools.groupby(left, lambda each: (each.source.path, each.placement.lines)):
-            mutant, *others = together
-            near = [trial for trial in unvaried if trial.reaches(mutant)]
-            near = list(filter(self._focus[mutant].is_shown_by, near)) or near
-            near = near or [trial for trial in unvaried if trial.enters(mutant)]
-            subjects = {trial.case.subject for trial in near if trial.case.is_outer}
-            untried = {subject for subject in subjects if not turns[subject]}
-            for _ in range(max(_PARENTS - len(set(near).intersection(chosen)), min(len(untried), 1))):
-                if best := min((trial for trial in near if trial not in chosen), key=priority, default=None):
-                    chosen[best] = set()
-                    turns[best.case.subject] += 1
-            for parent in chosen.keys() & near:
-                chosen[parent] |= {mutant, *others}
-        return list(chosen.items())
-
-    def _children(self, parent: ReplayTrial, mutants: Iterable[Candidate]) -> list[ReplayCase]:
-        by_change = defaultdict(list)
-        for child in variations(parent.case, parent.checks, self._hints, self._random):
-            by_change[child.changes].append(child)
-        for kind in by_change.values():
-            self._random.shuffle(kind)
-        # Interleave the kinds of change, so that each is tried once before any is tried twice.
-        mixed = list(filter(None, itertools.chain.from_iterable(itertools.zip_longest(*by_change.values()))))
-        focuses, old = [self._focus[each] for each in mutants], parent.case.varied
-        rest = mixed[_CHILDREN // 2 :]
-        rest.sort(key=lambda child: -max((each.relevance(child.varied - old) for each in focuses), default=0))
-        return [*mixed[: _CHILDREN // 2], *rest][:_CHILDREN]
+            if answer.get("is_changed_inside") and not focus.parameter:
+                focus.is_masked = True
+                self.seen.masked[mutant].add(trial)
 
 
-def _interleaved(cases: Sequence[ReplayCase]) -> list[ReplayCase]:
-    """Orders cases with the tests' direct calls first, and one call of each function before a second."""
-    turns: Counter[object] = Counter()
-    ranks: list[tuple[bool, bool, int, int]] = []
+def _by_novelty(cases: Sequence[ReplayCase]) -> tuple[list[ReplayCase], list[ReplayCase]]:
+    """Splits cases into the first of each kind and the rest. In both, the functions take turns."""
+    kinds, turns = Counter[object](), Counter[object]()
+    ranked: list[tuple[bool, int, bool, int]] = []
     for case in cases:
-        kind = case.subject, case.is_construction
-        turns[kind] += 1
-        ranks.append((not case.is_outer, case.is_construction, turns[kind], len(ranks)))
-    return [cases[rank[-1]] for rank in sorted(ranks)]
+        arguments = parts(case.call, CallArgument)
+        outline = frozenset((each.label, len(getattr(each.value, "shape", ()))) for each in arguments)
+        history = tuple(len(each.steps) for each in parts(case.call, CapturedObject))
+        kinds[case.topic, outline, history] += 1
+        is_repeat = kinds[case.topic, outline, history] > 1
+        turns[case.topic, is_repeat] += 1
+        ranked.append((is_repeat, turns[case.topic, is_repeat], not case.is_outer, len(ranked)))
+    ranked.sort()
+    return [cases[each[-1]] for each in ranked if not each[0]], [
+        cases[each[-1]] for each in ranked if each[0]
+    ]
 
 
 def _trial(case: ReplayCase) -> ReplayTrial:

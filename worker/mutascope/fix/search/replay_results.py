@@ -1,14 +1,17 @@
 """Collects the results of the replays for each mutant, and explains why a mutant got no test."""
 
 from collections import defaultdict
+from collections.abc import Sized
 from dataclasses import dataclass, field
 
+from mutascope.fix.cases import ArrayValue, parts
 from mutascope.fix.search.focus import MutantFocus
 from mutascope.fix.search.trials import ReplayTrial
 from mutascope.mutate.generate import Candidate
+from mutascope.report.sections.remedies import NO_INPUT
+from mutascope.text import plural
 
-#: How many inputs must give identical results before a survivor is suggested as equivalent.
-ENOUGH_INPUTS = 20
+_NAMED = 4
 
 
 @dataclass
@@ -19,6 +22,8 @@ class ReplayResults:
     failed: list[ReplayTrial] = field(default_factory=list)
     #: For each mutant, the trials that could have shown a difference but gave identical results.
     same: dict[Candidate, list[ReplayTrial]] = field(default_factory=lambda: defaultdict(list))
+    #: For each mutant, the trials in which it changed a value that no check reveals.
+    masked: dict[Candidate, set[ReplayTrial]] = field(default_factory=lambda: defaultdict(set))
     near: set[Candidate] = field(default_factory=set)
     reworded: set[Candidate] = field(default_factory=set)
     endless: set[Candidate] = field(default_factory=set)
@@ -30,41 +35,52 @@ class ReplayResults:
         return set[Candidate]().union(*(trial.kills for trial in self.trials))
 
     def verdict(self, mutant: Candidate, uncaptured: str) -> str:
-        """Explains why a mutant got no test. Returns "" if it may be equivalent.
-
-        `uncaptured` is the reason why a call of its function was not captured, if there is one.
-        """
-        if telling := [trial for trial in self.trials if trial.broken.get(mutant)]:
-            if any(trial.is_presentable for trial in telling):
-                return "The test that would kill it is too long or too slow."
-            return "Only arguments that look invalid tell it apart, and the code does not refuse them."
+        """Explains why a mutant got no test. `uncaptured` says why its function's call was skipped."""
+        if any(trial.broken.get(mutant) for trial in self.trials):
+            return "The test that would kill it is too long or too slow."
         if mutant in self.endless:
-            return "On some inputs it does not end, or has outside effects."
+            return "With this change, a call does not end or has outside effects."
         if mutant in self.near:
             return "It moves results by less than another machine's rounding might."
         if mutant in self.reworded:
-            return "It only changes a warning, or the wording of an error."
+            return "On the inputs tried, it changed only a warning or the wording of an error."
         if self.same[mutant]:
-            return _why_not_equivalent(self.focuses[mutant], self.same[mutant])
+            return self._no_input(mutant)
         if any(self.focuses[mutant].is_shown_by(each) and mutant not in each.broken for each in self.trials):
             return "There was no time to try it."
         if failed := next((trial for trial in self.failed if trial.reaches(mutant)), None):
             return f"The call of `{failed.case.subject}` was skipped: {failed.reason}."
+        if entering := [trial for trial in self.trials if trial.enters(mutant)]:
+            return f"{NO_INPUT} that reaches its line. {_tried(entering, self.focuses[mutant])}"
         if uncaptured:
             return f"The call of its function was skipped: {uncaptured}."
         return f"No call that {'was replayed in time' if self.is_cut else 'could be replayed'} reaches it."
 
+    def _no_input(self, mutant: Candidate) -> str:
+        focus, masked = self.focuses[mutant], len(self.masked[mutant])
+        sentences = [f"{NO_INPUT} that changes a result.", _tried(self.same[mutant], focus)]
+        if masked:
+            sentences.append(f"In {masked:,} of them it changed a value inside its function.")
+        if focus.needs_hardware:
+            sentences.append("Its code deals with devices, and all calls ran on the CPU.")
+        return " ".join(sentences)
 
-def _why_not_equivalent(focus: MutantFocus, same: list[ReplayTrial]) -> str:
-    """Explains why identical results do not suggest equivalence. Returns "" if they do."""
-    if focus.needs_hardware:
-        return "It gave the same results on one CPU, and its code deals with devices."
-    if focus.is_unread:
-        return "No call that could be replayed is known to read it."
-    if not focus.is_explored_by(same):
-        return "No input was found for which its condition holds."
-    if not (whole := sum(not trial.is_partial for trial in same)):
-        return "The results that it could change would not be the same elsewhere."
-    if whole < ENOUGH_INPUTS:
-        return f"It gave the same results, but on fewer than {ENOUGH_INPUTS} inputs."
-    return ""
+
+def _tried(trials: list[ReplayTrial], focus: MutantFocus) -> str:
+    cases = [trial.case for trial in trials]
+    arrays = [list(parts(case.call, ArrayValue)) for case in cases]
+    names = sorted({name for case in cases for name in case.varied})
+    names.sort(key=lambda name: -focus.relevance("", {name}))
+    aspects: dict[str, Sized] = {
+        "the arrays' values": {each.values for own in arrays for each in own[:1]},
+        "shapes": {tuple(each.shape for each in own) for own in arrays},
+        "dtypes": {frozenset(each.dtype for each in own) for own in arrays},
+        "the number of steps": {case.call.times for case in cases},
+        "the model": {case.style for case in cases},
+        "the number of ranks": {case.has_ranks for case in cases},
+    }
+    varied = [f"`{name}`" for name in names[:_NAMED]]
+    varied += [plural(len(names) - _NAMED, "other argument")] if names[_NAMED:] else []
+    varied += [name for name, seen in aspects.items() if len(seen) > 1]
+    listed = " and ".join(filter(None, [", ".join(varied[:-1]), *varied[-1:]]))
+    return f"Tried: {plural(len(cases), 'call')}" + (f", varying {listed}." if varied else ".")

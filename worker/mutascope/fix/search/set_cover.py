@@ -1,15 +1,20 @@
 """Chooses few tests and few assertions that together kill the most survivors."""
 
-from collections.abc import Callable, Iterable, Mapping, Set
+from collections.abc import Callable, Mapping, Sequence, Set
 from typing import TypeVar
 
 from mutascope.fix.codegen.assertions import cost as assertion_cost
+from mutascope.fix.codegen.assertions import is_recorded, is_structural
 from mutascope.fix.search.trials import ReplayTrial
 from mutascope.mutate.generate import Candidate
 
 T = TypeVar("T")
 M = TypeVar("M")
-_MAX_ASSERTIONS = 5
+#: A trial, and the mutants that its test is to kill.
+Choice = tuple[ReplayTrial, set[Candidate]]
+_MAX_ASSERTIONS = 4
+#: A test on two ranks starts two interpreters, which takes seconds.
+_MOST_ON_RANKS = 2
 
 
 def greedy(kills: Mapping[T, Set[M]], wanted: Set[M], cost: Callable[[T], float]) -> list[tuple[T, set[M]]]:
@@ -29,19 +34,50 @@ def greedy(kills: Mapping[T, Set[M]], wanted: Set[M], cost: Callable[[T], float]
     return found
 
 
-def cover(trials: Iterable[ReplayTrial], wanted: Set[Candidate]) -> list[tuple[ReplayTrial, set[Candidate]]]:
-    """Chooses the trials that become tests. Those that step an optimizer or the like are chosen first."""
-    kills = {trial: _killed_by_short_test(trial, wanted) for trial in trials}
-    kills = {trial: found for trial, found in kills.items() if found}
+def cover(trials: Sequence[ReplayTrial], wanted: Set[Candidate]) -> list[Choice]:
+    """Chooses the trials that become tests. Values are recorded only for mutants that no reason kills."""
+    kills = {trial: found for trial in trials if (found := _killed_by_short_test(trial, wanted))}
     # Asserting on internal state ties a test to the implementation, so such trials cost more.
     weight = {
-        trial: trial.cost + 0.3 * sum(assertion_cost(trial.checks[at]) for at in assertions(trial, found))
+        trial: trial.cost + 0.4 * sum(assertion_cost(trial.checks[at]) for at in assertions(trial, found))
         for trial, found in kills.items()
     }
-    trajectories = {each: kills[each] for each in kills if each.case.is_trajectory}
-    stepping = greedy(trajectories, wanted, weight.__getitem__)
-    rest = wanted - {mutant for _, own in stepping for mutant in own}
-    return stepping + greedy(kills, rest, weight.__getitem__)
+    local = {trial: found for trial, found in kills.items() if not trial.case.has_ranks}
+    # Any test kills a mutant that raises, so such a mutant is no ground for one.
+    crashing = set[Candidate]().union(*(trial.crashed & found for trial, found in local.items()))
+    reasoned = {
+        trial: {each for each in found - crashing if _has_reason(trial, each)}
+        for trial, found in local.items()
+    }
+    with_reason = set[Candidate]().union(*reasoned.values())
+    chosen: dict[ReplayTrial, set[Candidate]] = {}
+
+    def choose(options: Mapping[ReplayTrial, Set[Candidate]], mutants: Set[Candidate]) -> None:
+        left = set(mutants).difference(*chosen.values())
+        for trial, own in greedy(options, left, lambda each: 0.01 if each in chosen else weight[each]):
+            chosen.setdefault(trial, set()).update(own)
+
+    choose(
+        {trial: found for trial, found in local.items() if trial.case.is_trajectory and not trial.raises},
+        wanted - with_reason - crashing,
+    )
+    choose(local, wanted - with_reason - crashing)
+    choose(reasoned, with_reason)
+    choose(local, wanted)
+    choose(kills, wanted)
+    return list(chosen.items())
+
+
+def _has_reason(trial: ReplayTrial, mutant: Candidate) -> bool:
+    """Whether an error, a property, a result's shape or dtype, or a stored setting shows the mutant."""
+    if trial.raises or trial.case.relation:
+        return True
+    checks = (trial.checks[at] for at in trial.broken[mutant] if not trial.checks[at]["root"])
+    if trial.case.is_construction:
+        return any(
+            each["depth"] == 1 and each["kind"] != "tensor" and not is_recorded(each) for each in checks
+        )
+    return not trial.case.is_trajectory and any(is_structural(each) and each["depth"] <= 2 for each in checks)
 
 
 def _killed_by_short_test(trial: ReplayTrial, wanted: Set[Candidate]) -> set[Candidate]:
@@ -58,11 +94,13 @@ def assertions(trial: ReplayTrial, mutants: Set[Candidate]) -> list[int]:
     return [at for at, _ in greedy(kills, mutants, lambda at: assertion_cost(trial.checks[at]))]
 
 
-def affordable(
-    chosen: list[tuple[ReplayTrial, set[Candidate]]], seconds: float
-) -> list[tuple[ReplayTrial, set[Candidate]]]:
+def affordable(chosen: Sequence[Choice], seconds: float) -> list[Choice]:
     """Drops the trials that take longest for each kill, until the rest fit in `seconds`."""
-    kept = sorted(chosen, key=lambda each: each[0].seconds / len(each[1]))
+    kept = sorted(
+        (each for each in chosen if not each[0].case.has_ranks),
+        key=lambda each: each[0].seconds / len(each[1]),
+    )
     while sum(trial.seconds for trial, _ in kept) > seconds:
         kept.pop()
-    return kept
+    on_ranks = sorted((each for each in chosen if each[0].case.has_ranks), key=lambda each: -len(each[1]))
+    return kept + on_ranks[:_MOST_ON_RANKS]

@@ -13,45 +13,26 @@ from mutascope.fix.cases import (
     CapturedObject,
     CollectionValue,
     ReplayCase,
-    is_advance,
     parts,
     rewritten,
-    step_of,
 )
 from mutascope.fix.search.arrays import each_array, resized, short, with_sizes
+from mutascope.fix.search.drivers import STEPS
 
-_STEPS, _MOST_STEPS = 3, 256
 #: The largest array that needs no shrinking, and the largest that is also replayed at full size.
 _SMALL, _MOST_VALUES = 10, 2**20
 
 
 def forms(case: ReplayCase) -> Iterator[ReplayCase]:
     random = Random(0)
-    for whole in _trajectories(case):
-        for brief in _histories(whole):
-            rounded = each_array(brief, _rounded)
-            for sized in _sizes(rounded, random):
-                yield sized
-                yield from _narrower(sized)
-            yield from _configured(rounded, random)
-            if all(array.size <= _MOST_VALUES for array in parts(brief.call, ArrayValue)):
-                yield from (rounded, *_narrower(rounded), brief)
-
-
-def _trajectories(case: ReplayCase) -> Iterator[ReplayCase]:
-    """Chooses how often to repeat a call. An optimizer or the like is stepped even if no test did so."""
-    call, on = case.call, case.call.on
-    if not isinstance(on, CapturedObject) or not on.role:
-        for times in dict.fromkeys((1, min(call.times, 4))):
-            yield dataclasses.replace(case, call=dataclasses.replace(call, times=times))
-        return
-    if case.is_trajectory:
-        for times in dict.fromkeys((_STEPS, max(_STEPS, min(call.times, _MOST_STEPS)))):
-            yield dataclasses.replace(case, call=dataclasses.replace(call, times=times))
-        return
-    if case.is_outer or not call.arguments:  # internal calls take arguments that only the object can make
-        yield case
-    yield dataclasses.replace(case, call=step_of(on, _STEPS))
+    for brief in _histories(case):
+        rounded = each_array(brief, _rounded)
+        for sized in _sizes(rounded, random):
+            yield sized
+            yield from _narrower(sized)
+        yield from _configured(rounded, random)
+        if all(array.size <= _MOST_VALUES for array in parts(brief.call, ArrayValue)):
+            yield from (rounded, *_narrower(rounded), brief)
 
 
 def _histories(case: ReplayCase) -> Iterator[ReplayCase]:
@@ -59,19 +40,11 @@ def _histories(case: ReplayCase) -> Iterator[ReplayCase]:
 
     def keeping(count: int, is_set_kept: bool) -> ReplayCase:
         def change(node: Any) -> Any:
-            if type(node) is not CapturedObject:
+            if type(node) is not CapturedObject or node.role:  # `drivers` has written those histories
                 return node
             calls = [step for step in node.steps if step.how != "set"][-count:] if count else []
-            # Scripts step an optimizer or the like in their own loop, so drop the test's training calls.
-            if node.role:
-                is_trained = node is not case.call.on or case.is_trajectory
-                calls = [
-                    step
-                    for step in calls
-                    if (not is_trained if is_advance(node, step) else not step.arguments)
-                ]
             kept = [step for step in node.steps if step in calls or (is_set_kept and step.how == "set")]
-            steps = (dataclasses.replace(step, times=min(step.times, _STEPS)) for step in kept)
+            steps = (dataclasses.replace(step, times=min(step.times, STEPS)) for step in kept)
             return dataclasses.replace(node, steps=tuple(steps))
 
         return dataclasses.replace(case, call=rewritten(case.call, change))

@@ -1,11 +1,14 @@
 """A trial is a case with the results of replaying it, on the original code and on mutants."""
 
 import functools
+import math
+import re
 from dataclasses import dataclass, field
 
-from mutascope.fix.cases import ArrayValue, ReplayCase, parts
-from mutascope.fix.codegen.assertions import with_tolerances
-from mutascope.fix.codegen.scripts import INLINE, Script
+from mutascope.fix.cases import ArrayValue, CallArgument, ReplayCase, parts
+from mutascope.fix.codegen.calls import INLINE
+from mutascope.fix.codegen.scripts import Script
+from mutascope.fix.codegen.tolerances import with_tolerances
 from mutascope.mutate.generate import Candidate
 from mutascope.probe.fix_protocol import ReplayAnswer, ReplayScript, ValueCheck
 
@@ -18,8 +21,6 @@ class ReplayTrial:
     #: Why the trial cannot become a test, if it cannot.
     reason: str = ""
     checks: list[ValueCheck] = field(default_factory=list)
-    #: Part of its result is too unstable to assert.
-    is_partial: bool = False
     seconds: float = 0.0
     #: The random generators that it draws from.
     draws: list[str] = field(default_factory=list)
@@ -28,6 +29,10 @@ class ReplayTrial:
     messages: list[str] = field(default_factory=list)
     #: For each mutant that it was tried on, the indices of the checks that fail.
     broken: dict[Candidate, frozenset[int]] = field(default_factory=dict)
+    #: The mutants with which it raises, so that any check would fail.
+    crashed: set[Candidate] = field(default_factory=set)
+    #: A checksum of the variables of each function that it runs, by the function's name.
+    inner_sums: dict[str, int] = field(default_factory=dict)
 
     @property
     def raises(self) -> bool:
@@ -37,17 +42,15 @@ class ReplayTrial:
     def cost(self) -> float:
         """How hard the test would be to read and maintain. The search prefers a lower cost."""
         case = self.case
-        is_private = any(name[:1] == "_" != name[1:2] for name in case.subject.split("."))
-        size = len(self.script.body) / 300 + 0.1 * len(case.changes) + 0.3 * bool(self.draws)
-        # Penalise results that are all zeros, and inputs that are uniform or too large to write out.
-        size += 2 * case.is_squeezed + bool(self.checks and set(self.checks[0].get("values", ())) == {0})
-        size += sum(
-            1.0 if each.size > INLINE else 0.5 * (len(set(each.values)) == 1 < each.size)
-            for each in parts(case.call, ArrayValue)
-        )
+        keywords = sum(each.passing == "keyword" for each in parts(case.call, CallArgument))
+        size = len(self.script.body) / 300 + 0.1 * len(case.changes) + 0.2 * keywords + 0.3 * bool(self.draws)
+        size += 2 * case.is_squeezed + 0.3 * bool(case.style) + 0.3 * math.log10(case.call.times)
+        if not self.raises:
+            size += sum(map(_array_cost, parts(case.call, ArrayValue)))
+            size += bool(self.checks and set(self.checks[0].get("values", ())) == {0})
         slowness = 20 * self.seconds if self.seconds > 0.02 else 0
-        base = 1 + size + 1.2 * (not case.is_outer) - 0.5 * case.is_trajectory
-        return base + 2 * is_private + self.warns + slowness
+        is_private = any(name[:1] == "_" != name[1:2] for name in re.split(r"[. ]", case.topic))
+        return 1 + size + 0.8 * (not case.is_outer) + 3 * is_private + self.warns + slowness
 
     @functools.cached_property
     def order(self) -> tuple[float, str]:
@@ -59,7 +62,7 @@ class ReplayTrial:
 
     @property
     def kills(self) -> set[Candidate]:
-        return {mutant for mutant, checks in self.broken.items() if checks and self.is_presentable}
+        return {mutant for mutant, checks in self.broken.items() if checks}
 
     def reaches(self, mutant: Candidate) -> bool:
         """Whether the trial ran the mutant's lines or, for code outside functions, any line of its file."""
@@ -70,11 +73,17 @@ class ReplayTrial:
         ran = self.lines.get(mutant.source.path, ())
         return any(first <= line <= last for _, first, last in mutant.placement.scopes[-1:] for line in ran)
 
-    def for_probe(self, key: str) -> ReplayScript:
+    def for_probe(self, key: str, function: str) -> ReplayScript:
+        """`function` is the name of the mutated function, if there is a mutant."""
         script = self.script
-        found: ReplayScript = {"key": key, "imports": "\n".join(script.imports), "body": script.body}
+        found: ReplayScript = {"key": key, "imports": script.preamble, "body": script.body}
+        found["has_ranks"] = self.case.has_ranks
         if self.checks:
+            if function in self.inner_sums and not self.case.has_ranks:
+                found["inner_sum"] = self.inner_sums[function]
             return found | {"checks": self.checks, "seconds": self.seconds, "messages": self.messages}
+        if script.pair:
+            found["pair"] = list(script.pair)
         start = len(script.setup) + 1
         return found | {"roots": list(script.roots), "last": [start, start + len(script.act)]}
 
@@ -88,5 +97,9 @@ class ReplayTrial:
             self.seconds, self.draws = answer["seconds"], answer["draws"]
             self.warns, self.messages = answer["warns"], answer["messages"]
             self.reason = "" if self.checks else "nothing that it gives would be the same elsewhere"
-            recorded = sum(not check.get("root") for check in answer["checks"])
-            self.is_partial = sum(not check.get("root") for check in self.checks) < recorded
+            self.inner_sums = answer["inner_sums"]
+
+
+def _array_cost(array: ArrayValue) -> float:
+    is_uniform = len(set(array.values)) == 1 < array.size
+    return (1.0 if array.size > INLINE else 0.5 * is_uniform) + 1.5 * array.is_badly_scaled

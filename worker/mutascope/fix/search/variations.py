@@ -1,13 +1,12 @@
 """Varies a case in one respect at a time, to find inputs on which a survivor behaves differently."""
 
 import dataclasses
-import functools
 import re
 from collections.abc import Iterator, Sequence
 from random import Random
-from typing import Any
 
 from mutascope.fix.cases import (
+    MAKE_MODEL,
     UNKNOWN,
     ArrayValue,
     CallArgument,
@@ -15,68 +14,59 @@ from mutascope.fix.cases import (
     CapturedObject,
     CodeValue,
     CollectionValue,
+    OptionalParameter,
+    Relation,
     ReplayCase,
     Value,
     Weights,
     parts,
 )
-from mutascope.fix.codegen.literals import TORCH
-from mutascope.fix.codegen.scripts import INLINE, NORM, label
-from mutascope.fix.search.arrays import Shape, each_array, filled, like, resized, short, with_sizes
-from mutascope.fix.search.hints import Hints, numbers_in
+from mutascope.fix.codegen.calls import CLOSURE
+from mutascope.fix.search import array_variations
+from mutascope.fix.search.drivers import on_two_ranks
+from mutascope.fix.search.focus import MutantFocus
+from mutascope.fix.search.hints import Hints
 from mutascope.probe.fix_protocol import ValueCheck
 
-_CALLS, _ARRAYS = 4, 5
+_CALLS = 6
+#: The styles of training that are tried, by the role of the object that is stepped.
 _STYLES = {
-    "sparse": "sparse_gradients",
-    "zero": "zero_gradients",
-    "idle": "an_idle_weight",
-    "vector": "a_vector",
-    "complex": "complex_weights",
+    "optimizer": (
+        *("sparse_gradients", "zero_gradients", "a_frozen_weight", "one_matrix", "complex_weights"),
+        "a_convolution",
+    ),
+    "averager": ("buffers", "a_frozen_weight"),
+    "": ("gradients", "a_frozen_weight", "buffers"),
 }
 #: Parameters that are never varied, since they only select hardware, a dtype or logging.
 _LEFT_ALONE = re.compile(r"device|verbose|debug|dtype|fused|capturable|differentiable|num_workers|n_jobs")
-_OF_INPUTS = ("other_values", "boundary_values", "float64", "a_batch", "no_batch", "non_square_shapes")
 _SIGNED = re.compile(
     r"(^|_)(dim|axis|axes|index|idx|left|bottom|low|shift|offset|mean|loc|value|bias|[xyzabc]\d?)(s?$|_)"
 )
+_ARRAY_NAME = re.compile(r"mask|weight|where|target|bias")
 _SHARE = re.compile(r"beta|momentum|prob|dropout|smoothing|label_smooth|ratio|frac|decay|eps|^(p|rho|lr)$")
 
 
 def variations(
-    case: ReplayCase, checks: Sequence[ValueCheck], hints: Hints, random: Random
+    case: ReplayCase,
+    checks: Sequence[ValueCheck],
+    hints: Hints,
+    focuses: Sequence[MutantFocus],
+    random: Random,
 ) -> Iterator[ReplayCase]:
-    """Yields the variations of a case. `checks` are its recorded results."""
+    """Yields the variations of a case for some survivors. `checks` are its recorded results."""
+    aims = {change for focus in focuses for change in focus.aims}
     yield from _gradient(case, checks)
     yield from _states(case)
+    yield from _training(case)
+    if "two_ranks" in aims and not case.has_ranks:
+        yield from on_two_ranks(case)
     for call in list(parts(case.call, CapturedCall))[:_CALLS]:
         yield from _arguments(case, call, hints)
-    yield from _values(case, random)
-    yield from _shapes(case, random)
-
-
-def combinations(one: ReplayCase, other: ReplayCase) -> Iterator[ReplayCase]:
-    """Combines the arguments of two cases of one function, so that one test might replace two."""
-
-    def merged(own: CapturedCall, given: CapturedCall) -> CapturedCall:
-        optional = {each.name for each in given.options}
-        keywords = [each for each in given.arguments if each.passing == "keyword"]
-        added = {each.name: each for each in keywords if each.name in optional}
-        arguments = [
-            added.pop(each.name, each) if each.passing == "keyword" else each for each in own.arguments
-        ]
-        known = {each.name for each in arguments}
-        arguments += [each for each in added.values() if each.name not in known]
-        return dataclasses.replace(own, arguments=tuple(arguments))
-
-    calls, on = [merged(one.call, other.call)], one.call.on
-    if isinstance(on, CapturedObject) and isinstance(other.call.on, CapturedObject):
-        both = dataclasses.replace(on, call=merged(on.call, other.call.on.call))
-        calls = [dataclasses.replace(calls[0], on=each) for each in (both, other.call.on)]
-    changes = tuple(each for each in one.changes if each in (*_OF_INPUTS, "gradient"))
-    for call in calls:
-        unnamed = ("",) if one.changes or other.changes else ()
-        yield dataclasses.replace(one, call=call, changes=changes or unnamed)
+    yield from array_variations.values(case, [each for focus in focuses for each in focus.numbers], random)
+    yield from array_variations.dtypes(case, with_half="half_precision" in aims)
+    yield from array_variations.shapes(case, random)
+    yield from array_variations.invalid(case, random)
 
 
 def _gradient(case: ReplayCase, checks: Sequence[ValueCheck]) -> Iterator[ReplayCase]:
@@ -102,31 +92,34 @@ def _gradient(case: ReplayCase, checks: Sequence[ValueCheck]) -> Iterator[Replay
 
 def _states(case: ReplayCase) -> Iterator[ReplayCase]:
     call, on = case.call, case.call.on
-    if not isinstance(on, CapturedObject):
-        if any(parts(call, CapturedObject)) and not case.is_construction:
-            yield case.having("3_calls", call=dataclasses.replace(call, times=3))
-        return
-    if on.is_module:
+    if isinstance(on, CapturedObject) and on.is_module:
         mode = "eval_mode" if on.is_training else "training_mode"
         yield case.changed(mode, on, dataclasses.replace(on, is_training=not on.is_training))
-    if call.how != "get":
-        for times in (1, 8, 40, 200) if case.is_trajectory else (3,):
-            change = "one_step" if times == 1 else f"{times}_{'steps' if on.role else 'calls'}"
+    if case.is_trajectory:
+        for times in (1, 8, 40, 200):
+            change = "more_steps" if times > call.times else "fewer_steps"
             yield case.having(change, call=dataclasses.replace(call, times=times))
-    if on.role == "optimizer" and case.is_trajectory and not call.arguments:
-        closure = CallArgument("closure", CodeValue("closure", (TORCH,)), "position")
-        yield case.having("a_closure", call=dataclasses.replace(call, arguments=(closure,)))
-    if on.role == "averager" and case.is_trajectory:
-        for model in [each for each in parts(on.call, CapturedObject) if each.is_module][:1]:
-            features = CallArgument("num_features", 3, "position")
-            norm = CapturedCall(CodeValue(NORM, (TORCH,)), arguments=(features,))
-            yield case.changed("buffers", model, dataclasses.replace(model, call=norm, steps=()))
+    elif any(parts(call, CapturedObject)) and call.how != "get" and not case.is_construction:
+        yield case.having("repeated_calls", call=dataclasses.replace(call, times=3))
+
+
+def _training(case: ReplayCase) -> Iterator[ReplayCase]:
+    call, on = case.call, case.call.on
+    role = on.role if isinstance(on, CapturedObject) else ""
+    if isinstance(on, CapturedObject) and case.is_trajectory:
+        if role == "optimizer" and not call.arguments:
+            closure = CallArgument("closure", CLOSURE, "position")
+            yield case.having("a_closure", call=dataclasses.replace(call, arguments=(closure,)))
+        if on.can_resume and not on.steps:
+            yield case.having("resuming", relation=Relation("resume"))
+    if (any(parts(call, Weights)) or MAKE_MODEL in parts(call, CodeValue)) and (
+        case.is_trajectory or not role
+    ):
+        yield from (case.having(style, style=style) for style in _STYLES.get(role, ()))
     for weights in list(parts(call, Weights))[:1]:
-        for style, change in _STYLES.items() if on.role == "optimizer" else ():
-            yield case.changed(change, weights, dataclasses.replace(weights, style=style))
         rate = CollectionValue("dict", (CollectionValue("tuple", ("lr", 0.03)),))
         groups = () if weights.groups else (CollectionValue("dict", ()), rate)
-        yield case.changed("two_groups" if groups else "one_group", weights, Weights(groups, weights.style))
+        yield case.changed("two_groups" if groups else "one_group", weights, Weights(groups))
 
 
 def _arguments(case: ReplayCase, call: CapturedCall, hints: Hints) -> Iterator[ReplayCase]:
@@ -137,26 +130,25 @@ def _arguments(case: ReplayCase, call: CapturedCall, hints: Hints) -> Iterator[R
         return changed.having("", varied=case.varied | names)
 
     def trying(new: CallArgument, old: Value, *arguments: CallArgument) -> ReplayCase:
-        changed = with_arguments(label(new), *arguments)
+        changed = with_arguments(new.label, *arguments)
         return changed.having("", is_dubious=_looks_invalid(new.name, old, new.value, hints))
 
-    options = {each.name: each for each in call.options}
+    options = {each.name: each for each in hints.options(call)}
     given = {each.name: each for each in call.arguments}
     is_foreign = isinstance(call.on, CodeValue) and call.on.text.startswith(("torch.", "np."))
-    sizes = sorted({size for array in parts(case.call, ArrayValue) for size in array.shape if 1 < size <= 12})
+    arrays = list(parts(case.call, ArrayValue))
     yield with_arguments("defaults", *(each for each in call.arguments if each.name not in options))
     for argument in call.arguments:
         option = options.get(argument.name)
         if option:
             others = [each for each in call.arguments if each is not argument]
             yield with_arguments(f"default_{argument.name}", *others)
-        annotation = option.annotation if option else ""
-        for value in _others(argument.name, argument.value, annotation, hints, sizes):
+        for value in _others(option or OptionalParameter(argument.name), argument.value, hints, arrays):
             new = dataclasses.replace(argument, value=value)
             yield trying(new, argument.value, *(new if each is argument else each for each in call.arguments))
-    for option in call.options:
+    for option in options.values():
         if option.name not in given and (not is_foreign or hints.of(option.name)):
-            for value in _others(option.name, option.default, option.annotation, hints, sizes):
+            for value in _others(option, option.default, hints, arrays):
                 new = CallArgument(option.name, value)
                 yield trying(new, option.default, *call.arguments, new)
 
@@ -173,12 +165,17 @@ def _looks_invalid(name: str, old: Value, new: Value, hints: Hints) -> bool:
     return bool(new < 0 or (new >= 1 and _SHARE.search(name) and not was_large))
 
 
-def _others(name: str, value: Value, annotation: str, hints: Hints, sizes: Sequence[int]) -> Iterator[Value]:
+def _others(
+    option: OptionalParameter, value: Value, hints: Hints, arrays: Sequence[ArrayValue]
+) -> Iterator[Value]:
+    name, annotation = option.name, option.annotation
     if _LEFT_ALONE.search(name) or isinstance(value, (ArrayValue, CapturedObject, Weights)):
         return
     found = [*hints.of(name), *(["unknown"] if hints.is_choice(name) else _near(value))]
     if value is None or value is UNKNOWN or re.search(r"Union|\|(?! None)", annotation):
-        found += _by_annotation(annotation, sizes)
+        found += _by_annotation(annotation)
+        if re.search(r"Tensor|[aA]rray", annotation) or (not annotation and _ARRAY_NAME.search(name)):
+            found += array_variations.companions(name, arrays)
     if type(value) is str and not hints.is_choice(name):
         found += [f"{value} {token}" for token in hints.tokens]
     if isinstance(value, CollectionValue) and value.items and type(last := value.items[-1]) in (int, float):
@@ -212,13 +209,9 @@ def _near(value: Value) -> list[Value]:
     return []
 
 
-def _by_annotation(annotation: str, sizes: Sequence[int]) -> list[Value]:
+def _by_annotation(annotation: str) -> list[Value]:
     found: list[Value] = []
     is_many = re.search("(?i)list|sequence|tuple|iterable", annotation)
-    if "Tensor" in annotation:
-        found += [
-            ArrayValue("torch", "float32", (n,), tuple(0.5 + 0.25 * at for at in range(n))) for n in sizes
-        ]
     if "bool" in annotation or not annotation:
         found += [True, False]
     if re.search(r"\bint\b", annotation) or not annotation:
@@ -227,64 +220,3 @@ def _by_annotation(annotation: str, sizes: Sequence[int]) -> list[Value]:
     if "float" in annotation or not annotation:
         found += [CollectionValue("list", (0.3, 0.8))] if is_many else [0.3, 0.0]
     return found
-
-
-def _values(case: ReplayCase, random: Random) -> Iterator[ReplayCase]:
-    arrays = [each for each in parts(case.call, ArrayValue) if each.size]
-
-    def redrawn(draw: Any) -> ReplayCase:
-        def redraw(array: ArrayValue) -> ArrayValue:
-            return filled(array, draw if draw and array.is_continuous else like(array, random))
-
-        return each_array(case, redraw, "other_values")
-
-    for spread in (0.0, 0.0, 1.0, 4.0, 0.02) if arrays else ():
-        yield redrawn(spread and (lambda spread=spread: short(random.gauss(0, spread))))
-    if arrays:
-        yield redrawn(lambda: short(random.uniform(0.05, 0.95)))
-    for array in (each for each in arrays[:_ARRAYS] if each.size <= INLINE):
-        holds_labels = not array.is_float or not (array.is_continuous or array is arrays[0])
-        numbers = numbers_in(case, with_labels=holds_labels)
-        kind = float if array.is_float else bool if array.dtype == "bool" else int
-        edges = [0, 1, *(sign * each for each in numbers for sign in (1, -1) if kind is float or sign > 0)]
-        edges = list(dict.fromkeys(kind(each) for each in edges if abs(each) < 1e6 and kind(each) == each))
-        for values in (edges[:2], *([each] for each in edges[:7]), [kind(0)] * array.size):
-            new = dataclasses.replace(array, values=(*values, *array.values[len(values) :])[: array.size])
-            yield case.changed("zeros" if len(values) > 2 else "boundary_values", array, new)
-        yield case.changed("other_values", array, filled(array, like(array, random)))
-    if any(array.dtype == "float32" for array in arrays):
-        wider = functools.partial(dataclasses.replace, dtype="float64")
-        yield each_array(case, lambda array: wider(array) if array.dtype == "float32" else array, "float64")
-        if len(arrays) > 1:
-            last = [each for each in arrays if each.dtype == "float32"][-1]
-            yield case.changed("mixed_dtypes", last, wider(last))
-
-
-def _shapes(case: ReplayCase, random: Random) -> Iterator[ReplayCase]:
-    arrays = list(parts(case.call, ArrayValue))
-    own = [each for argument in case.call.arguments for each in parts(argument, ArrayValue)]
-
-    def reshaped(label: str, chosen: Sequence[ArrayValue], change: Any) -> ReplayCase:
-        def apply(array: ArrayValue) -> ArrayValue:
-            shape: Shape = change(array.shape) if any(array is each for each in chosen) else array.shape
-            return resized(array, shape, random)
-
-        return each_array(case, apply, label)
-
-    for size in sorted({size for array in arrays for size in array.shape if size < 12}):
-        for numbers in (False, True):
-            yield with_sizes(case, {size: size + 1}, numbers, random, "other_sizes")
-    for count in (1, 2, 3):
-        name = "a_batch" if count > 1 else "one_sample"
-        yield reshaped(name, own, lambda shape, n=count: (n, *shape[1:])[: len(shape)])
-    yield reshaped("a_batch", own, lambda shape: (2, *shape))
-    yield reshaped("no_batch", own, lambda shape: shape[1:])
-    yield reshaped("more_axes", own, lambda shape: (*shape, 2))
-    squares = [array.shape for array in arrays[:_ARRAYS] if len(set(array.shape)) < len(array.shape)]
-    for shape in dict.fromkeys(squares):
-        alike = [each for each in arrays if each.shape == shape]
-        for axis in range(len(shape)):
-            grown = (*shape[:axis], shape[axis] + 1, *shape[axis + 1 :])
-            yield reshaped("non_square_shapes", alike, lambda _, grown=grown: grown)
-    for array in own[:_ARRAYS] if len(own) > 1 else ():
-        yield reshaped("broadcasting", [array], lambda shape: (2, *shape))

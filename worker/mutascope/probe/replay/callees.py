@@ -18,6 +18,10 @@ PRODUCT, TESTS, LIBRARY = "product", "tests", "library"
 #: Public modules that re-export functions and classes from torch's and NumPy's private modules.
 _FACADES = ("torch", "torch.nn.functional", "torch.linalg", "torch.special", "torch.fft", "numpy")
 _ALIASES = {"torch": "torch", "numpy": "np"}
+#: The file name of the code that `fix` makes up. It counts as a test's.
+EXAMPLE = "<example>"
+#: `annotationlib.Format.FORWARDREF`, since an annotation may name what only a type checker imports.
+_LENIENTLY: dict[str, Any] = {"annotation_format": 3} if sys.version_info >= (3, 14) else {}
 
 
 class Uncapturable(Exception):
@@ -44,8 +48,8 @@ class Parameters(NamedTuple):
 
 class FileOwners:
     def __init__(self, root: str, test_code: list[str]) -> None:
-        self._root, self._test_code = root, set(test_code)
-        self._known: dict[object, tuple[str, str]] = {}
+        self.root, self._test_code = root, set(test_code)
+        self._known: dict[object, tuple[str, str]] = {EXAMPLE: (TESTS, "")}
 
     def of(self, filename: object) -> tuple[str, str]:
         """Whether a file belongs to the product, the tests or a library, and its path in the project."""
@@ -53,18 +57,23 @@ class FileOwners:
             return LIBRARY, ""
         if filename not in self._known:
             real = os.path.realpath(filename) if filename.endswith(".py") else ""
-            path = os.path.relpath(real, self._root) if inside(real, self._root) else ""
+            path = os.path.relpath(real, self.root) if inside(real, self.root) else ""
             self._known[filename] = (TESTS if path in self._test_code else PRODUCT) if path else LIBRARY, path
         return self._known[filename]
 
     def home(self, thing: Any) -> str:
-        module = sys.modules.get(str(getattr(thing, "__module__", "")))
-        return self.of(getattr(module, "__dict__", {}).get("__file__"))[0]
+        return self._of_module(thing)[0]
 
-    def named(self, thing: Any) -> Payload:
-        """Describe a class or a function by the shortest import that provides it."""
+    def _of_module(self, thing: Any) -> tuple[str, str]:
+        module = sys.modules.get(str(getattr(thing, "__module__", "")))
+        return self.of(getattr(module, "__dict__", {}).get("__file__"))
+
+    def named(self, thing: Any, test: str = "") -> Payload:
+        """Describe a class or a function by the shortest import. It may be one from the file `test`."""
         home, label = self.home(thing), str(getattr(thing, "__name__", type(thing).__name__))
         if home == TESTS:
+            if test and self._of_module(thing)[1] == test and _is_found(thing.__module__, label, thing):
+                return {**_import(thing.__module__, label, home), "is_of_test": True}
             raise Uncapturable(f"it needs `{label}`, which a test defines")
         parts = str(getattr(thing, "__module__", None) or "numpy").split(".")
         modules = [".".join(parts[: end + 1]) for end in range(len(parts))]
@@ -95,6 +104,10 @@ def _import(module: str, name: str, home: str) -> Payload:
 def code(text: str, *modules: str) -> Payload:
     imports = ["import numpy as np" if each == "numpy" else f"import {each}" for each in modules]
     return {"is": "code", "text": text, "imports": imports}
+
+
+def signature_of(thing: Any, follow_wrapped: bool = True) -> inspect.Signature:
+    return inspect.signature(thing, follow_wrapped=follow_wrapped, **_LENIENTLY)
 
 
 def layers(thing: Any) -> Iterator[FunctionType]:

@@ -39,7 +39,7 @@ class Effects:
     def __init__(self, root: str) -> None:
         #: A description of the last side effect.
         self.found = ""
-        self._forbids = False
+        self._root, self._forbids, self._forbids_on_import = root, False, False
         places = (root, sys.prefix, sys.base_prefix, "/dev", *filter(None, sys.path))
         self._readable = [os.path.realpath(each) for each in places]
         self._sink: IO[bytes] | None = None
@@ -49,13 +49,14 @@ class Effects:
         sys.addaudithook(self._audit)
 
     @contextlib.contextmanager
-    def forbidden(self) -> Iterator[None]:
-        self.found, self._forbids = "", True
+    def forbidden(self, on_import: bool = False) -> Iterator[None]:
+        """With `on_import`, the top level of the project's modules may have no effects either."""
+        self.found, self._forbids, self._forbids_on_import = "", True, on_import
         self.watch_torch()
         try:
             yield
         finally:
-            self._forbids = False
+            self._forbids = self._forbids_on_import = False
         if self._sink and self._sink.tell():
             self._sink.truncate(self._sink.seek(0))
             raise Forbidden(_FILES)
@@ -102,10 +103,20 @@ class Effects:
         if effect is _FILES and (isinstance(target, int) or target in (os.devnull, ":memory:")):
             return
         # Effects during an import are allowed, since the project's own tests cause them too.
-        if "__pycache__" not in str(target) and not is_importing():
+        is_allowed = is_importing() and not (self._forbids_on_import and self._is_in_own_module())
+        if "__pycache__" not in str(target) and not is_allowed:
             self.found = effect
             if self._forbids:
                 raise Forbidden(effect)
+
+    def _is_in_own_module(self) -> bool:
+        """Whether the innermost import is running the top level of one of the project's modules."""
+        frame: Any = sys._getframe()
+        while frame.f_code.co_name != cpython.IMPORT_FRAME:
+            if frame.f_code.co_name == "<module>":
+                return inside(os.path.realpath(frame.f_code.co_filename), self._root)
+            frame = frame.f_back
+        return False
 
 
 def is_importing() -> bool:

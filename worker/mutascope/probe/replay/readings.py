@@ -16,8 +16,9 @@ from typing import Any
 
 from ..compat.torch_internals import MODULE_MEMBERS
 from ..fix_protocol import ValueCheck
-from .callees import is_module
-from .machine import is_local
+from . import getters
+from .callees import LIBRARY, FileOwners, is_module, signature_of
+from .machine import holds_a_variable, is_local
 
 SAME, NEAR, FAR = 0, 1, 2
 #: A mutant must miss a tolerance by this factor, so that it also does on another machine.
@@ -27,7 +28,19 @@ _INLINE, _PICKED = 12, 6
 _MAX_TEXT, _MAX_DEPTH, _MAX_CHILDREN, _PER_ROOT = 120, 4, 48, 100
 
 
-def expressions(space: dict[str, Any], roots: list[str]) -> Iterator[tuple[str, int, int]]:
+def with_getters(space: dict[str, Any], roots: list[str], owners: FileOwners) -> list[str]:
+    """Put an object's public getters before it, since they say more than its attributes."""
+    found = []
+    for root in roots:
+        kind: type = type(space.get(root))
+        own = getters.of_class(kind, owners)
+        found += [*(root + getter for getter in own), root]
+    return found
+
+
+def expressions(
+    space: dict[str, Any], roots: list[str], owners: FileOwners
+) -> Iterator[tuple[str, int, int]]:
     """Yield expressions to assert on, such as `result.shape`, each with its index in `roots` and depth."""
     names = {id(value): name for name, value in space.items() if name in roots}
     seen: set[int] = set()
@@ -43,7 +56,7 @@ def expressions(space: dict[str, Any], roots: list[str]) -> Iterator[tuple[str, 
                 if _is_array(value) or (not reading(value) and id(value) not in seen):
                     seen.add(id(value))
                     is_elsewhere = depth and names.get(id(value), root) != root and not _is_array(value)
-                    parts = () if is_elsewhere or depth >= _MAX_DEPTH else _parts(text, value, names)
+                    parts = () if is_elsewhere or depth >= _MAX_DEPTH else _parts(text, value, names, owners)
                     pending += ((part, depth + 1) for _, part in zip(range(_MAX_CHILDREN), parts))
     result = space.get("result", ...)
     if _is_tensor(result):
@@ -62,8 +75,8 @@ def _is_array(value: Any) -> bool:
     return _is_tensor(value) or type(value).__name__ in ("ndarray", "ArrayImpl")
 
 
-def _parts(text: str, value: Any, names: dict[int, str]) -> Iterator[str]:
-    if text.startswith("sorted("):
+def _parts(text: str, value: Any, names: dict[int, str], owners: FileOwners) -> Iterator[str]:
+    if text.startswith(("sorted(", "[")):
         return
     if _is_array(value):
         yield from _of_array(text, value)
@@ -83,10 +96,36 @@ def _parts(text: str, value: Any, names: dict[int, str]) -> Iterator[str]:
         yield f"len({text})"
     elif isinstance(value, enum.Enum):
         yield from (f"{text}.name", f"{text}.value")
-    elif type(value).__name__ == "dtype":
-        yield f"str({text})"
+    elif isinstance(getattr(value, "param_groups", None), list):
+        yield from _of_optimizer(text, value, owners.home(type(value)) == LIBRARY)
     elif is_module(value) or not callable(value) or (hasattr(type(value), "__init__") and vars(value)):
-        yield from _of_object(text, value)
+        yield from _of_object(text, value, _library_defaults(value, owners.home(type(value)) == LIBRARY))
+
+
+def _library_defaults(value: Any, is_foreign: bool) -> dict[str, Any]:
+    """The defaults of a library's class. They are not the project's behaviour, so no test pins them."""
+    with contextlib.suppress(TypeError, ValueError):
+        parameters = signature_of(type(value)).parameters.values() if is_foreign else ()
+        return {each.name: each.default for each in parameters}
+    return {}
+
+
+def _is_default(name: str, value: Any, defaults: dict[str, Any]) -> bool:
+    return name in defaults and not _is_array(value) and bool(value == defaults[name])
+
+
+def _of_optimizer(text: str, value: Any, is_foreign: bool) -> Iterator[str]:
+    groups, defaults = value.param_groups, _library_defaults(value, is_foreign)
+    for key in groups[0]:
+        is_own = not is_foreign or (
+            key in defaults and not all(_is_default(key, each.get(key), defaults) for each in groups)
+        )
+        if key == "params" or (is_own and type(key) is str):
+            item = f'{text}.param_groups[0]["{key}"]' if len(groups) == 1 else f'group["{key}"]'
+            item = f"len({item})" if key == "params" else item
+            yield item if len(groups) == 1 else f"[{item} for group in {text}.param_groups]"
+    if not is_foreign:
+        yield from (each for each in _of_object(text, value, {}) if not each.endswith(".param_groups"))
 
 
 def _of_array(text: str, value: Any) -> Iterator[str]:
@@ -97,12 +136,12 @@ def _of_array(text: str, value: Any) -> Iterator[str]:
     elif (size := math.prod(value.shape)) > _INLINE:
         yield f"{text}.flatten()[::{size // _PICKED + 1 | 1}]"
         yield f"abs({text}).mean()" if "float" in str(value.dtype) else f"int({text}.sum())"
-    yield f"{text}.shape"
+    yield from (f"{text}.shape", f"{text}.dtype")
     if _is_tensor(value) and value.is_floating_point() and (text.startswith("result") or "." in text):
         yield f"{text}.requires_grad"
 
 
-def _of_object(text: str, value: Any) -> Iterator[str]:
+def _of_object(text: str, value: Any, defaults: dict[str, Any]) -> Iterator[str]:
     if isinstance(value, (type, type(sys), type(_parts))):
         return
     own = getattr(value, "__dict__", {})
@@ -113,23 +152,26 @@ def _of_object(text: str, value: Any) -> Iterator[str]:
             yield f"[type(layer).__name__ for layer in {text}]"
             yield from (f"{text}[{at}]" for at in [*range(len(value))[:3], -1])
     for name in found:
-        if name.isidentifier() and name[0] != "_" and not keyword.iskeyword(name):
+        is_public = name.isidentifier() and name[0] != "_" and not keyword.iskeyword(name)
+        if is_public and not _is_default(name, own.get(name), defaults):
             yield f"{text}.{name}"
     if text.startswith("result"):
         yield f"type({text}).__name__"
 
 
-def reading(value: Any) -> ValueCheck | None:
-    """Describe a value for an assertion. None if it cannot be written out briefly."""
+def reading(value: Any, most: int = _INLINE) -> ValueCheck | None:
+    """Describe a value for an assertion. None if it cannot be written out briefly, in `most` numbers."""
     if _is_array(value):
-        return _array_reading(value)
+        return _array_reading(value, most)
+    if re.fullmatch(r"dtype|\w+DType", type(value).__name__):
+        return {"kind": "dtype", "text": str(value)}
     if type(value).__module__ == "numpy" and hasattr(value, "item"):
         found = reading(value.item())
         return found and {**found, "dtype": str(value.dtype), "is_scalar": True}
     if type(value).__name__ == "Size":
         value = tuple(value)
     items = value if type(value) in (list, tuple) else [value]
-    if len(items) <= _INLINE and {*map(type, items)} in ({float}, {float, int}):
+    if len(items) <= most and {*map(type, items)} in ({float}, {float, int}):
         kind = type(value).__name__
         shape = [] if kind == "float" else [len(items)]
         return {"kind": kind, "dtype": "float64", "shape": shape, "values": [*items]}
@@ -148,9 +190,9 @@ def _is_exact(value: Any, depth: int = 0) -> bool:
     return type(value) in (type(None), bool, int, str)
 
 
-def _array_reading(value: Any) -> ValueCheck | None:
+def _array_reading(value: Any, most: int) -> ValueCheck | None:
     dtype = str(value.dtype).removeprefix("torch.")
-    if math.prod(value.shape) > _INLINE or not re.fullmatch(r"bool|u?int\d+|b?float(16|32|64)", dtype):
+    if math.prod(value.shape) > most or not re.fullmatch(r"bool|u?int\d+|b?float(16|32|64)", dtype):
         return None
     found: ValueCheck = {"kind": "array", "dtype": dtype, "shape": list(map(int, value.shape))}
     if _is_tensor(value):
@@ -162,24 +204,41 @@ def _array_reading(value: Any) -> ValueCheck | None:
     return {**found, "values": value.reshape(-1).tolist()}
 
 
-def distance(check: ValueCheck, value: Any) -> int:
-    """Compare a value with the recorded one. FAR means that the assertion would clearly fail."""
-    if check["kind"] == "exact":
-        expected = ast.literal_eval(check["text"])
-        if expected is None or (type(expected) is bool and not check.get("is_scalar")):
-            return SAME if value is expected else FAR
-        return SAME if value == (set(expected) if check.get("is_set") else expected) else FAR
-    now = reading(value)
-    if now and now["kind"] == "exact" and check["kind"] not in ("tensor", "array"):  # ints in place of floats
-        now = reading(float(value) if check["kind"] == "float" else list(map(float, value)))
-    if not now or now.get("shape") != check["shape"]:
+def distance(check: ValueCheck, now: ValueCheck | None) -> int:
+    """Compare a reading with the recorded one. FAR means that the assertion would clearly fail."""
+    if not now:
         return FAR
-    is_float_tensor = check["kind"] == "tensor" and check["rtol"]
-    if is_float_tensor and (now["kind"], now["dtype"]) != ("tensor", check["dtype"]):
-        return FAR
-    if now["values"] == check["values"]:
+    if "text" in check and "text" in now:
+        is_flag = check["text"] in ("None", "True", "False") or check["kind"] == "dtype"
+        is_equal = check["text"] == now["text"] or (not is_flag and _numbers(check) == _numbers(now))
+        return SAME if is_equal else FAR
+    expected, actual = _numbers(check), _numbers(now)
+    if "text" in check:
+        return SAME if expected == actual else FAR
+    if check["kind"] in ("tensor", "array"):
+        if now["kind"] != check["kind"] and "tensor" in (now["kind"], check["kind"]):
+            return FAR
+        # Comparisons broadcast and convert, so these faults are left to the checks of the shape and dtype.
+        if (now.get("shape", []), now.get("dtype")) != (check["shape"], check["dtype"]):
+            return FAR if "reference" in check and now.get("shape", []) != check["shape"] else NEAR
+    if actual == expected:
         return SAME
-    pairs = zip(now["values"], check["values"])
+    if len(actual) != len(expected) or not all(type(each) in (bool, int, float) for each in actual):
+        return FAR
     rtol, atol = check["rtol"], check["atol"]
-    is_near = all(abs(a - b) <= _MARGIN * (atol + rtol * abs(b)) or a == b for a, b in pairs)
+    is_near = all(abs(a - b) <= _MARGIN * (atol + rtol * abs(b)) or a == b for a, b in zip(actual, expected))
     return NEAR if is_near else FAR
+
+
+def _numbers(found: ValueCheck) -> list[Any]:
+    """The values of a reading as a flat list, so that `1` and `1.0` compare as equal."""
+    if "values" in found or found["kind"] == "dtype":
+        return found.get("values", [found.get("text")])
+    value = ast.literal_eval(found["text"])
+    return list(value) if type(value) in (list, tuple) else [value]
+
+
+def headline(error: BaseException) -> str:
+    if holds_a_variable(str(error)):
+        return type(error).__name__
+    return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:120]}".rstrip(": ")

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-import math
+import functools
+import itertools
 import pickle
 import random
 import re
-import signal
 import sys
 import traceback
 import warnings
@@ -17,72 +17,100 @@ from time import perf_counter
 from types import FrameType
 from typing import Any
 
+from ...golden.ranks import RankFailed, on_ranks
 from ..channel import Channel
 from ..compat import cpython
 from ..fix_protocol import ReplayAnswer, ReplayBatch, ReplayScript, ValueCheck
-from ..state.native_state import process_state
-from . import machine, readings
+from ..state.native_state import changed_settings, process_state
+from . import machine, readings, recording
 from .callees import LIBRARY, PRODUCT, FileOwners, Uncapturable
-from .effects import Effects, Forbidden, is_importing
+from .effects import Effects, Forbidden
+from .inner_values import InnerValues
 from .jitter import jittering
+from .library_values import without_jit
+from .limits import Overdue, limited
+from .recording import Space
 
-#: The CPU seconds for a traced and for an untraced run of a script, and the extra seconds for waiting.
-_WATCHED, _PLAIN, _WAITING = 0.75, 0.25, 2.0
+#: The CPU seconds for a traced and for an untraced run of a script, and the seconds for a pair of ranks.
+_WATCHED, _PLAIN, _RANKS = 1.5, 0.5, 10.0
 #: Stop running scripts on a mutant after this many hangs, or after this many have detected it.
 _MAX_HANGS, _ENOUGH = 2, 24
+#: Unless the batch is thorough, also stop after so many seconds: once it is detected, and in any case.
+_SECONDS_IF_DETECTED, _SECONDS = 0.3, 3.0
+_CHECKING = re.compile(r"(?i)assert|check|validate|verify")
 _ADDRESS = re.compile(r"0x[0-9a-f]+")
-_WORDS = re.compile(r"[A-Za-z_][\w ]{5,60}(?=\W|$)")
-#: The variables of a script that has run.
-Space = dict[str, Any]
-
-
-class _Overdue(BaseException):
-    """A script's time is up. It is a BaseException, so `except Exception` cannot swallow it."""
+_WORDS = re.compile(r"[A-Za-z_`'][A-Za-z_ `',-]{4,60}[A-Za-z`'](?=\W|$)")
 
 
 class Replayer:
     def __init__(self, channel: Channel, root: str, test_code: list[str], job: ReplayBatch) -> None:
         self._channel, self._job, self._owners = channel, job, FileOwners(root, test_code)
-        self._effects = Effects(root)
+        self._effects, self._rank = Effects(root), 0
 
     def run(self) -> None:
-        def on_timer(*_: Any) -> None:
-            if not is_importing():
-                raise _Overdue
-            _set_timers(_WATCHED)  # an import, such as of a part of torch, gets more time
-
-        signal.signal(signal.SIGALRM, on_timer)
-        signal.signal(signal.SIGPROF, on_timer)
         sys.path += [entry for entry in self._job["path"] if entry not in sys.path]
         self._effects.divert_open_files()
-        hangs = detections = 0
+        hangs, detections, began = 0, 0, perf_counter()
         for script in self._job["scripts"]:
             self._channel.send({"event": "begin", "key": script["key"], "id": "a replayed call"})
-            found = self._compare(script) if "checks" in script else self._record(script)
+            found = self._on_ranks(script) if script["has_ranks"] else self._answer(script)
             self._channel.send({"event": "replayed", "answer": {"key": script["key"], **found}})
             hangs += "is_endless" in found
             detections += bool(found.get("failing"))
-            if hangs >= _MAX_HANGS or (detections >= _ENOUGH and not self._job["is_thorough"]):
+            is_late = perf_counter() - began > (_SECONDS_IF_DETECTED if detections else _SECONDS)
+            if hangs >= _MAX_HANGS or ((is_late or detections >= _ENOUGH) and not self._job["is_thorough"]):
                 break
 
-    def _run(self, script: ReplayScript, seconds: float, watch: Any = None) -> tuple[Space, Any]:
+    def _answer(self, script: ReplayScript, rank: int = 0) -> ReplayAnswer:
+        self._rank = rank
+        return self._compare(script) if "checks" in script else self._record(script)
+
+    def _on_ranks(self, script: ReplayScript) -> ReplayAnswer:
+        work = functools.partial(self._answer, script)
+        try:
+            answers: list[ReplayAnswer] = on_ranks(work, 2, "cpu", _RANKS, is_fresh=True)
+        except RankFailed:
+            answers = [{"is_endless": True, "reason": "it does not run on two ranks here"}] * 2
+        first, second = answers
+        if "checks" in script:
+            # If one rank raises, the other waits for it in vain.
+            if crashed := [each for each in answers if each.get("crashes")]:
+                return crashed[0]
+            if not all("failing" in each for each in answers):
+                return {"is_endless": True}
+            return first | {"failing": sorted({*first["failing"], *second["failing"]})}
+        if failed := [each for each in answers if "reason" in each]:
+            return failed[0]
+        lines = {path: [*numbers, *second["lines"].get(path, ())] for path, numbers in first["lines"].items()}
+        return first | {"lines": lines, "checks": recording.of_ranks(first["checks"], second["checks"])}
+
+    def _run(
+        self, script: ReplayScript, seconds: float, watch: Any = None, seed: int = 0
+    ) -> tuple[Space, Any]:
         """Run a script, and return its variables and its exception."""
-        space: Space = {"__name__": "replay"}
-        with _limited(max(seconds, _WATCHED)), self._effects.forbidden():
+        space: Space = {"__name__": "replay", "rank": self._rank}
+        with limited(max(seconds, _WATCHED)), self._effects.forbidden():
             exec(compile(script["imports"], "<replay>", "exec"), space)
         body = compile(script["body"], "<replay>", "exec")
-        _seed()
+        _seed(seed)
         try:
-            with _limited(seconds), self._effects.forbidden(), watch or contextlib.nullcontext():
+            with (
+                limited(seconds),
+                self._effects.forbidden(),
+                without_jit(),
+                watch or contextlib.nullcontext(),
+            ):
                 exec(body, space)
         except (Exception, SystemExit) as error:
             return space, error
         return space, None
 
-    def _run_with_messages(self, script: ReplayScript, seconds: float) -> tuple[Space, Any, list[str]]:
+    def _run_with_messages(
+        self, script: ReplayScript, seconds: float, watch: Any = None
+    ) -> tuple[Space, Any, list[str]]:
         """Like `_run`, and also return the texts of its exception and of the product's warnings."""
         with warnings.catch_warnings(record=True) as warned:
-            space, error = self._run(script, seconds)
+            space, error = self._run(script, seconds, watch)
         own = [
             each.message
             for each in warned
@@ -96,18 +124,18 @@ class Replayer:
             found = self._measure(script, lines)
         except (Uncapturable, Forbidden) as error:
             found = {"reason": str(error)}
-        except _Overdue:
+        except Overdue:
             found = {"reason": "it takes too long for a short test"}
         except Exception as error:
-            found = {"reason": f"its replay raises {_headline(error)}"}
+            found = {"reason": f"its replay raises {readings.headline(error)}"}
         return {**found, "lines": {path: sorted(numbers) for path, numbers in lines.items()}}
 
     def _measure(self, script: ReplayScript, lines: dict[str, set[int]]) -> ReplayAnswer:
         self._run({**script, "body": ""}, _WATCHED)
-        _seed()
-        state, seeded, changeable = process_state(), _states(), list[str]()
+        _seed(0)
+        state, seeded, changeable, inner = process_state(), _states(), list[str](), InnerValues()
         with warnings.catch_warnings(record=True) as warned:
-            space, error = self._run(script, _WATCHED, self._tracing(lines, changeable))
+            space, error = self._run(script, _WATCHED, self._tracing(lines, changeable, inner))
         draws = [name for name, now in _states().items() if now != seeded.get(name)]
         if changeable:
             raise Uncapturable(changeable[0])
@@ -120,26 +148,57 @@ class Replayer:
             "draws": draws,
             "warns": bool(warned),
             "messages": messages,
+            "inner_sums": inner.sums,
         }
-        if any(now != state.get(name, now) for name, now in process_state().items()):
+        if changed_settings(state, process_state()) and not script["has_ranks"]:
             raise Uncapturable("it changes a setting of the process")
         if type(same_error) is not type(error):
             raise Uncapturable("it does not do the same twice")
         if error is not None:
-            return {**found, "checks": [self._raising(error)]}
+            is_always = not draws or type(self._run(script, _PLAIN, seed=1)[1]) is type(error)
+            return {**found, "draws": [] if is_always else draws, "checks": [self._raising(error)]}
         perturbed = [self._run(script, _WATCHED, jittering(sign)) for sign in (1, -1)]
         if any(fault is not None for _, fault in perturbed):
             raise Uncapturable("rounding decides whether it raises")
-        with _limited(_WATCHED), self._effects.forbidden():
-            checks = list(_checks(script["roots"], space, again, [each for each, _ in perturbed]))
+        spaces = [space, again, *(each for each, _ in perturbed)]
+        with limited(_WATCHED), self._effects.forbidden(), without_jit():
+            if "pair" in script:
+                checks = recording.agreement(script["pair"], spaces)
+            else:
+                roots = self._steady_getters(space, script["roots"], lines)
+                checks = list(recording.checks(readings.expressions(space, roots, self._owners), spaces))
+        if draws and not script["has_ranks"] and self._ignores_the_seed(script, checks):
+            found["draws"] = []
         return {**found, "checks": checks}
+
+    def _steady_getters(self, space: Space, roots: list[str], lines: dict[str, set[int]]) -> list[str]:
+        """Add the getters that do not ask about the machine. Their lines count as the script's."""
+        found = []
+        for root in readings.with_getters(space, roots, self._owners):
+            changeable: list[str] = []
+            with contextlib.suppress(Exception):
+                if root not in roots:
+                    with self._tracing(lines, changeable, InnerValues()):
+                        eval(root, space)
+                found += [] if changeable else [root]
+        return found
+
+    def _ignores_the_seed(self, script: ReplayScript, checks: list[ValueCheck]) -> bool:
+        """Whether the random numbers are only overwritten, as the initial weights of a model may be."""
+        space, error = self._run(script, _PLAIN, seed=1)
+        with limited(_WATCHED), self._effects.forbidden():
+            recorded = (check for check in checks if "expression" in check)
+            return error is None and all(recording.is_unchanged(check, space) for check in recorded)
 
     def _is_deliberate(self, error: BaseException, script: ReplayScript) -> bool:
         """Whether a `raise` in the product caused the error, within the script's last statement."""
         frames = list(traceback.walk_tb(error.__traceback__))
         line = next(line for frame, line in frames if frame.f_code.co_filename == "<replay>")
-        whose = self._owners.of(frames[-1][0].f_code.co_filename)[0]
-        is_own = whose == PRODUCT and cpython.was_raised(error.__traceback__)
+        codes = (frame.f_code for frame, _ in reversed(frames))
+        # These frames are a library's. It may be one that the product calls to check its input.
+        below = list(itertools.takewhile(lambda code: self._owners.of(code.co_filename)[0] != PRODUCT, codes))
+        is_check = not below or (len(below) < len(frames) and bool(_CHECKING.search(below[-1].co_name)))
+        is_own = is_check and cpython.was_raised(error.__traceback__)
         return is_own and isinstance(error, Exception) and line in range(*script["last"])
 
     def _raising(self, error: Exception) -> ValueCheck:
@@ -148,7 +207,9 @@ class Replayer:
         return {"kind": "raises", "error": named, "words": words[0].strip() if words else ""}
 
     @contextlib.contextmanager
-    def _tracing(self, lines: dict[str, set[int]], changeable: list[str]) -> Iterator[None]:
+    def _tracing(
+        self, lines: dict[str, set[int]], changeable: list[str], inner: InnerValues
+    ) -> Iterator[None]:
         def on_call(frame: FrameType, *_: Any) -> Any:
             whose, path = self._owners.of(frame.f_globals.get("__file__"))
             if whose == LIBRARY:
@@ -156,11 +217,13 @@ class Replayer:
                 return None
             marks = lines[path]
 
-            def on_line(frame: FrameType, *_: Any) -> Any:
+            def on_line(frame: FrameType, event: str, result: Any) -> Any:
                 marks.add(frame.f_lineno or 0)
+                if event == "return":
+                    inner.note_return(frame, result)
                 return on_line
 
-            return on_line(frame)
+            return on_line(frame, "call", None)
 
         def on_builtin(frame: FrameType, event: str, function: Any) -> None:
             is_changeable = event == "c_call" and function.__name__ in machine.CHANGEABLE
@@ -175,89 +238,61 @@ class Replayer:
             sys.setprofile(None)
             sys.settrace(None)
 
-    def _compare(self, script: ReplayScript) -> ReplayAnswer:
-        checks = script["checks"]
+    @contextlib.contextmanager
+    def _watching(self, inner: InnerValues) -> Iterator[None]:
+        """Sum up the variables of the mutated function."""
+
+        def on_event(frame: FrameType, event: str, result: Any) -> Any:
+            if event == "return":
+                inner.note_return(frame, result)
+            return on_event
+
+        def on_call(frame: FrameType, *_: Any) -> Any:
+            if frame.f_code.co_name != name or self._owners.of(frame.f_globals.get("__file__"))[0] == LIBRARY:
+                return None
+            frame.f_trace_lines = False
+            return on_event
+
+        name = self._job["function"]
+        sys.settrace(on_call)
         try:
-            space, error, messages = self._run_with_messages(script, _PLAIN + 20 * script["seconds"])
-            wording: ReplayAnswer = {"is_reworded": messages != script["messages"]}
+            yield
+        finally:
+            sys.settrace(None)
+
+    def _compare(self, script: ReplayScript) -> ReplayAnswer:
+        checks, inner = script["checks"], InnerValues()
+        crashed: ReplayAnswer = {"failing": list(range(len(checks))), "crashes": True}
+        try:
+            watch = self._watching(inner) if "inner_sum" in script else None
+            space, error, messages = self._run_with_messages(script, _PLAIN + 20 * script["seconds"], watch)
+            found: ReplayAnswer = {
+                "is_reworded": messages != script["messages"],
+                "is_changed_inside": any(each != script["inner_sum"] for each in inner.sums.values()),
+            }
             if checks[0]["kind"] == "raises":
                 name = checks[0]["error"]["text"].rpartition(".")[2]
                 is_same = any(base.__name__ == name for base in type(error).__mro__)
-                return {"failing": [] if is_same and checks[0]["words"] in str(error) else [0], **wording}
+                return {"failing": [] if is_same and checks[0]["words"] in str(error) else [0], **found}
             if error is not None:
-                return {"failing": list(range(len(checks)))}
-            with _limited(_WATCHED), self._effects.forbidden():
-                distances = [_distance(check, space) for check in checks]
-        except (_Overdue, Forbidden):
+                return crashed
+            with limited(_WATCHED), self._effects.forbidden(), without_jit():
+                own = (check if check.get("rank", self._rank) == self._rank else None for check in checks)
+                distances = [recording.distance(check, space) if check else readings.SAME for check in own]
+        except (Overdue, Forbidden):
             return {"is_endless": True}
         except Exception:  # an import fails
-            return {"failing": list(range(len(checks)))}
+            return crashed
         failing = [at for at, each in enumerate(distances) if each == readings.FAR]
-        return {"failing": failing, "is_near": readings.NEAR in distances, **wording}
+        return {"failing": failing, "is_near": readings.NEAR in distances, **found}
 
 
-def _distance(check: ValueCheck, space: Space) -> int:
-    try:
-        return readings.distance(check, eval(check["expression"], space))
-    except Exception:
-        return readings.FAR
-
-
-def _checks(roots: list[str], space: Space, again: Space, perturbed: list[Space]) -> Iterator[ValueCheck]:
-    """Yield the values that a test could assert on, each with how far rounding moves it."""
-    for expression, root, depth in readings.expressions(space, roots):
-        with contextlib.suppress(Exception):
-            runs = (space, again, *perturbed)
-            first, second, *moved = (readings.reading(eval(expression, each)) for each in runs)
-            assert first
-            if root == 0 and not all(map(math.isfinite, first.get("values", ()))):
-                first["has_nan"] = any(map(math.isnan, first["values"]))
-            if first.get("has_nan") or (first == second and all(_fits(first, each) for each in moved)):
-                columns = zip(first.get("values", ()), *(each.get("values", ()) for each in moved if each))
-                noise = [
-                    max(0 if each == value else abs(each - value) for each in rest)
-                    for value, *rest in columns
-                ]
-                yield {**first, "expression": expression, "root": root, "depth": depth, "noise": noise}
-            else:
-                yield {"kind": "unsteady", "root": root}
-
-
-def _fits(first: ValueCheck, other: ValueCheck | None) -> bool:
-    if other and "float" in first.get("dtype", "") and "values" in first:
-        return bool(other.get("shape") == first["shape"])
-    return first == other
-
-
-def _headline(error: Exception) -> str:
-    if machine.holds_a_variable(str(error)):
-        return type(error).__name__
-    return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:120]}".rstrip(": ")
-
-
-def _set_timers(seconds: float) -> None:
-    """Limit the CPU time, so that a busy machine changes nothing, and the wall time more loosely."""
-    signal.setitimer(signal.ITIMER_PROF, seconds, 0.1)
-    signal.setitimer(signal.ITIMER_REAL, seconds + _WAITING, 0.1)
-
-
-@contextlib.contextmanager
-def _limited(seconds: float) -> Iterator[None]:
-    _set_timers(seconds)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_PROF, 0)
-        signal.setitimer(signal.ITIMER_REAL, 0)
-
-
-def _seed() -> None:
-    """Seed the random generators as the fixture of the generated tests does."""
-    random.seed(0)
+def _seed(seed: int) -> None:
+    random.seed(seed)
     if numpy := sys.modules.get("numpy.random"):
-        numpy.seed(0)
+        numpy.seed(seed)
     if torch := sys.modules.get("torch"):
-        torch.default_generator.manual_seed(0)
+        torch.default_generator.manual_seed(seed)
 
 
 def _states() -> dict[str, Any]:

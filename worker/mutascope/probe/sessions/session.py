@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import gc
 import hashlib
@@ -37,9 +38,10 @@ def run_pytest(channel: Channel, job: ProbeJob, observer: Observer | None) -> No
     plugins: list[Any] = [session.files, session.keys, reporter, session, session.runner]
     plugins += [session.mapper] if session.mapper else []
     if job.get("capture"):
-        from ..replay.capture import Capture
+        from ..capture.plugin import Capture
 
-        plugins.append(Capture(channel, job["slot"]["root"], suite["test_code"], job["capture"]))
+        tests = len(job["tests"] or ())
+        plugins.append(Capture(channel, job["slot"]["root"], suite["test_code"], job["capture"], tests))
     code = options.run_main(job, plugins)
     channel.send({"event": "finished", "code": code, "has_missed_tests": session.runner.has_missed_tests})
 
@@ -125,6 +127,15 @@ class Session:
             os._exit(0)
         return True
 
+    def _reading_values(self, job: ProbeJob) -> contextlib.AbstractContextManager[None]:
+        if "read_values" not in job:
+            return contextlib.nullcontext()
+        from ..replay.callees import FileOwners
+        from ..replay.held_values import reading_tests
+
+        owners = FileOwners(self._slot["root"], self._suite["test_code"])
+        return reading_tests(self._channel, owners, job["read_values"])
+
     def _run(self, tests: dict[str, Any], is_as_in_baseline: bool, job: ProbeJob) -> bool:
         """Run a job, and return whether the process can take another. Raises SessionEnds to shut down."""
         is_whole = job["tests"] is None or not is_as_in_baseline
@@ -146,7 +157,8 @@ class Session:
             chosen[0][1].obj = replayer.run
         if job is not self._job:
             self.runner.follower = self._follower_for(job)
-        passed = self.runner.run(chosen, job, is_whole)
+        with self._reading_values(job):
+            passed = self.runner.run(chosen, job, is_whole)
         if follower := self.runner.follower:
             inputs = follower.sampler.found if follower.sampler else {}
             self._channel.send({"event": "done", "awaits_exit": False, "inputs": inputs})

@@ -19,11 +19,16 @@ from mutascope.project_layout import is_test
 KINDS = {
     "assert": "Missing assert",
     "tolerance": "Tighter tolerance",
+    "assertion": "Added assertion",
+    "exception": "Expected error",
+    "property": "Property",
     "trajectory": "Short trajectory",
     "golden": "Recorded call",
     "varied": "Varied call",
 }
 CAVEAT = "Recorded values pin today's behaviour. They do not prove it right."
+#: How the reason begins for a survivor that the search has tried in vain.
+NO_INPUT = "No input found"
 #: The largest patch that is read, in characters.
 MAX_PATCH = 2**24
 
@@ -46,7 +51,7 @@ class Fix(Struct, rename="camel"):
     patch: str = ""
     #: For each mutated file, the part of the patch that kills its survivors.
     patches: dict[str, str] = {}
-    #: The ids of the survivors that behaved like the original on every input. They may be equivalent.
+    #: The ids of survivors for which no input was found, in reports that do not say what was tried.
     candidates: list[str] = []
     #: The ids of the other survivors without a remedy, each with the reason.
     left: dict[str, str] = {}

@@ -7,7 +7,7 @@ import weakref
 from dataclasses import dataclass, field
 from typing import Any
 
-from .callees import Callee
+from ..replay.callees import Callee
 
 PLAIN = (type(None), bool, int, float, str)
 _MAX_OBJECTS, _MAX_STEPS = 20_000, 6

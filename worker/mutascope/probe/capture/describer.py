@@ -4,43 +4,46 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import dataclasses
 import enum
 import functools
 import inspect
 import linecache
-import math
 import os
 import re
-import sys
 from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
 
 from ..protocol import Payload
-from .callees import FileOwners, Parameters, Uncapturable, code, is_module, layers
-from .machine import holds_a_variable
+from ..replay import library_values
+from ..replay.callees import (
+    LIBRARY,
+    PRODUCT,
+    FileOwners,
+    Parameters,
+    Uncapturable,
+    code,
+    is_module,
+    layers,
+    signature_of,
+)
+from ..replay.machine import holds_a_variable
 from .recipes import PLAIN, Recipe, Recipes, Use
 
-#: From a larger array, this many evenly spaced values are taken.
-_VALUES = 512
 _MAX_ITEMS, _MAX_TEXT, _MAX_PARTS, _MAX_DEPTH = 32, 200, 400, 8
 _DEVICE = re.compile(r"(cuda|mps|xpu)(:\d+)?")
 _ADVANCES = ("dampening", "update_parameters", "update_average", "update_params", "update", "step")
-_GENERATORS = {
-    ("torch", "Generator"): ("torch.Generator().manual_seed(0)", "torch"),
-    ("numpy", "Generator"): ("np.random.default_rng(0)", "numpy"),
-    ("numpy", "RandomState"): ("np.random.RandomState(0)", "numpy"),
-    ("random", "Random"): ("random.Random(0)", "random"),
-}
+#: Objects in these roles are described by their constructor, and not by a function that calls it.
+_BUILT = ("optimizer", "scheduler", "scaler", "averager")
 _EMPTY = inspect.Parameter.empty
-#: `annotationlib.Format.FORWARDREF`, since an annotation may name what only a type checker imports.
-_LENIENTLY: dict[str, Any] = {"annotation_format": 3} if sys.version_info >= (3, 14) else {}
 
 
 class Describer:
     """Converts one call and its arguments to JSON. Raises Uncapturable if a test could not repeat it."""
 
-    def __init__(self, owners: FileOwners, recipes: Recipes) -> None:
-        self._owners, self._recipes = owners, recipes
+    def __init__(self, owners: FileOwners, recipes: Recipes, test: str, fixtures: dict[int, str]) -> None:
+        """`test` is the calling test's file. `fixtures` names its fixtures by their recipes' identity."""
+        self._owners, self._recipes, self._test, self._fixtures = owners, recipes, test, fixtures
         self._parts = 0
         self._open: list[int] = []
 
@@ -48,7 +51,9 @@ class Describer:
         callee = use.callee
         if callee.how == "await":
             raise Uncapturable("it is a coroutine")
-        on = None if callee.owner is None else self._owners.named(callee.owner)
+        on = None if callee.owner is None else self._owners.named(callee.owner, self._test)
+        if on and not callee.name and self._owners.home(callee.owner) == PRODUCT:
+            on = {**on, "references": library_values.references(callee.owner, self._owners)}
         on = self._made(use.receiver) if use.receiver else on
         arguments, options = self._arguments(use)
         return {
@@ -62,10 +67,13 @@ class Describer:
 
     def stepper(self, recipe: Recipe, origin: Use) -> Payload | None:
         """Describe an optimizer or a similar object as `origin` has made it. None for any other object."""
-        return {**self._made(recipe), "call": self.call(origin)} if _role(recipe) else None
+        role = _role(recipe)
+        if not role or (role == "optimizer" and self._owners.home(recipe.kind) == LIBRARY):
+            return None  # the steps of torch's own optimizers are not the project's behaviour
+        return {**self._made(recipe), "call": self.call(origin)}
 
     def _arguments(self, use: Use) -> tuple[list[Payload], list[Payload]]:
-        signature = inspect.signature(use.callee.function, follow_wrapped=False, **_LENIENTLY)
+        signature = signature_of(use.callee.function, follow_wrapped=False)
         parameters = list(signature.parameters.values())
         if parameters and parameters[0].kind is not parameters[0].VAR_POSITIONAL:
             parameters = parameters[use.callee.hidden :]
@@ -121,7 +129,10 @@ class Describer:
         note = parameter.annotation
         option = {"name": parameter.name, "annotation": "" if note is _EMPTY else str(note)[:_MAX_TEXT]}
         with contextlib.suppress(Uncapturable):
-            return {**option, "default": Describer(self._owners, self._recipes).value(parameter.default)}
+            return {
+                **option,
+                "default": Describer(self._owners, self._recipes, "", {}).value(parameter.default),
+            }
         return option
 
     def value(self, value: Any) -> Any:
@@ -133,7 +144,7 @@ class Describer:
             return _plain(value)
         if _are_weights(value):
             return self._weights(value)
-        if (found := _of_library(value)) is not None:
+        if (found := library_values.describe(value)) is not None:
             return found
         if kind in (list, tuple, set, frozenset, dict):
             return self._collection(value)
@@ -150,12 +161,15 @@ class Describer:
             recipe.look(value, by_test=False)
             return self._or_stand_in(recipe, value)
         if issubclass(kind, (type, FunctionType, BuiltinFunctionType)) or kind.__name__ == "ufunc":
-            return self._owners.named(value)
+            return self._owners.named(value, self._test)
         if kind is functools.partial:
             given = [("", each) for each in (value.func, *value.args)] + list(value.keywords.items())
             return self._new(value, self._owners.named(kind), given)
         if issubclass(kind, tuple) and hasattr(kind, "_fields"):
-            return self._new(value, self._owners.named(kind), list(zip(value._fields, value)))
+            return self._new(value, self._owners.named(kind, self._test), list(zip(value._fields, value)))
+        if dataclasses.is_dataclass(kind):  # JAX rebuilds the nodes of a pytree without their constructor
+            given = [(each.name, getattr(value, each.name)) for each in dataclasses.fields(kind) if each.init]
+            return self._new(value, self._owners.named(kind, self._test), given)
         return self._or_stand_in(None, value)
 
     def _collection(self, value: Any) -> Payload:
@@ -183,8 +197,7 @@ class Describer:
         except Uncapturable:
             if not is_module(value):
                 raise
-        made = self._new(value, code("torch.nn.Linear", "torch"), [("", 3), ("", 2)])
-        return {**made, "label": "Model", "is_module": True}
+        return {"is": "small_model", "identity": recipe.identity if recipe else id(value)}
 
     def _made(self, recipe: Recipe) -> Payload:
         if recipe.identity in self._open or len(self._open) > _MAX_DEPTH:
@@ -195,11 +208,13 @@ class Describer:
             made = {
                 "is": "made",
                 "identity": recipe.identity,
-                "call": self._origin(recipe.origins[::-1] if role else recipe.origins, recipe.kind),
+                "call": self._origin(recipe.origins[::-1] if role in _BUILT else recipe.origins, recipe.kind),
                 "label": recipe.kind.__name__,
                 "is_module": hasattr(recipe.kind, "named_modules"),
                 "is_training": recipe.is_training,
                 "role": role,
+                "can_resume": hasattr(recipe.kind, "state_dict") and hasattr(recipe.kind, "load_state_dict"),
+                "fixture": self._fixtures.get(recipe.identity),
                 "advance": next((name for name in _ADVANCES if role and hasattr(recipe.kind, name)), ""),
             }
             return {**made, "steps": list(filter(None, map(self._step, recipe.steps)))}
@@ -231,7 +246,7 @@ def _inherited(use: Use, parameters: list[inspect.Parameter]) -> list[inspect.Pa
         if not any(each.kind is each.VAR_KEYWORD for each in parameters):
             break
         for function in list(layers(vars(base).get("__init__")))[-1:]:
-            parameters = list(inspect.signature(function, **_LENIENTLY).parameters.values())
+            parameters = list(signature_of(function).parameters.values())
             found += parameters
     return found
 
@@ -259,6 +274,8 @@ def _role(recipe: Recipe) -> str:
     given = [each for use in recipe.origins for each in (*use.positional, *use.keywords.values())]
     if has(recipe.kind, "scale", "step", "update", "get_scale"):
         return "scaler"
+    if getattr(recipe.kind, "_fields", ()) == ("init", "update"):
+        return "transformation"
     if not any(has(recipe.kind, name) for name in _ADVANCES):
         return ""
     is_model = has(recipe.kind, "named_modules")
@@ -288,36 +305,6 @@ def _trains(tensor: Any) -> bool:
 
 def _is_leaf(value: Any) -> bool:
     return type(value).__name__ == "Tensor" and value.is_leaf and value.requires_grad
-
-
-def _of_library(value: Any) -> Any:
-    kind, torch, numpy = type(value), sys.modules.get("torch"), sys.modules.get("numpy")
-    if seeded := _GENERATORS.get((kind.__module__.partition(".")[0], kind.__name__)):
-        return code(*seeded)
-    if torch and kind in (torch.Tensor, torch.nn.Parameter):
-        if value.is_meta or value.is_quantized or value.is_complex() or value.is_nested:
-            raise Uncapturable("it takes a kind of tensor that is not written out")
-        flat = value.detach().to_dense().reshape(-1)
-        found = _array("torch", value, flat)
-        return {**found, "needs_grad": value.requires_grad, "is_parameter": kind is torch.nn.Parameter}
-    if torch and kind in (torch.dtype, torch.device, torch.Size):
-        texts = {torch.device: 'torch.device("cpu")'}
-        return code(texts.get(kind) or repr(value), "torch")
-    if numpy and (kind is numpy.ndarray or kind.__name__ == "ArrayImpl"):
-        if value.dtype.kind not in "biuf":
-            raise Uncapturable("it takes a kind of array that is not written out")
-        return _array("numpy" if kind is numpy.ndarray else "jax", value, numpy.asarray(value).reshape(-1))
-    if numpy and issubclass(kind, (numpy.integer, numpy.floating, numpy.bool_)):
-        return value.item()
-    if numpy and issubclass(kind, numpy.dtype) and value.kind in "biuf":
-        return code(f'np.dtype("{value.name}")', "numpy")
-    return None
-
-
-def _array(library: str, value: Any, flat: Any) -> Payload:
-    values = flat[:: math.ceil(len(flat) / _VALUES) or 1].tolist()
-    dtype, shape = str(value.dtype).removeprefix("torch."), list(map(int, value.shape))
-    return {"is": "array", "library": library, "dtype": dtype, "shape": shape, "values": values}
 
 
 def _lambda(function: FunctionType) -> Payload:
