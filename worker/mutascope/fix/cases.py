@@ -91,7 +91,8 @@ class CallArgument:
             return f"{'negative' if value else 'zero'}_{name}"
         if isinstance(value, CodeValue) and value.alternatives:
             value = value.text.rpartition(".")[2]
-        return f"{value}_{name}" if type(value) is str and value.isidentifier() and len(value) < 16 else name
+        is_word = type(value) is str and value.isidentifier() and 2 <= len(value) < 16 and value[0] != "_"
+        return f"{value}_{name}" if is_word else name
 
 
 @dataclass(frozen=True)
@@ -165,6 +166,8 @@ class ReplayCase:
     test_class: str = ""
     #: The kind of model and training loop: a key of `codegen.training.STYLES`.
     style: str = ""
+    #: Its backward passes keep their graph, for an optimizer that needs second derivatives.
+    keeps_graph: bool = False
     #: It runs on two ranks of a process group.
     has_ranks: bool = False
     relation: Relation | None = None

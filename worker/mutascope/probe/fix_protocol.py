@@ -60,7 +60,9 @@ class ValueCheck(TypedDict, total=False):
     rtol: float
     atol: float
     error: dict[str, Any]  # how to name and import the exception
-    words: str  # the start of its message
+    words: str  # a part of its message
+    is_warning: bool  # `error` is a warning that it issues
+    is_seeded: bool  # it changes with the seed
 
 
 class ReplayScript(TypedDict, total=False):
@@ -76,7 +78,7 @@ class ReplayScript(TypedDict, total=False):
     inner_sum: int  # of the mutated function's variables, without the mutant
     checks: list[ValueCheck]
     seconds: float
-    messages: list[str]  # the texts of its exception and its warnings
+    message: str  # the text of its exception
 
 
 class ReplayAnswer(TypedDict, total=False):
@@ -88,7 +90,8 @@ class ReplayAnswer(TypedDict, total=False):
     seconds: float
     draws: list[str]
     warns: bool
-    messages: list[str]
+    message: str
+    warning: ValueCheck
     inner_sums: dict[str, int]
     # After comparing.
     failing: list[int]  # the indices of the checks that clearly fail

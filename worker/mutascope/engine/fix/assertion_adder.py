@@ -1,5 +1,6 @@
 """Finds one assertion to add to a test that holds a survivor's changed value but never checks it."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Unpack
@@ -9,7 +10,7 @@ from mutascope.engine.execution.slot_pool import SlotPool
 from mutascope.engine.fix.patched_suite import Keys, PatchedSuite
 from mutascope.engine.model.plan import reaches, with_support
 from mutascope.engine.model.suite import Mode, Suite, Test
-from mutascope.fix.codegen.assertions import cost, is_copy
+from mutascope.fix.codegen.assertions import cost, is_copy, is_sample
 from mutascope.fix.patch.added_assertions import OpenTest
 from mutascope.fix.patch.draft import EditedTest, PatchDraft
 from mutascope.fix.patch.edits import FindingEdit, applied
@@ -116,12 +117,8 @@ class AssertionAdder:
 
 def _is_plain(check: ValueCheck) -> bool:
     """Whether a reader would expect the assertion: a whole value or an attribute, and no sample or detail."""
-    return (
-        check["depth"] <= 2
-        and not is_copy(check)
-        and not check["expression"].startswith("abs(")
-        and "[::" not in check["expression"]
-    )
+    is_item = re.search(r"\w\[-?\d+\]$", check["expression"]) and check["depth"] > 1
+    return check["depth"] <= 2 and not (is_item or is_copy(check) or is_sample(check))
 
 
 def _read(

@@ -8,7 +8,7 @@ from mutascope.engine.model.suite import Suite
 from mutascope.report.model import Report
 
 #: All of `fix` aims at this multiple of the run's time. The search gets at least so many seconds.
-_WHOLE, _LEAST_SECONDS = 2.7, 8.0
+_WHOLE, _LEAST_SECONDS = 2.6, 8.0
 #: Edits are the simplest remedies, so they get this long whatever the run took.
 _EDIT_SECONDS = 20.0
 #: The shares of the time before the proof for edits, for capturing, and for refining what was found.

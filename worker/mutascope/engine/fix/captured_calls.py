@@ -24,6 +24,8 @@ class Captured:
     #: Why a function's calls could not be captured, keyed by its name, and by its file and first line.
     skipped: dict[str, str] = field(default_factory=dict)
     skipped_at: dict[tuple[str, int], str] = field(default_factory=dict)
+    #: The names of the functions of which some call was captured.
+    names: set[str] = field(default_factory=set)
     #: `sys.path` as the tests had it.
     path: list[str] = field(default_factory=list)
 
@@ -32,6 +34,7 @@ class Captured:
             self.skipped.setdefault(seen["name"], seen["reason"])
             self.skipped_at.setdefault((seen["path"], seen["line"]), seen["reason"])
             return
+        self.names.add(seen["name"])
         calls = [read_call(seen["call"])]
         if stepper := seen.get("stepper"):  # replay an optimizer's step even if no test calls it
             calls.append(step_of(read_value(stepper)))

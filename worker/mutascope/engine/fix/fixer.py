@@ -201,10 +201,13 @@ class Fixer:
     def _explain(self, survivors: Sequence[Candidate], search: InputSearch, captured: Captured) -> None:
         found = self._found
         replayed, killed = {trial.case.subject for trial in search.seen.trials}, found.killed
-        skipped = captured.skipped | {trial.case.subject: trial.reason for trial in search.seen.failed}
+        left = [each for each in survivors if each.mutant.id not in killed]
+        failed = (trial for trial in search.seen.failed if not trial.lines or any(map(trial.enters, left)))
+        skipped = captured.skipped | {trial.case.subject: trial.reason for trial in failed}
+        replayed |= captured.names - {trial.case.subject for trial in search.seen.failed}
         found.skipped = {name: reason for name, reason in sorted(skipped.items()) if name not in replayed}
         found.left = {id: why for id, why in found.left.items() if id not in killed}
-        for each in (each for each in survivors if each.mutant.id not in killed):
+        for each in left:
             id, path = each.mutant.id, each.source.path
             own = (captured.skipped_at.get((path, scope[0])) for scope in each.placement.scopes)
             uncaptured = next(filter(None, own), "")

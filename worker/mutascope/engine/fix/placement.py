@@ -34,6 +34,7 @@ class Placement:
         self._texts, self._tests = texts, ordinary_tests(pool, suite)
         self._existing = [*pool.inventory.files, *pool.inventory.unread()]
         self._files = sorted({test.path for test in self._tests} & texts.keys())
+        self._names_files = any(each.endswith(".py") for each in pool.settings.pytest_args)
         #: A test file to put new ones beside, and the pattern of the tests' names.
         self.fallback = self._tests[0].path if self._tests else "tests/test_.py"
         self.pattern = naming({test.name.rpartition("::")[2] for test in self._tests})
@@ -42,31 +43,41 @@ class Placement:
 
     def host(self, trial: ReplayTrial, source: str, is_plain: bool) -> Host:
         """Returns the place for a test of the file `source`. If `is_plain`, it ignores the habits there."""
-        case, (path, is_named) = trial.case, self._home(source)
-        if case.test in self._files and (case.needs_its_file or not is_named):
+        case, path = trial.case, self._home(source)
+        if case.needs_its_file and case.test in self._files:
             path = case.test
+        elif path in self._files and not self._read(path).mentions(case):
+            # The test reaches the source through another function, which has a test file of its own.
+            others = (each for each in (case.test, *self._running(source)) if each in self._files)
+            path = next((each for each in others if self._read(each).mentions(case)), path)
         imports = [*trial.script.imports, *(trial.checks[0]["error"]["imports"] if trial.raises else ())]
         return Host(path) if is_plain else self._read(path).host(case, imports, source)
 
-    def _find_home(self, source: str) -> tuple[str, bool]:
-        """Returns the test file for a source, and whether it is named after it."""
-        running = Counter(test.path for test in self._tests if source in test.seen.lines)
-        usable = sorted(self._files, key=lambda path: -running[path])
-        stem, folders = _stems(source)[0], set(source.split("/")[:-1])
+    def _running(self, source: str) -> list[str]:
+        """The editable test files that run a source, those with the most such tests first."""
+        counts = Counter(test.path for test in self._tests if source in test.seen.lines)
+        return [path for path, _ in counts.most_common() if path in self._files]
+
+    def _find_home(self, source: str) -> str:
+        """Returns the test file that is named after a source, or else one that runs it, or else a new one."""
+        running, folders = self._running(source), set(source.split("/")[:-1])
+        name = re.compile(rf"([a-z]+_)?{_stems(source)[0]}(_tests?)?")
         named = [
             path
-            for path in usable
-            if re.fullmatch(rf"([a-z]+_)?{stem}(_tests?)?", snake(posixpath.basename(path)[:-3]))
+            for path in dict.fromkeys([*running, *self._files])
+            if name.fullmatch(snake(posixpath.basename(path)[:-3]))
         ]
         # Modules in several packages may have one name, so a file that does not run it must be close to it.
-        named = [path for path in named if running[path] or len(named) == 1 or folders & set(path.split("/"))]
-        if named or (usable and running[usable[0]]):
-            return (named or usable)[0], bool(named)
-        # A file that skips itself or edits the import path has preparations that a new file would lack.
-        if self.fallback in self._files and is_guarded(self._texts[self.fallback]):
-            return self.fallback, False
+        named = [
+            path for path in named if path in running or len(named) == 1 or folders & set(path.split("/"))
+        ]
+        if named or running:
+            return (named or running)[0]
+        # A new file would lack the preparations of one that skips itself, or would not be selected.
+        if self.fallback in self._files and (self._names_files or is_guarded(self._texts[self.fallback])):
+            return self.fallback
         self._existing.append(path := new_file(source, self.fallback, self._existing))
-        return path, True
+        return path
 
 
 def new_file(source: str, beside: str, existing: Collection[str]) -> str:

@@ -2,6 +2,7 @@
 
 import ast
 import math
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,51 +46,74 @@ def is_recorded(check: ValueCheck) -> bool:
     return any(type(each) is float and float(f"{each:.3g}") != float(f"{each:.6g}") for each in numbers)
 
 
+def is_sample(check: ValueCheck) -> bool:
+    """Whether the check stands for a value that is too large to write out."""
+    return bool(re.search(r"\[::|^abs\(|^int\(|\[-?60|:60\]", check.get("expression", "")))
+
+
 def cost(check: ValueCheck) -> float:
     """Scores a check, lower being better: a result beats an object's state, and a whole value its parts."""
-    depth = check["depth"] - is_structural(check) + check.get("expression", "").count("state")
-    return 1 + 0.3 * min(check["root"], 3) + 0.4 * depth + 0.2 * is_recorded(check)
+    expression = check.get("expression", "")
+    says_little = expression.endswith(".requires_grad") or check.get("text") == "()" or is_sample(check)
+    depth = check["depth"] - 0.25 * is_structural(check) + expression.count("state") + 3 * says_little
+    is_random = is_recorded(check) and check.get("is_seeded", False)
+    return 1 + 0.3 * min(check["root"], 3) + 0.4 * depth + 0.2 * is_recorded(check) + 0.5 * is_random
 
 
 def raising(check: ValueCheck, style: AssertionStyle) -> str:
-    """Returns the `with` line that expects a check's exception."""
+    """Returns the `with` line that expects a check's exception or warning."""
     error, words = check["error"]["text"], check["words"] and literal(check["words"])
-    if style.is_unittest:
-        return (
-            f"with self.assertRaisesRegex({error}, {words}):"
-            if words
-            else f"with self.assertRaises({error}):"
-        )
-    return f"with pytest.raises({error}, match={words}):" if words else f"with pytest.raises({error}):"
+    verb = "warns" if check.get("is_warning") else "raises"
+    if not style.is_unittest:
+        return f"with pytest.{verb}({error}, match={words}):" if words else f"with pytest.{verb}({error}):"
+    method = f"self.assert{verb.title()}"
+    return f"with {method}Regex({error}, {words}):" if words else f"with {method}({error}):"
 
 
-def assertion(check: ValueCheck, style: AssertionStyle) -> list[str]:
+def assertion(check: ValueCheck, style: AssertionStyle, variable: str = "") -> list[str]:
+    """Returns the statements of a check. An expected array is assigned to `variable`, if one is named."""
     actual, kind, reference = check["expression"], check["kind"], check.get("reference")
     if kind == "dtype":
-        is_torchs = check["text"].startswith("torch.")
-        return [_equal(actual, check["text"] if is_torchs else literal(check["text"]), style)]
+        name = check["text"] if check["text"].startswith("torch.") else literal(check["text"])
+        return [_equal(actual, name, style)]
     if kind == "exact":
         return [_exact(check, style)]
-    values = [_rounded(each, check) for each in check["values"]]
-    numbers = literals.nested(values, check["shape"])
     is_array = kind in ("tensor", "array")
-    if not check["rtol"] or not values:
-        listed = ".tolist()" if check["shape"] else ".item()"
-        return [_equal(actual + listed, f"{reference}{listed}" if reference else literal(numbers), style)]
+    numbers = literals.nested([_rounded(each, check) for each in check["values"]], check["shape"])
+    expected = reference or literal(tuple(numbers) if kind == "tuple" else numbers)
+    if not check["rtol"] or not check["values"]:
+        if reference and is_array:
+            return sameness(check, style)
+        listed = (".tolist()" if check["shape"] else ".item()") if is_array else ""
+        return [_equal(actual + listed, expected, style)]
     if not is_array or (
         kind == "tensor" and not (check["shape"] or reference) and "allclose" in style.tensors
     ):
-        expected = reference or literal(tuple(numbers) if kind == "tuple" else numbers)
         return [_approximately(f"{actual}.item()" if is_array else actual, expected, check, style)]
-    start = style.tensors if kind == "tensor" else style.arrays
-    dtype = "" if check.get("has_default_dtype") else check["dtype"]
-    expected = reference or (
-        literals.array("torch", dtype, check["shape"], values) if kind == "tensor" else literal(numbers)
-    )
-    shape = (
-        [_equal(f"{actual}.shape", f"{reference}.shape", style)] if reference and "allclose" in start else []
-    )
-    return [*shape, _close(start, actual, expected, check, style)]
+    start, lines = style.tensors if kind == "tensor" else style.arrays, []
+    if reference and "allclose" in start:  # these functions broadcast
+        lines.append(_equal(f"{actual}.shape", f"{reference}.shape", style))
+    if kind == "tensor" and not reference:
+        values = [_rounded(each, check) for each in check["values"]]
+        expected = literals.array(
+            "torch", "" if check["has_default_dtype"] else check["dtype"], check["shape"], values
+        )
+    if variable and check["shape"] and not reference:
+        lines.append(f"{variable} = {expected}")
+        expected = variable
+    return [*lines, _close(start, actual, expected, check, style)]
+
+
+def sameness(check: ValueCheck, style: AssertionStyle) -> list[str]:
+    """Asserts that two values are equal, for a check whose reference is computed in the very same way."""
+    pair = check["expression"], check["reference"]
+    if check["kind"] == "array":
+        return [f"np.testing.assert_array_equal({', '.join(pair)})"]
+    if check["kind"] != "tensor":
+        return [_equal(*pair, style)]
+    if "allclose" in style.tensors or not check["rtol"]:
+        return [_true(f"torch.equal({', '.join(pair)})", style)]
+    return [f"{style.tensors}({', '.join(pair)})"]
 
 
 def _close(start: str, actual: str, expected: str, check: ValueCheck, style: AssertionStyle) -> str:
@@ -140,7 +164,7 @@ def _number(value: float) -> str:
 
 def _rounded(value: Any, check: ValueCheck) -> Any:
     """Rounds a value for display, by at most a twentieth of its tolerance."""
-    if type(value) is not float or not math.isfinite(value):
+    if type(value) is not float or not math.isfinite(value) or not check["rtol"]:
         return value
     allowed = max(check["atol"], check["rtol"] * abs(value))
     return round(value, 1 - math.floor(math.log10(allowed))) + 0.0

@@ -30,7 +30,7 @@ from mutascope.fix.codegen.training import STYLES, TRAIN, indented, repeated
 #: An array with more values than this is drawn from a seeded generator instead of being written out.
 INLINE = 32
 CLOSURE = CodeValue("closure", (TORCH,))
-_RESERVED = {
+RESERVED = {
     *dir(builtins),
     *keyword.kwlist,
     "torch",
@@ -42,7 +42,7 @@ _RESERVED = {
     "self",
     "closure",
 }
-_RESERVED |= {"result", "expected", "rows", "before", "scales", "factor", "group", "layer", "rank", "device"}
+RESERVED |= {"result", "expected", "rows", "before", "scales", "factor", "group", "layer", "rank", "device"}
 _OPERATORS = {"__len__": "len", "__str__": "str", "__repr__": "repr", "__bool__": "bool", "__iter__": "list"}
 _SYMBOLS = {"add": "+", "sub": "-", "mul": "*", "truediv": "/", "matmul": "@", "eq": "==", "lt": "<"}
 _MOST_PASSES = 8
@@ -67,7 +67,7 @@ class CallWriter:
         self.lines: list[str] = []
         calls = (case.call, case.relation and case.relation.other)
         self.imports = {line for call in calls for code in parts(call, CodeValue) for line in code.imports}
-        self._taken = _RESERVED | {line.split()[-1] for line in self.imports}
+        self._taken = RESERVED | {line.split()[-1] for line in self.imports}
         # Count the references to each object. A parent that appears twice is written, and counted, once.
         found = {each.identity: each for each in parts(case.call, CapturedObject)}
         self._mentions = Counter(
@@ -329,12 +329,14 @@ class CallWriter:
         if self._is_small_model and call.method == "step" and not (call.arguments or self._style.inputs):
             options = [f"accumulate={self._passes}"] if self._passes > 1 else []
             options += ["seed=rank"] if self._case.has_ranks else []
+            options += ["create_graph=True"] if self._case.keeps_graph else []
             given = ", ".join([self._trained(), optimizer, f"steps={call.times}", *options])
             return [f"{TRAIN}({given})"], self.weights
+        backward = "loss.backward(create_graph=True)" if self._case.keeps_graph else "loss.backward()"
         loss = self._loss() + (f" / {self._passes}" if self._passes > 1 else "")
         passes = [
             f"{optimizer}.zero_grad()",
-            *repeated(self._passes, [f"loss = {loss}", self._style.backward]),
+            *repeated(self._passes, [f"loss = {loss}", backward]),
         ]
         if CLOSURE not in (each.value for each in call.arguments):
             return repeated(call.times, [*passes, *self._call(call, optimizer, "")]), self.weights

@@ -17,7 +17,7 @@ def {MAKE_MODEL.text}():
     return model
 '''
 _TRAIN = f'''\
-def {TRAIN}(model, optimizer, steps, accumulate=1, seed=0):
+def {TRAIN}(model, optimizer, steps, accumulate=1, seed=0, create_graph=False):
     """Train the model to give zeros, on random inputs from a fixed seed."""
     generator = torch.Generator().manual_seed(seed)
     for _ in range(steps):
@@ -25,7 +25,7 @@ def {TRAIN}(model, optimizer, steps, accumulate=1, seed=0):
         for _ in range(accumulate):
             inputs = torch.randn(4, 3, generator=generator)
             loss = model(inputs).square().mean() / accumulate
-            loss.backward()
+            loss.backward(create_graph=create_graph)
         optimizer.step()
 '''
 _ACCUMULATION = re.compile(r"        for _ in range\(accumulate\):\n((?: {12}.*\n)+)")
@@ -41,7 +41,6 @@ class Style:
     parameters: str = "{}.parameters()"
     preparation: str = ""
     loss: str = "{}(inputs).square().mean()"
-    backward: str = "loss.backward()"
     has_bias: bool = True
 
 
@@ -62,7 +61,6 @@ STYLES = {
         loss="{}(inputs).abs().square().mean()",
     ),
     "a_convolution": Style("torch.nn.Conv2d(1, 2, kernel_size=2)", "torch.randn(2, 1, 3, 3)"),
-    "a_second_order_graph": Style(inputs=_INPUTS, backward="loss.backward(create_graph=True)"),
     "buffers": Style("torch.nn.BatchNorm1d(3)"),
     # For a function that takes a model or its parameters, and reads their gradients.
     "gradients": Style(inputs=_INPUTS),
@@ -84,6 +82,8 @@ def helpers(code: str) -> dict[str, str]:
         train = train.replace(", accumulate=1", "").replace(" / accumulate", "")
     if "seed=" not in calls:
         train = train.replace(", seed=0", "").replace("manual_seed(seed)", "manual_seed(0)")
+    if "create_graph=" not in calls:
+        train = train.replace(", create_graph=False", "").replace("create_graph=create_graph", "")
     found = {MAKE_MODEL.text: _MAKE_MODEL, TRAIN: train}
     return {name: source for name, source in found.items() if re.search(rf"\b{name}\(", code)}
 

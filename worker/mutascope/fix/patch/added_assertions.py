@@ -60,15 +60,23 @@ class OpenTest:
 
     def asserting(self, check: ValueCheck, layout: Layout) -> FindingEdit | None:
         path, *owners, _ = self.key.split("::")
-        statements = assertions.assertion(check, TestFile(path, self.text).style_of("".join(owners)))
+        statements = assertions.assertion(
+            check,
+            TestFile(path, self.text).style_of("".join(owners)),
+            "" if "expected" in unparse(self.node) else "expected",
+        )
         file = spans_of(self.text)
         needed = imports.Imports(self.text, file.tree, path)
-        if needed.bring(assertions.imports_of(statements)):
+        if needed.bring(assertions.imports_of(statements), "\n".join(statements)):
             return None
         comment = [RECORDED] if assertions.is_recorded(check) else []
         code = formatted("\n".join([*comment, *statements, ""]), layout, 1 + len(owners))
-        blocks = [each for line in sorted(needed.added) for each in imports.insertions(file.tree, [line])]
-        return self._edit(self._appending(code), *(self._after(line, block) for line, block in blocks))
+        blocks = [
+            each
+            for line in sorted(needed.added)
+            for each in imports.changes(self.text, file.tree, [line], layout)
+        ]
+        return self._edit(self._appending(code), *(self._after(line, block) for line, _, block in blocks))
 
     def steady_checks(self, runs: Sequence[Sequence[ValueCheck]]) -> list[ValueCheck]:
         """Keeps the values that agree in a plain run, under other seeds, and with other rounding."""

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from mutascope.fix.codegen.formatting import Layout, layout_of
 from mutascope.fix.patch import files
 from mutascope.fix.patch.edits import FindingEdit, applied
-from mutascope.fix.patch.files import PlacedTest, split_lines
+from mutascope.fix.patch.files import PlacedTest
+from mutascope.fix.patch.imports import split_lines
 from mutascope.fix.patch.new_tests import NewTest
 from mutascope.mutate.generate import Candidate
 from mutascope.report.sections.remedies import CAVEAT, Remedy

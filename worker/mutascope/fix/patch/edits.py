@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from mutascope.fix.codegen.literals import literal
-from mutascope.fix.patch.files import split_lines
+from mutascope.fix.patch.imports import split_lines
 from mutascope.report.sections.findings import Finding
 from mutascope.syntax import try_parse, unparse
 from mutascope.syntax.queries import DefinitionNode, FunctionNode

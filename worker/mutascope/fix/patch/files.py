@@ -4,7 +4,7 @@ import ast
 import re
 import textwrap
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mutascope.fix.codegen import training
@@ -33,13 +33,8 @@ class PlacedTest:
         return f"{self.id}#0"
 
 
-def split_lines(text: str) -> list[str]:
-    """Splits lines as git does, so a form feed or a lone carriage return does not end one."""
-    return re.findall(r"[^\n]*\n|[^\n]+", text)
-
-
 def add_tests(path: str, text: str, tests: Sequence[NewTest], layout: Layout) -> tuple[str, list[PlacedTest]]:
-    """Adds tests to a file's `text`, which is empty for a new file. Existing text is never changed."""
+    """Adds tests to a file's `text`, which is empty for a new file. Of the old text, only imports change."""
     tree = parse(text)
     needed = imports.Imports(text, tree, path)
     classes = {node.name: node for node in tree.body if isinstance(node, ast.ClassDef)}
@@ -53,7 +48,8 @@ def add_tests(path: str, text: str, tests: Sequence[NewTest], layout: Layout) ->
     for test in tests:
         owner = test.host.owner
         name = _free(test.names, methods.setdefault(owner, set()) if owner else needed.taken)
-        code = test.code(name, needed.bring(test.imports))
+        local = needed.bring(test.imports, needed.shortened(test.code(name, ())))
+        code = needed.shortened(test.code(name, local))
         for old, new in renamed.items():
             code = re.sub(rf"\b{old}\(", f"{new}(", code)
         blocks[owner].append(formatted(code, layout, 1 if owner else 0))
@@ -67,14 +63,17 @@ def add_tests(path: str, text: str, tests: Sequence[NewTest], layout: Layout) ->
     extended = [node for name, node in classes.items() if name in blocks]
     last = [*([] if extended else helpers), *blocks.get("", ()), *new_classes]
     if not text:
-        head = "\n".join(imports.import_lines(needed.added))
-        return f'"""Tests for `{tests[0].mutants[0].source.path}`."""\n\n{head}\n\n\n' + "\n\n".join(
-            last
-        ), placed
+        docstring = f'"""Tests for `{tests[0].mutants[0].source.path}`."""\n'
+        return "\n\n".join([f"{docstring}\n{imports.import_block(needed.added, layout)}", *last]), placed
     insertions = [(node.end_lineno or 0, "\n" + "\n".join(blocks[node.name])) for node in extended]
     if extended and helpers:
         insertions.append((_line_before(tree, extended[0]), "".join(f"\n\n{each}" for each in helpers)))
-    return _inserted(text, tree, needed.added, insertions, last), placed
+    insertions.append((_last_line(text, tree), "".join(f"\n\n{each}" for each in last)))
+    changes = [
+        *imports.changes(text, tree, needed.added, layout),
+        *((at, at, block) for at, block in insertions),
+    ]
+    return _changed(text, changes), placed
 
 
 def _helpers(
@@ -82,11 +81,12 @@ def _helpers(
 ) -> tuple[list[str], dict[str, str]]:
     """Returns the helpers that the file lacks, and their new names if it uses the usual ones otherwise."""
     found, renamed = [], {}
-    for name, source in training.helpers("\n".join(line for test in tests for line in test.body)).items():
+    for name, usual in training.helpers("\n".join(line for test in tests for line in test.body)).items():
+        source = needed.shortened(usual)
         if formatted(source, layout) not in text.replace("\r\n", "\n"):
             renamed[name] = _free([name], needed.taken)
             head, docstring, rest = source.replace(name, renamed[name]).split("\n", 2)
-            local = [f"    {line}" for line in needed.bring([TORCH])]
+            local = [f"    {line}" for line in needed.bring([TORCH], source)]
             found.append(formatted("\n".join([head, docstring, *local, rest]), layout))
     return found, renamed
 
@@ -103,21 +103,21 @@ def _line_before(tree: ast.Module, node: ast.ClassDef) -> int:
     return max((each.end_lineno or 0 for each in tree.body if each.lineno < first_line(node)), default=0)
 
 
-def _inserted(
-    text: str, tree: ast.Module, added: Iterable[str], insertions: list[tuple[int, str]], last: list[str]
-) -> str:
-    """`insertions` are blocks with the lines that they follow. `last` goes before any main guard."""
-    start = code_start(text)
-    lines = split_lines(text[start:]) or ["\n"]
-    newline = "\r\n" if lines[0].endswith("\r\n") else "\n"
+def _last_line(text: str, tree: ast.Module) -> int:
+    """Returns the line that new functions follow: the file's last, or the last before a main guard."""
     final = tree.body[-1] if tree.body else None
     if isinstance(final, ast.If) and "__main__" in unparse(final.test):
-        end = max((each.end_lineno or 0 for each in tree.body[:-1]), default=0)
-    else:
-        end = max((at for at, line in enumerate(lines, 1) if line.strip()), default=0)
-    blocks = [*imports.insertions(tree, added), *insertions, (end, "".join(f"\n\n{each}" for each in last))]
-    for at, block in sorted(blocks, key=lambda each: each[0])[::-1]:
-        if block and at and not lines[at - 1].endswith("\n"):
-            lines[at - 1] += newline
-        lines.insert(at, block.replace("\n", newline))
-    return text[:start] + "".join(lines)
+        return max((each.end_lineno or 0 for each in tree.body[:-1]), default=0)
+    return max((at for at, line in enumerate(imports.split_lines(text), 1) if line.strip()), default=0)
+
+
+def _changed(text: str, changes: list[imports.LineChange]) -> str:
+    """Applies changes with the file's line endings. Those at one place keep their order."""
+    skipped = code_start(text)
+    lines = imports.split_lines(text[skipped:]) or ["\n"]
+    newline = "\r\n" if lines[0].endswith("\r\n") else "\n"
+    for start, end, block in sorted(changes, key=lambda each: each[:2])[::-1]:
+        if block and start and not lines[start - 1].endswith("\n"):
+            lines[start - 1] += newline
+        lines[start:end] = [block.replace("\n", newline)]
+    return text[:skipped] + "".join(lines)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from mutascope.fix.cases import ReplayCase
 from mutascope.fix.codegen.assertions import AssertionStyle
 from mutascope.fix.codegen.calls import snake
-from mutascope.fix.patch.imports import bindings
+from mutascope.fix.patch.imports import bindings, target_of
 from mutascope.syntax import parse, unparse
 from mutascope.syntax.queries import FunctionNode
 
@@ -69,6 +69,9 @@ class TestFile:
             has_device,
         )
 
+    def mentions(self, case: ReplayCase) -> bool:
+        return bool(re.search(rf"\b{re.escape(case.subject.partition('.')[0])}\b", self._text))
+
     def style_of(self, owner: str) -> AssertionStyle:
         return self._style(next((each for each in self._classes if each.name == owner), None))
 
@@ -121,13 +124,14 @@ class TestFile:
         module, name = line.split()[1], line.split()[-1]
         if not line.startswith("from") or name in self._taken:
             return ""
+        if f"from {module} import *" in self._imported:
+            return name
         own = "." + source.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
         uses = Counter(re.findall(r"(?<![\w.])([A-Za-z_][\w.]*)\.(\w+)\(", self._text))
         for (prefix, used), _ in uses.most_common():
             head, dot, rest = prefix.partition(".")
-            words = self._imported.get(head, "").split()
-            if words:
-                target = (f"{words[1]}.{words[3]}" if words[0] == "from" else words[1]) + dot + rest
+            if head in self._imported:
+                target = target_of(self._imported[head]) + dot + rest
                 is_of_package = target.partition(".")[0] == module.partition(".")[0] or target.startswith(".")
                 if target == module or (
                     is_of_package and (used == name or own.endswith(f".{target.lstrip('.')}"))

@@ -5,12 +5,20 @@ import itertools
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 
+from mutascope.fix.codegen.formatting import Layout, formatted
 from mutascope.syntax import unparse
 from mutascope.syntax.queries import DefinitionNode, first_line
 
-_LIBRARIES = ("jax", "numpy", "pytest", "scipy", "torch")
+_LIBRARIES = ("absl", "jax", "numpy", "pytest", "scipy", "torch")
+#: The index of the first line that is replaced, the index after the last, and the new text.
+LineChange = tuple[int, int, str]
+
+
+def split_lines(text: str) -> list[str]:
+    """Splits lines as git does, so a form feed or a lone carriage return does not end one."""
+    return re.findall(r"[^\n]*\n|[^\n]+", text)
 
 
 def is_guarded(text: str) -> bool:
@@ -26,9 +34,18 @@ class Imports:
         self._is_late, self._module = is_guarded(text), "." + path.removesuffix(".py").replace("/", ".")
         self.added: set[str] = set()
 
-    def bring(self, lines: Iterable[str]) -> set[str]:
-        """Adds imports to the top of the file. Returns those that must go inside a function instead."""
-        return {line for line in sorted(lines) if not self._provide(line)}
+    def shortened(self, code: str) -> str:
+        """Writes the parts of torch by the names under which the file imports them, as in `nn.Linear`."""
+        targets = {target_of(line): name for name, line in self._imported.items() if line not in self.added}
+        for target in sorted((each for each in targets if each.startswith("torch.")), key=len, reverse=True):
+            if not re.search(rf"\b{targets[target]} = ", code):
+                code = re.sub(rf"\b{re.escape(target)}\b", targets[target], code)
+        return code
+
+    def bring(self, lines: Iterable[str], code: str) -> set[str]:
+        """Adds the imports that `code` uses to the top. Returns those that must go inside it instead."""
+        used = set(re.findall(r"(?<![\w.])\w+", code))
+        return {line for line in sorted(lines) if bound(line)[0] in used and not self._provide(line)}
 
     def _provide(self, line: str) -> bool:
         name, package = bound(line)
@@ -54,6 +71,12 @@ def bound(line: str) -> tuple[str, str]:
     return words[-1].partition(".")[0], words[1].partition(".")[0]
 
 
+def target_of(line: str) -> str:
+    """The dotted name of what an import of one name binds."""
+    words = line.split()
+    return f"{words[1]}.{words[3]}" if words[0] == "from" else words[1]
+
+
 def bindings(tree: ast.Module) -> tuple[dict[str, str], set[str]]:
     """Returns the top-level imports by bound name, and all names that may be bound at the top level."""
     imported, taken = {}, set()
@@ -68,6 +91,7 @@ def bindings(tree: ast.Module) -> tuple[dict[str, str], set[str]]:
                         else ast.ImportFrom(node.module, [alias], node.level)
                     )
                     name = (alias.asname or alias.name).partition(".")[0]
+                    name = unparse(single) if name == "*" else name
                     taken.add(name)
                     is_plain = isinstance(node, ast.Import) and not alias.asname
                     if node is statement:
@@ -84,55 +108,96 @@ def bindings(tree: ast.Module) -> tuple[dict[str, str], set[str]]:
     return imported, taken
 
 
-def import_lines(imports: Iterable[str]) -> list[str]:
-    """Sorts imports into blocks for the standard library, third-party libraries and the project."""
-    groups: dict[int, list[str]] = defaultdict(list)
-    names = defaultdict(list)
-    for line in sorted(imports):
-        if line.startswith("from"):
-            names[line.rpartition(" ")[0]].append(line.rpartition(" ")[2])
-    merged = [f"{head} {', '.join(each)}" for head, each in names.items()]
-    for line in [*sorted(line for line in imports if line.startswith("import")), *merged]:
-        package = bound(line)[1]
-        head, _, tail = line.partition(" import ")
-        wrapped = [f"{head} import (", *(f"    {name}," for name in tail.split(", ")), ")"]
-        lines = [line] if len(line) <= 88 else wrapped
-        groups[0 if package in sys.stdlib_module_names else 1 if package in _LIBRARIES else 2] += lines
-    return [line for rank in sorted(groups) for line in ("", *groups[rank])][1:]
+def import_block(imports: Iterable[str], layout: Layout) -> str:
+    """Sorts imports into sections for the standard library, third-party libraries and the project."""
+    sections: dict[int, dict[str, list[str]]] = defaultdict(dict)
+    for line in sorted(imports, key=_order):
+        head, _, name = line.rpartition(" ") if line.startswith("from") else (line, "", "")
+        sections[_section(line)].setdefault(head, []).append(name)
+    texts = (
+        "".join(
+            f"{head} {', '.join(sorted(names, key=_name_order))}\n" for head, names in sections[rank].items()
+        )
+        for rank in sorted(sections)
+    )
+    return formatted("\n".join(texts), layout)
 
 
-def insertions(tree: ast.Module, lines: Iterable[str]) -> list[tuple[int, str]]:
-    """Returns blocks of new imports, each with the number of the line that it follows."""
-    groups = defaultdict(list)
-    for line in lines:
-        groups[_place(tree, line)].append(line)
-    if -1 not in groups:
-        return [
-            (at, "".join(f"{line}\n" for line in import_lines(own) if line)) for at, own in groups.items()
-        ]
-    block = "".join(f"{line}\n" for line in import_lines(groups[-1]))
-    if ast.get_docstring(tree) is not None:
-        return [(tree.body[0].end_lineno or 0, f"\n{block}")]
-    starts = [first_line(node) if isinstance(node, DefinitionNode) else node.lineno for node in tree.body[:1]]
-    return [(min(starts, default=1) - 1, f"{block}\n\n")]
-
-
-def _place(tree: ast.Module, line: str) -> int:
-    """Returns the line after which a new import keeps the imports sorted, or -1 if there are none."""
+def changes(text: str, tree: ast.Module, lines: Collection[str], layout: Layout) -> list[LineChange]:
+    """Returns the changes that add imports. A name joins a statement that imports from the same module."""
     head = itertools.takewhile(lambda node: not isinstance(node, DefinitionNode), tree.body)
-    found = [(unparse(node), node) for node in head if isinstance(node, (ast.Import, ast.ImportFrom))]
+    existing = [node for node in head if isinstance(node, (ast.Import, ast.ImportFrom))]
+    if not existing:
+        return [_as_first(tree, import_block(lines, layout))] if lines else []
+    source, joining, apart = split_lines(text), defaultdict(list), defaultdict(list)
+    for line in lines:
+        alike = (
+            each
+            for each in existing
+            if isinstance(each, ast.ImportFrom) and line.startswith(f"from {each.module} ")
+        )
+        plain = (
+            each
+            for each in alike
+            if not each.level and not re.search("[#*;]", "".join(source[each.lineno - 1 : each.end_lineno]))
+        )
+        if node := next(plain, None):
+            joining[node].append(line.split()[-1])
+        else:
+            apart[_place(existing, line)].append(line)
+    found = [
+        (at, at, before + import_block(own, layout) + after) for (at, before, after), own in apart.items()
+    ]
+    for node, new in joining.items():
+        names, end = list(map(unparse, node.names)), node.end_lineno or 0
+        for name in new:
+            names.insert(sum(_name_order(each) < _name_order(name) for each in names), name)
+        comma = "," if re.search(r",\s*\)\s*$", "".join(source[node.lineno - 1 : end])) else ""
+        found.append(
+            (
+                node.lineno - 1,
+                end,
+                formatted(f"from {node.module} import ({', '.join(names)}{comma})\n", layout),
+            )
+        )
+    return found
+
+
+def _as_first(tree: ast.Module, block: str) -> LineChange:
+    if ast.get_docstring(tree) is not None:
+        return (end := tree.body[0].end_lineno or 0), end, f"\n{block}"
+    starts = [first_line(node) if isinstance(node, DefinitionNode) else node.lineno for node in tree.body[:1]]
+    return (start := min(starts, default=1) - 1), start, f"{block}\n\n"
+
+
+def _place(existing: Sequence[ast.stmt], line: str) -> tuple[int, str, str]:
+    """Returns the line after which an import keeps the order, and any blank line before and after it."""
+    found = [(unparse(node), node) for node in existing]
+    alike = [(text, node) for text, node in found if bound(text)[1] == bound(line)[1]]
+    if alike := alike or [(text, node) for text, node in found if _section(text) == _section(line)]:
+        later = next((node for text, node in alike if _order(text) > _order(line)), None)
+        return later.lineno - 1 if later else alike[-1][1].end_lineno or 0, "", ""
+    if later := next((node for text, node in found if _section(text) > _section(line)), None):
+        return later.lineno - 1, "", "\n"
+    return existing[-1].end_lineno or 0, "\n", ""
+
+
+def _section(line: str) -> int:
     package = bound(line)[1]
-    alike = [(text, node) for text, node in found if text.split()[1].partition(".")[0] == package]
-    if not alike and line.startswith("import"):
-        is_standard = package in sys.stdlib_module_names
-        plain = ((text, node) for text, node in found if isinstance(node, ast.Import))
-        alike = [
-            (text, node) for text, node in plain if (bound(text)[1] in sys.stdlib_module_names) == is_standard
-        ]
-        # The standard library's imports come before all others.
-        others = (node for text, node in found if text.split()[1] != "__future__")
-        if is_standard and not alike and (first := next(others, None)):
-            return first.lineno - 1
-    if later := next((node for text, node in alike if text > line), None):
-        return later.lineno - 1
-    return (alike or found)[-1][1].end_lineno or 0 if found else -1
+    return (
+        0
+        if package == "__future__"
+        else 1
+        if package in sys.stdlib_module_names
+        else 2
+        if package in _LIBRARIES
+        else 3
+    )
+
+
+def _order(line: str) -> tuple[bool, str]:
+    return line.startswith("from"), line.split()[1].lower()
+
+
+def _name_order(name: str) -> tuple[bool, str]:
+    return not name[:1].isupper(), name.lower()

@@ -1,5 +1,6 @@
 """Names a new test after what it checks, and on which inputs."""
 
+import posixpath
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -10,6 +11,7 @@ from mutascope.fix.cases import (
     CapturedCall,
     CapturedObject,
     CodeValue,
+    CollectionValue,
     Relation,
     ReplayCase,
     Weights,
@@ -17,6 +19,8 @@ from mutascope.fix.cases import (
 )
 from mutascope.fix.codegen.assertions import is_copy
 from mutascope.fix.codegen.calls import snake
+from mutascope.fix.search.trials import ReplayTrial
+from mutascope.mutate.generate import Candidate
 from mutascope.probe.fix_protocol import ValueCheck
 
 _RELATIONS = {
@@ -36,10 +40,23 @@ _OF_ARRAYS = (
     "one_sample",
     "no_batch",
     "broadcasting",
-    "more_axes",
     "non_square_shapes",
 )
-_LONGEST = 76
+#: The words of an error's message that a name leaves out, and those that start the name of a fault.
+_FILLERS = ("a", "an", "the", "you", "is", "are", "we", "please", "got", "of", "to", "be")
+_FAULTS = (
+    "invalid",
+    "unknown",
+    "unsupported",
+    "unexpected",
+    "duplicate",
+    "missing",
+    "wrong",
+    "bad",
+    "illegal",
+)
+_CONNECTIVES = ("and", "or", "not", "does", "must", "should", "have", "in", "at", "for", "as", "with", "than")
+_LONGEST = 72
 
 
 def naming(names: Collection[str]) -> str:
@@ -53,32 +70,49 @@ def naming(names: Collection[str]) -> str:
 
 
 def names_for(
-    case: ReplayCase, asserted: Sequence[ValueCheck], owner: str, is_of_defaults: bool
+    trial: ReplayTrial, asserted: Sequence[ValueCheck], mutants: Sequence[Candidate], owner: str
 ) -> list[str]:
-    """Returns names to choose from, for a test in the class `owner` that may guard only defaults."""
-    subject = snake(case.subject.rpartition(".")[0] if case.is_trajectory else case.subject)[:48] or "call"
-    subject = snake(case.subject) if asserted[0]["kind"] == "raises" and not case.midway else subject
-    # The name of a class such as `TestDiceLoss` already says what is tested.
-    if snake(owner).replace("_", "").removeprefix("test").removesuffix("test") == subject.replace("_", ""):
-        subject = ""
-    traits = _traits(case)
-    if asserted[0]["kind"] == "raises":
-        stem, least = _refusal(case, asserted[0]), 0
-    elif case.relation:
-        stem, least = _relation(case.relation), int(case.relation.kind == "reference")
-    else:
-        stem, least = _observed(case, asserted, is_of_defaults), 2
-    stem = "_".join(
-        filter(None, [subject, stem, f"after_{snake(case.midway.method)}" if case.midway else ""])
+    """Returns names to choose from, the best first, for a test in the class `owner`."""
+    case, traits = trial.case, _traits(trial.case)
+    is_boundary = all(
+        each in trial.crashed and each.mutant.replacement in ("<", "<=", ">", ">=") for each in mutants
     )
-    stem += "_on_two_ranks" if case.has_ranks else ""
+    if trial.raises:
+        claims, least = _refusals(case, asserted[0]), 0
+    elif case.relation:
+        claims, least = [_relation(case.relation)], int(case.relation.kind == "reference")
+    elif is_boundary and case.latest:
+        claims, least = [f"accepts_{_latest(case, 'the_limit_of')}"], 0
+    elif case.is_construction and all(each.placement.is_default for each in mutants):
+        claims, least = [f"default_{_observed(case, asserted)}"], 0
+    else:
+        claims, least = [("sets_" if case.is_construction else "") + _observed(case, asserted)], 2
+    claims = ["output_values"] if claims == ["output"] and not traits else claims
+    end = f"_after_{snake(case.midway.method)}" if case.midway else ""
+    end += "_on_two_ranks" if case.has_ranks else ""
+    subject = _subject(trial, mutants[0].source.path, owner)
+    stem, *others = (f"{subject}_{claim}{end}".lstrip("_") for claim in claims)
     options = [_with(stem, traits[:count]) for count in range(len(traits) + 1)]
-    first = max((at for at in range(min(least, len(traits)) + 1) if len(options[at]) <= _LONGEST), default=0)
-    return [
-        *options[first:4],
-        *(_with(stem, [each]) for each in (*traits, *case.changes[::-1])),
-        *options[:first],
+    fitting = [
+        at
+        for at in range(min(least, len(traits)) + 1)
+        if len(options[at]) <= _LONGEST and not (at and case.has_ranks)
     ]
+    first = max(fitting, default=0)
+    spare = (_with(stem, [each]) for each in (*traits, *case.changes[::-1]) if snake(each) not in stem)
+    return [options[first], *others, *options[first + 1 : 4], *spare, *options[:first]]
+
+
+def _subject(trial: ReplayTrial, source: str, owner: str) -> str:
+    case = trial.case
+    name = snake(case.subject.rpartition(".")[0] if case.is_trajectory and not trial.raises else case.subject)
+    # Spell a name as its module does, as in `adascale` for `AdaScale`.
+    module = snake(posixpath.basename(source).removesuffix(".py"))
+    name = re.sub("^" + "_?".join(module.replace("_", "")) + "(?=_|$)", module, name) if module else name
+    # The name of a class such as `TestDiceLoss` already says what is tested.
+    tested = snake(owner).replace("_", "").removeprefix("test").removesuffix("test")
+    owner_name = snake(case.subject.partition(".")[0]).replace("_", "")
+    return (re.sub("^" + "_?".join(tested) + "(_|$)", "", name) if tested == owner_name else name)[:48]
 
 
 def _with(stem: str, traits: Sequence[str]) -> str:
@@ -86,22 +120,26 @@ def _with(stem: str, traits: Sequence[str]) -> str:
     return name.replace("_with_no_", "_without_")
 
 
-def _refusal(case: ReplayCase, check: ValueCheck) -> str:
-    given = {each.label: each for each in parts(case.call, CallArgument)}
-    if (
-        case.latest in given
-        and given[case.latest].name == case.latest
-        and given[case.latest].value is not True
-    ):
-        return f"rejects_invalid_{snake(case.latest)}"
-    if case.latest in given or case.is_dubious or (case.style and case.latest == case.style):
-        return f"rejects_{snake(case.latest)}"
-    words = snake(check["words"]).split("_")[:6]
-    return (
-        "_".join(["raises", *words])
-        if words[1:]
-        else f"raises_{snake(check['error']['text'].rpartition('.')[2])}"
+def _latest(case: ReplayCase, adjective: str) -> str:
+    """Returns words for the latest change. `adjective` goes before the bare name of an argument."""
+    is_bare = any(each.name == case.latest for each in parts(case.call, CallArgument))
+    return snake(f"{adjective}_{case.latest}" if is_bare else case.latest)
+
+
+def _refusals(case: ReplayCase, check: ValueCheck) -> list[str]:
+    """Says what is refused: by the change that has made the call invalid, and by the error's words."""
+    words = [each for each in snake(check["words"]).split("_") if each.isalpha() and each not in _FILLERS][:6]
+    while words and words[-1] in _CONNECTIVES:
+        words.pop()
+    if check.get("is_warning"):
+        return ["_".join(["warns", *words])]
+    error = snake(check["error"]["text"].rpartition(".")[2])
+    by_message = (
+        "_".join(["rejects" if words[0] in _FAULTS else "raises", *words]) if words[1:] else f"raises_{error}"
     )
+    changed = next((each.value for each in parts(case.call, CallArgument) if each.label == case.latest), None)
+    is_known = case.is_dubious or type(changed) in (int, float, CollectionValue) or case.latest == case.style
+    return [f"rejects_{_latest(case, 'invalid')}", by_message] if case.latest and is_known else [by_message]
 
 
 def _relation(relation: Relation) -> str:
@@ -111,12 +149,10 @@ def _relation(relation: Relation) -> str:
     return _RELATIONS[relation.kind].format(snake(name))
 
 
-def _observed(case: ReplayCase, asserted: Sequence[ValueCheck], is_of_defaults: bool) -> str:
+def _observed(case: ReplayCase, asserted: Sequence[ValueCheck]) -> str:
     words = list(dict.fromkeys(_word(case, check) for check in asserted))
-    if not case.is_construction:
-        return "_and_".join(words[:2])
-    what = "_and_".join(words) if len(words) <= 2 else "settings"
-    return f"default_{what}" if is_of_defaults else f"initial_{what}"
+    words = [each for each in words if not (each.startswith("output_") and "output" in words)]
+    return "settings" if case.is_construction and words[2:] else "_and_".join(words[:2])
 
 
 def _word(case: ReplayCase, check: ValueCheck) -> str:
@@ -132,12 +168,18 @@ def _word(case: ReplayCase, check: ValueCheck) -> str:
         return "group_sizes" if '"params"' in expression else "length"
     if expression.startswith("[type("):
         return "layers"
-    names = re.findall(
-        r"[A-Za-z_]\w*", re.sub(r" for .*|\.flatten\(\).*|^abs\(|\)\.mean\(\)$", "", expression)
-    )
-    if case.is_trajectory and (names[0] in ("model", "params", "next") or names[-1] in ("weight", "bias")):
+    whole = re.sub(r" for .*|\.flatten\(\).*|^abs\(|\)\.mean\(\)$|^\w+\(", "", expression)
+    first, *rest = re.findall(r"[A-Za-z_]\w*", whole)
+    if case.is_trajectory and (
+        first in ("model", "params") or "parameters" in rest or rest[-1:] in (["weight"], ["bias"])
+    ):
         return "updates"
-    return "result" if names == ["result"] else snake(names[-1]) or "result"
+    if first == "result" and not case.is_construction:
+        is_property = case.call.how == "get"
+        return "_".join(
+            ["value" if is_property else "loss" if case.is_trajectory else "output", *map(snake, rest[-1:])]
+        )
+    return snake([first, *rest][-1]) or "value"
 
 
 def _traits(case: ReplayCase) -> list[str]:
@@ -147,33 +189,42 @@ def _traits(case: ReplayCase) -> list[str]:
         each
         for call in calls
         for each in call.arguments
-        if each.passing == "keyword" or each.label != each.name
+        if each.passing == "keyword" or (each.name in case.varied and type(each.value) is not ArrayValue)
     ]
-    passed.sort(
-        key=lambda each: (each.name not in case.varied, each.label == each.name and each.value is not True)
-    )
+    left_out = {f"default_{each.name}" for call in calls for each in call.options} - {
+        f"default_{each.name}" for each in passed
+    }
+    passed = [each for each in passed if "seed" not in each.name]
+    passed.sort(key=lambda each: (each.name not in case.varied, _trait(each).startswith("custom_")))
     dtypes = {
         each.dtype for each in parts(case.call, ArrayValue) if each.is_float and each.library != "numpy"
     }
-    on = case.call.on
+    dtype, on = "mixed_dtypes" if len(dtypes) > 1 else min(dtypes, default=""), case.call.on
     states = {
-        case.style: bool(case.style),
+        case.style: True,
         "a_closure": any(each.name == "closure" for each in case.call.arguments),
         "eval_mode": isinstance(on, CapturedObject) and not on.is_training,
         "two_groups": any(each.groups[1:] for each in parts(case.call, Weights)),
-        "mixed_dtypes" if len(dtypes) > 1 else min(dtypes, default=""): bool(dtypes - {"float32"})
-        and not case.relation,
+        dtype: dtype != "float32" and not case.relation,
         "repeated_calls": case.call.times > 1 and not case.is_trajectory,
     }
-    arrays = [each for each in reversed(case.changes) if each in _OF_ARRAYS]
+    arrays = [each for each in reversed(case.changes) if each in _OF_ARRAYS or each in left_out]
     steps = [f"{case.call.times}_steps"] if case.is_trajectory and case.call.times > 4 else []
-    found = [
-        *(name for name, holds in states.items() if holds),
-        *(each.label for each in passed),
-        *arrays,
-        *steps,
-    ]
+    found = [*(name for name, holds in states.items() if holds), *map(_trait, passed), *arrays, *steps]
     return list(dict.fromkeys(filter(None, found)))
+
+
+def _trait(argument: CallArgument) -> str:
+    is_plain = argument.label == argument.name and type(argument.value) in (
+        int,
+        float,
+        str,
+        CollectionValue,
+        CodeValue,
+    )
+    if is_plain and "accum" in argument.name:
+        return "accumulation"
+    return f"custom_{argument.name}" if is_plain else argument.label
 
 
 def _is_foreign(call: CapturedCall) -> bool:

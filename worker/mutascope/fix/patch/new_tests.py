@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 from mutascope.fix.cases import CapturedObject, parts
 from mutascope.fix.codegen import assertions
+from mutascope.fix.codegen.assertions import AssertionStyle
+from mutascope.fix.codegen.calls import RESERVED, snake
 from mutascope.fix.codegen.literals import NUMPY, TORCH
 from mutascope.fix.codegen.training import indented
 from mutascope.fix.patch.hosts import Host
@@ -60,82 +62,112 @@ class NewTest:
             return "\n".join([f"def {name}({parameters}):", *indented([*local, *self.body]), ""])
         worker = f"_check_{name.partition('_')[2]}"
         checks = [*local, _JOINING, *self.body, "torch.distributed.destroy_process_group()"]
-        start = [
-            "with tempfile.TemporaryDirectory() as folder:",
-            f"    torch.multiprocessing.spawn({worker}, args=(folder,), nprocs=2)",
-        ]
-        return "\n".join(
-            [
-                f"def {worker}(rank, folder):",
-                *indented(checks),
-                f"def {name}():",
-                *indented([*local, *start]),
-                "",
-            ]
-        )
+        spawn = f"torch.multiprocessing.spawn({worker}, args=(folder,), nprocs=2)"
+        start = [*local, "with tempfile.TemporaryDirectory() as folder:", f"    {spawn}"]
+        lines = [f"def {worker}(rank, folder):", *indented(checks), f"def {name}():", *indented(start)]
+        return "\n".join([*lines, ""])
 
 
-def write(trial: ReplayTrial, mutants: Collection[Candidate], host: Host, pattern: str) -> NewTest:
+def write(trial: ReplayTrial, mutants: set[Candidate], host: Host, pattern: str) -> NewTest:
     """Writes a trial as a test that kills `mutants`. `pattern` is a result of `names.naming`."""
     script, case = trial.script, trial.case
-    ordered = tuple(sorted(mutants, key=lambda each: (each.span, each.mutant.id)))
-    asserted = [trial.checks[at] for at in _asserted(trial, set(mutants))]
-    fixtures = [name for name in script.fixtures if name in host.fixtures and not trial.draws]
+    asserted = [trial.checks[at] for at in _asserted(trial, mutants)]
+    is_seeded = any(each.get("is_seeded", True) for each in asserted) or "rand" in script.body
+    seeds = [_SEEDS[name] for name in _SEEDS if name in trial.draws and is_seeded]
+    fixtures = [name for name in script.fixtures if name in host.fixtures and not seeds]
     setup = [line for line in script.setup if line not in map(script.fixtures.get, fixtures)]
-    dropping = [re.sub(r"^( *)result = | as result(?=:$)", r"\1", line) for line in script.act]
-    if trial.raises:
-        checking = [assertions.raising(asserted[0], host.style)]
-        body = [*setup, *checking, *indented(dropping)]
-    else:
-        checking = _assertions(asserted, host)
-        is_read = script.rest or any("result" in each["expression"] for each in asserted)
-        body = [*setup, *(script.act if is_read else dropping), *script.rest]
-        body += [""] if len(body) > 2 else []
-        body += checking
-    seeds = [_SEEDS[name] for name in _SEEDS if name in trial.draws]
-    body = [*(statement for _, statement in seeds), *body]
+    body = [*(statement for _, statement in seeds), *_statements(trial, setup, asserted, host.style)]
     if host.has_device and _is_portable(trial) and (moved := _on_device(body, script.modules)) != body:
         body, fixtures = moved, [*fixtures, "device"]
     imports = {*script.imports, *(line for line, _ in seeds), *assertions.imports_of(body)}
     imports |= set(asserted[0]["error"]["imports"]) if trial.raises else set()
-    imports = {line for line in imports if re.search(rf"\b{bound(line)[0]}\b", "\n".join(body))}
     for line in imports & host.spellings.keys():
-        name = re.compile(rf"""(?<![\w."']){line.split()[-1]}\b(?!=| = )""")
-        body = [name.sub(host.spellings[line], each) for each in body]
+        body = _renamed(body, bound(line)[0], host.spellings[line])
         imports.remove(line)
     imports |= {TORCH, "import tempfile"} if case.has_ranks else set()
-    names = names_for(case, asserted, host.owner, all(each.placement.is_default for each in mutants))
-    return NewTest(
-        trial,
-        ordered,
-        host,
-        tuple(map(pattern.format, names)),
-        frozenset(imports),
-        tuple(fixtures),
-        tuple(body),
-    )
+    ordered = tuple(sorted(mutants, key=lambda each: (each.span, each.mutant.id)))
+    names = map(pattern.format, names_for(trial, asserted, ordered, host.owner))
+    return NewTest(trial, ordered, host, tuple(names), frozenset(imports), tuple(fixtures), tuple(body))
 
 
 def _asserted(trial: ReplayTrial, mutants: set[Candidate]) -> list[int]:
     """Returns the indices of the checks to assert. The main result is one, unless plain facts suffice."""
     case, checks = trial.case, trial.checks
     needed = set_cover.assertions(trial, mutants - trial.crashed)
-    if needed and not case.is_trajectory and not any(assertions.is_recorded(checks[at]) for at in needed):
-        return sorted(needed)
-    if case.is_construction or checks[0].get("text") == "None" or case.backward:
-        return sorted(needed or set_cover.assertions(trial, mutants))
-    numbers = (at for at, check in enumerate(checks) if check.get("rtol") and check["shape"])
-    main = next(numbers, 0) if case.is_trajectory else 0
-    rest = {each for each in mutants if main not in trial.broken[each]}
-    return sorted({main, *set_cover.assertions(trial, rest)})
+    is_plain = not (
+        case.is_trajectory or case.backward or any(assertions.is_recorded(checks[at]) for at in needed)
+    )
+    if needed and (is_plain or case.is_construction or checks[0].get("text") == "None"):
+        first = needed
+    elif case.is_construction or checks[0].get("text") == "None":
+        # Any check would do, so take one that shows what was passed.
+        passed = re.compile("|".join([*sorted(case.varied), "^$"]))
+        first = [
+            min(
+                range(len(checks)),
+                key=lambda at: (
+                    checks[at].get("text") == "None",
+                    not passed.search(checks[at]["expression"]),
+                ),
+            )
+        ]
+    elif case.is_trajectory or case.backward:
+        arrays = (at for at, check in enumerate(checks) if check.get("rtol") and check["shape"])
+        first = [next((at for at in arrays if not case.backward or ".grad" in checks[at]["expression"]), 0)]
+    else:
+        first = [0]
+    rest = {each for each in mutants if trial.broken[each].isdisjoint(first)}
+    return sorted({*first, *set_cover.assertions(trial, rest)})
 
 
-def _assertions(checks: Sequence[ValueCheck], host: Host) -> list[str]:
+def _statements(
+    trial: ReplayTrial, setup: list[str], asserted: Sequence[ValueCheck], style: AssertionStyle
+) -> list[str]:
+    script, case = trial.script, trial.case
+    dropping = [re.sub(r"^( *)result = | as result(?=:$)", r"\1", line) for line in script.act]
+    if trial.raises:
+        # A warning may come from building an object as well as from the call.
+        if asserted[0].get("is_warning") and isinstance(case.call.on, CapturedObject):
+            setup, dropping = [], [*setup, *dropping]
+        return [*setup, assertions.raising(asserted[0], style), *indented(dropping)]
+    kind = case.relation.kind if case.relation else ""
+    if kind == "gradcheck":
+        setup, asserted = setup[:-1], [asserted[0] | {"expression": setup[-1].removeprefix("result = ")}]
+    if kind in ("default", "resume", "unchanged"):
+        checking = assertions.sameness(asserted[0], style)
+    else:
+        checking = _assertions(asserted, style)
+    is_read = script.rest or any("result" in each["expression"] for each in asserted)
+    body = [*setup, *(script.act if is_read else dropping), *script.rest]
+    body = [*body, *([""] if len(body) > 2 else []), *checking]
+    return (
+        _renamed(body, "result", _variable_for(case.subject, [*body, *script.imports]))
+        if case.is_construction
+        else body
+    )
+
+
+def _variable_for(class_name: str, lines: Sequence[str]) -> str:
+    name, used = snake(class_name.rpartition(".")[2]), set(re.findall(r"\w+", "\n".join(lines)))
+    options = (name.rpartition("_")[2], name) if len(name) > 16 else (name,)
+    return next((each for each in options if each.isidentifier() and each not in used | RESERVED), "result")
+
+
+def _renamed(lines: Sequence[str], old: str, new: str) -> list[str]:
+    """Replaces a name where it is a variable, and not within a string, an attribute or a keyword."""
+    file = spans_of(text := "\n".join(lines))
+    uses = (node for node in ast.walk(file.tree) if isinstance(node, ast.Name) and node.id == old)
+    for start, end in sorted(map(file.span, uses), reverse=True):
+        text = text[:start] + new + text[end:]
+    return text.split("\n")
+
+
+def _assertions(checks: Sequence[ValueCheck], style: AssertionStyle) -> list[str]:
     lines: list[str] = []
     for check in sorted(checks, key=assertions.is_recorded):
         if assertions.is_recorded(check) and RECORDED not in lines:
             lines.append(RECORDED)
-        own = assertions.assertion(check, host.style)
+        own = assertions.assertion(check, style, "expected")
         lines += [f"if rank == {check['rank']}:", *indented(own)] if "rank" in check else own
     return lines
 

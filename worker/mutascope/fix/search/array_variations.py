@@ -31,6 +31,8 @@ def values(case: ReplayCase, boundaries: Sequence[float], random: Random) -> Ite
     if arrays:
         yield redrawn(lambda: short(random.uniform(0.05, 0.95)))
     for array in (each for each in arrays[:_ARRAYS] if each.size <= INLINE):
+        names = {each.name for each in parts(case.call, CallArgument) if each.value is array}
+        named = case.having("", varied=case.varied | names)
         holds_labels = not array.is_float or not (array.is_continuous or array is arrays[0])
         numbers = [*numbers_in(case, with_labels=holds_labels), *(boundaries if array.is_float else ())]
         kind = float if array.is_float else bool if array.dtype == "bool" else int
@@ -38,10 +40,10 @@ def values(case: ReplayCase, boundaries: Sequence[float], random: Random) -> Ite
         edges = list(dict.fromkeys(kind(each) for each in edges if abs(each) < 1e6 and kind(each) == each))
         for first in (edges[:2], *([each] for each in edges[:_EDGES]), [kind(0)] * array.size):
             new = dataclasses.replace(array, values=(*first, *array.values[len(first) :])[: array.size])
-            yield case.changed("zeros" if len(first) > 2 else "boundary_values", array, new)
-        yield case.changed("other_values", array, filled(array, like(array, random)))
+            yield named.changed("zeros" if len(first) > 2 else "boundary_values", array, new)
+        yield named.changed("other_values", array, filled(array, like(array, random)))
     for one, other in itertools.pairwise(arrays[:2]):
-        if (one.shape, one.dtype) == (other.shape, other.dtype):
+        if (one.shape, one.dtype) == (other.shape, other.dtype) and other.is_continuous:
             yield case.changed("equal_inputs", other, dataclasses.replace(other, values=one.values))
 
 
@@ -92,7 +94,7 @@ def shapes(case: ReplayCase, random: Random) -> Iterator[ReplayCase]:
         yield reshaped("broadcasting", [array], lambda shape: (2, *shape))
 
 
-def invalid(case: ReplayCase, random: Random) -> Iterator[ReplayCase]:
+def invalid(case: ReplayCase, with_devices: bool, random: Random) -> Iterator[ReplayCase]:
     """Spoils one array at a time. Such a case becomes a test only if the code refuses it."""
     named = [each for each in parts(case.call, CallArgument) if isinstance(each.value, ArrayValue)]
     for argument in (each for each in named[:_ARRAYS] if 0 < each.value.size <= INLINE):
@@ -108,7 +110,7 @@ def invalid(case: ReplayCase, random: Random) -> Iterator[ReplayCase]:
                 ((shape[0] + 1, *shape[1:]), (*shape[:-1], shape[-1] + 1), (1, *shape[1:]))
             ):
                 spoiled.append((f"{name}_of_the_wrong_size", resized(array, other, random)))
-        if array.library == "torch":
+        if array.library == "torch" and with_devices:
             spoiled.append((f"{name}_on_another_device", dataclasses.replace(array, is_elsewhere=True)))
         if array.is_float and not array.needs_grad and all(map(math.isfinite, array.values)):
             dtype = "int32" if array.library == "jax" else "int64"

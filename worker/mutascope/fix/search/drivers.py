@@ -45,7 +45,8 @@ def _calls(case: ReplayCase) -> Iterator[CapturedCall]:
         return
     yield step_of(new, STEPS)
     # Internal calls take arguments that only the object can make.
-    if call.method in _ROUTINE or (call.arguments and not case.is_outer):
+    is_private = call.method[:1] == "_" != call.method[1:2]
+    if call.method in _ROUTINE or ((call.arguments or is_private) and not case.is_outer):
         return
     method, training = (
         dataclasses.replace(call, on=None, times=1),
@@ -53,7 +54,7 @@ def _calls(case: ReplayCase) -> Iterator[CapturedCall]:
     )
     yield dataclasses.replace(method, on=new)
     yield dataclasses.replace(method, on=dataclasses.replace(new, steps=(training,)))
-    if call.how == "call":
+    if call.how == "call" and not is_private:
         yield step_of(dataclasses.replace(new, steps=(training, method)), STEPS)
 
 
@@ -89,7 +90,8 @@ def other_ways(case: ReplayCase, reason: str) -> Iterator[ReplayCase]:
     if "process group" in reason:
         yield from on_two_ranks(case)
     elif case.is_trajectory and isinstance(call.on, CapturedObject) and call.on.role == "optimizer":
-        for style in ("a_second_order_graph", "sparse_gradients", "one_matrix"):
+        yield dataclasses.replace(case, keeps_graph=True)
+        for style in ("sparse_gradients", "one_matrix"):
             yield dataclasses.replace(case, style=style)
         closure = CallArgument("closure", CLOSURE, "position")
         yield dataclasses.replace(case, call=dataclasses.replace(call, arguments=(closure,)))

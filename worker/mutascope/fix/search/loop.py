@@ -1,7 +1,8 @@
 """The search loop. It replays the tests' own calls and then variations, until the survivors are killed."""
 
+import dataclasses
 import itertools
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from random import Random
 from typing import Protocol
@@ -16,7 +17,7 @@ from mutascope.fix.search.parents import Parents, in_order
 from mutascope.fix.search.replay_results import ReplayResults
 from mutascope.fix.search.shrink import forms
 from mutascope.fix.search.trials import ReplayTrial
-from mutascope.fix.search.variations import variations
+from mutascope.fix.search.variations import variations, with_settings_of
 from mutascope.mutate.generate import Candidate
 from mutascope.probe.fix_protocol import ReplayAnswer
 from mutascope.text import plural
@@ -29,6 +30,8 @@ _FEWEST, _MOST, _TRIES = 30, 100, 4000
 _ON_RANKS = 6
 #: How many shrunk forms of a captured call are replayed, and the longest script in characters.
 _FORMS, _MAX_SCRIPT = 12, 2500
+#: How often the best cases are simplified.
+_REFINEMENTS = 3
 #: How many captured calls are replayed at once: at first, and at most.
 _FIRST_CALLS, _MOST_CALLS = 24, 96
 
@@ -50,7 +53,7 @@ class InputSearch:
         self._survivors, self._replays = survivors, replays
         self._hints = Hints(dict.fromkeys(each.source.text for each in survivors), cases)
         self._focus = {each: MutantFocus(each) for each in survivors}
-        self._random, self._known = Random(0), set[str]()
+        self._random, self._known = Random(0), dict[str, ReplayTrial]()
         self._novel, self._repeated = _by_novelty([start for case in cases for start in drivers.starts(case)])
         self._lines: set[tuple[str, int]] = set()
         self.seen = ReplayResults(self._focus)
@@ -90,7 +93,11 @@ class InputSearch:
         focuses = [self._focus[each] for each in mutants]
         children = variations(parent.case, parent.checks, self._hints, focuses, self._random)
         most = _ON_RANKS if parent.case.has_ranks else _CHILDREN
+        working = [each.case for each in self._parents.promising if not each.raises]
+        children = itertools.chain(children, with_settings_of(parent.case, working))
         ordered = in_order(parent.case, children, focuses, self._random)
+        if parent.raises:  # the latest change is then not what the code refuses
+            ordered = [dataclasses.replace(each, changes=()) for each in ordered]
         found = list(itertools.islice(self._new(map(_trial, ordered)), most))
         self._parents.turns[parent] += 1
         if len(found) < most:
@@ -108,25 +115,35 @@ class InputSearch:
 
     def refine(self) -> None:
         """Tries the best cases on all killed mutants, and then looks for simpler ones and for reasons."""
-        for _ in range(2):
+        for _ in range(_REFINEMENTS):
             killed = self.seen.killed
             chosen = set_cover.cover(self.seen.trials, killed)
-            rewrites = {
-                trial: list(self._new(map(_trial, self._rewrites(trial, own)))) for trial, own in chosen
-            }
-            self._record(list(itertools.chain(*rewrites.values())))
-            work = defaultdict(list)
+            rewrites = {trial: list(map(_trial, self._rewrites(trial, own))) for trial, own in chosen}
+            self._record(list(self._new(itertools.chain(*rewrites.values()))))
+            usable, work = set(self.seen.trials), {}
             for mutant in (each for each in self._survivors if each in killed):
-                for trial, own in chosen:
-                    if not trial.case.has_ranks and mutant not in trial.broken and trial.reaches(mutant):
-                        work[mutant].append(trial)
-                    work[mutant] += [each for each in rewrites[trial] if each.checks and mutant in own]
+                others = [trial for trial, _ in chosen if not trial.case.has_ranks and trial.reaches(mutant)]
+                own = (
+                    self._known.get(each.key)
+                    for trial, kills in chosen
+                    if mutant in kills
+                    for each in rewrites[trial]
+                )
+                work[mutant] = [
+                    each
+                    for each in dict.fromkeys([*others, *own])
+                    if each and each in usable and mutant not in each.broken
+                ]
             self._compare(work, is_thorough=True)
 
     def _rewrites(self, trial: ReplayTrial, mutants: set[Candidate]) -> Iterator[ReplayCase]:
         if trial.case.has_ranks or (trial.case.relation and trial.case.relation.other):
             return
-        yield from refinements.simpler(trial.case, self._random)
+        # An invalid array is the point of its test, so only the rest may change.
+        simpler = refinements.simpler(trial.case, self._random)
+        yield from (
+            each for each in simpler if not trial.case.is_dubious or _outline(each) == _outline(trial.case)
+        )
         if not (trial.raises or trial.case.relation):
             yield from refinements.relations(trial.case, {self._focus[each].parameter for each in mutants})
 
@@ -168,9 +185,8 @@ class InputSearch:
 
     def _new(self, trials: Iterable[ReplayTrial]) -> Iterator[ReplayTrial]:
         for trial in trials:
-            key = f"{trial.script.text} {trial.case.has_ranks}"
-            if key not in self._known and len(trial.script.body) <= _MAX_SCRIPT:
-                self._known.add(key)
+            if trial.key not in self._known and len(trial.script.body) <= _MAX_SCRIPT:
+                self._known[trial.key] = trial
                 yield trial
 
     def _replay(self, trials: Sequence[ReplayTrial]) -> None:
@@ -180,12 +196,13 @@ class InputSearch:
             trial.note_recording(answer or {})
 
     def _keep(self, trials: list[ReplayTrial]) -> list[ReplayTrial]:
+        trials += [each for trial in trials for each in trial.expecting_its_warning()]
         trials.sort(key=lambda trial: trial.order)
         for trial in trials:
             lines = {(path, line) for path, numbers in trial.lines.items() for line in numbers}
             if not lines <= self._lines:
                 self._lines |= lines
-                self._parents.promising.add(trial)
+                self._parents.promising[trial] = None
         self.seen.trials += trials
         return trials
 
@@ -234,8 +251,11 @@ class InputSearch:
         if "failing" not in answer:
             self.seen.endless.add(mutant)
         elif failing:
-            self._parents.promising.add(trial)
-            trial.crashed |= {mutant} if answer.get("crashes") else set()
+            self._parents.promising[trial] = None
+            # A result of None, or of another type, fails all of its checks as a crash does.
+            of_result = {at for at, check in enumerate(trial.checks) if not check["root"]}
+            is_crash = answer.get("crashes") or (len(of_result) > 2 and of_result <= set(failing))
+            trial.crashed |= {mutant} if is_crash else set()
         elif answer.get("is_near"):
             self.seen.near.add(mutant)
             self.seen.masked[mutant].add(trial)
@@ -264,6 +284,10 @@ def _by_novelty(cases: Sequence[ReplayCase]) -> tuple[list[ReplayCase], list[Rep
     return [cases[each[-1]] for each in ranked if not each[0]], [
         cases[each[-1]] for each in ranked if each[0]
     ]
+
+
+def _outline(case: ReplayCase) -> list[tuple[str, int]]:
+    return [(each.dtype, len(each.shape)) for each in parts(case.call, ArrayValue)]
 
 
 def _trial(case: ReplayCase) -> ReplayTrial:

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from random import Random
 
-from mutascope.fix.cases import ReplayCase
+from mutascope.fix.cases import CallArgument, ReplayCase, parts
 from mutascope.fix.search.focus import MutantFocus
 from mutascope.fix.search.replay_results import ReplayResults
 from mutascope.fix.search.trials import ReplayTrial
@@ -20,15 +20,15 @@ class Parents:
         self._seen, self._random = seen, random
         #: How often each trial was varied, and the trials that have no variation left.
         self.turns, self.spent = Counter[ReplayTrial](), set[ReplayTrial]()
-        #: The trials that ran new lines or showed a difference.
-        self.promising: set[ReplayTrial] = set()
+        #: The trials that ran new lines or showed a difference, in the order in which they did.
+        self.promising: dict[ReplayTrial, None] = {}
 
     def choose(self, left: Sequence[Candidate]) -> list[tuple[ReplayTrial, set[Candidate]]]:
         """Returns trials with the mutants that each is varied for, those for the most mutants first."""
         chosen: dict[ReplayTrial, set[Candidate]] = {}
         usable = [each for each in self._seen.trials if not (each.case.is_dubious or each.case.relation)]
         tie_breaks = {trial: self._random.random() for trial in usable if trial not in self.spent}
-        topics = Counter(trial.case.topic for trial in self.turns.elements())
+        topics = Counter(key for trial in self.turns.elements() for key in _kinds(trial.case))
         for _, together in itertools.groupby(left, lambda each: (each.source.path, each.placement.lines)):
             mutants = list(together)
             near = self._near(mutants[0], list(tie_breaks))
@@ -36,14 +36,18 @@ class Parents:
             ranks = {}
             for trial in near:
                 # Prefer functions that were varied less, since some never reach the values that are needed.
-                count = topics[trial.case.topic]
+                count, alike = (topics[key] for key in _kinds(trial.case))
                 penalty = (
-                    trial.raises + self.turns[trial] + min(count, 2 + count / 4) + 4 * trial.case.has_ranks
+                    trial.raises
+                    + self.turns[trial]
+                    + min(count, 2 + count / 4)
+                    + alike / 2
+                    + 4 * trial.case.has_ranks
                 )
                 bonus = 1.5 * (trial in self.promising) + 2.5 * (trial in masking) + 2 * (trial in chosen)
                 ranks[trial] = trial.cost + penalty - bonus + tie_breaks[trial]
             for best in sorted(near, key=ranks.__getitem__)[:_PARENTS]:
-                topics[best.case.topic] += best not in chosen
+                topics.update(() if best in chosen else _kinds(best.case))
                 chosen.setdefault(best, set()).update(mutants)
         return sorted(chosen.items(), key=lambda each: -len(each[1]))
 
@@ -59,19 +63,22 @@ class Parents:
         return [trial for trial in fresh if mutant.source.path in trial.lines]
 
 
+def _kinds(case: ReplayCase) -> tuple[object, object]:
+    """Keys for the cases of the same function, and for those that also pass the same parameters."""
+    return case.topic, (case.topic, frozenset(each.name for each in parts(case.call, CallArgument)))
+
+
 def in_order(
     parent: ReplayCase, children: Iterable[ReplayCase], focuses: Sequence[MutantFocus], random: Random
 ) -> list[ReplayCase]:
     """Orders variations so that the kinds of change take turns, and relevant ones come sooner."""
     kinds = defaultdict(list)
     for child in children:
-        kinds[child.latest].append(child)
+        kinds[child.latest, child.varied - parent.varied].append(child)
     ranked = []
-    for change, own in kinds.items():
+    for (change, varied), own in kinds.items():
         random.shuffle(own)
-        relevance = max(
-            (each.relevance(change, own[0].varied - parent.varied) for each in focuses), default=0
-        )
+        relevance = max((each.relevance(change, varied) for each in focuses), default=0)
         ranked += [
             ((at + 1 + own[0].is_dubious) / (1 + 2 * relevance), random.random(), child)
             for at, child in enumerate(own)

@@ -1,7 +1,7 @@
 """Rewrites a case that kills survivors into ones that may make a better test: simpler, or with a reason."""
 
 import dataclasses
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from random import Random
 from typing import Any
 
@@ -18,7 +18,7 @@ from mutascope.fix.cases import (
     parts,
     rewritten,
 )
-from mutascope.fix.search.arrays import each_array, filled, resized
+from mutascope.fix.search.arrays import Shape, each_array, filled, resized, with_sizes
 from mutascope.fix.search.drivers import STEPS
 
 _SMALL = 6
@@ -26,29 +26,61 @@ _SMALL = 6
 
 def simpler(case: ReplayCase, random: Random) -> Iterator[ReplayCase]:
     """Yields the case with less in it. The replays show which of these still kill."""
-    tidy = each_array(case, _with_one_decimal)
-    yield tidy
-    if any(each.is_badly_scaled for each in parts(case.call, ArrayValue)):
-        yield each_array(
-            tidy,
-            lambda each: (
-                filled(each, lambda: round(random.gauss(0, 1), 1) + 0.0) if each.is_badly_scaled else each
-            ),
-        )
-    for size in (1, 2) if any(each.size > _SMALL for each in parts(case.call, ArrayValue)) else ():
-        yield _with_batch(tidy, size, random)
-    for start in dict.fromkeys((tidy, case)):
+    plain = case if case.backward or case.relation else each_array(case, _without_gradient)
+    tidy = each_array(plain, _with_one_decimal)
+    yield from (plain, tidy)
+    yield from _with_other_arrays(tidy, random)
+    for start in dict.fromkeys((tidy, plain)):
         for call in parts(start.call, CapturedCall):
-            for argument in (each for each in call.arguments if each.passing == "keyword"):
-                others = tuple(each for each in call.arguments if each is not argument)
+            optional = [each for each in call.arguments if each.passing == "keyword"]
+            for dropped in (
+                *([each] for each in optional),
+                [each for each in optional if each.name not in case.varied],
+            ):
+                others = tuple(each for each in call.arguments if each not in dropped)
                 yield start.changed("", call, dataclasses.replace(call, arguments=others))
     for made in (each for each in parts(tidy.call, CapturedObject) if each.steps):
         yield tidy.changed("", made, dataclasses.replace(made, steps=()))
     for weights in (each for each in parts(tidy.call, Weights) if each.groups):
         yield tidy.changed("", weights, Weights())
     yield dataclasses.replace(tidy, style="")
+    yield each_array(dataclasses.replace(tidy, backward=""), _without_gradient)
     times = min(case.call.times, STEPS) if case.is_trajectory else 1
     yield dataclasses.replace(tidy, call=dataclasses.replace(tidy.call, times=times))
+
+
+def _with_other_arrays(case: ReplayCase, random: Random) -> Iterator[ReplayCase]:
+    """Yields the case with ordinary values, with torch's usual dtype, and with smaller shapes."""
+
+    def ordinary(array: ArrayValue) -> ArrayValue:
+        is_odd = array.is_badly_scaled or (array.is_float and len(set(array.values)) == 1 < array.size)
+        return filled(array, lambda: round(random.uniform(0.1, 1.5), 1)) if is_odd else array
+
+    def single(array: ArrayValue) -> ArrayValue:
+        is_odd = array.is_float and array.library != "numpy" and not case.relation
+        return dataclasses.replace(array, dtype="float32") if is_odd else array
+
+    def reshaped(change: Callable[[Shape], Shape]) -> ReplayCase:
+        return each_array(case, lambda array: resized(array, change(array.shape), random))
+
+    yield each_array(_unlabelled(case, "zeros"), ordinary)
+    yield each_array(case, single)
+    arrays = list(parts(case.call, ArrayValue))
+    if all(each.size <= _SMALL for each in arrays):
+        return
+    for rows in (1, 2):
+        yield reshaped(lambda shape, rows=rows: (min(rows, shape[0]), *shape[1:]) if shape[1:] else shape)  # type: ignore[misc]
+    yield _unlabelled(reshaped(lambda shape: shape[1:] or shape), "more_axes")
+    for size in sorted({size for each in arrays for size in each.shape if size > 2}):
+        yield with_sizes(case, {size: min(4, size - 1)}, False, random)
+
+
+def _unlabelled(case: ReplayCase, change: str) -> ReplayCase:
+    return dataclasses.replace(case, changes=tuple(each for each in case.changes if each != change))
+
+
+def _without_gradient(array: ArrayValue) -> ArrayValue:
+    return array if array.is_parameter else dataclasses.replace(array, needs_grad=False)
 
 
 def _with_one_decimal(array: ArrayValue) -> ArrayValue:
@@ -57,20 +89,20 @@ def _with_one_decimal(array: ArrayValue) -> ArrayValue:
     return dataclasses.replace(array, values=tuple(round(each, 1) + 0.0 for each in array.values))
 
 
-def _with_batch(case: ReplayCase, size: int, random: Random) -> ReplayCase:
-    def change(array: ArrayValue) -> ArrayValue:
-        is_batch = len(array.shape) > 1 and array.shape[0] > size
-        return resized(array, (size, *array.shape[1:]), random) if is_batch else array
-
-    return dataclasses.replace(
-        each_array(case, change), changes=tuple(each for each in case.changes if each != "a_batch")
-    )
-
-
 def relations(case: ReplayCase, defaults: Collection[str]) -> Iterator[ReplayCase]:
     """Yields the case with properties that may hold for it. `defaults` names the mutated defaults."""
     call, on = case.call, case.call.on
-    if case.has_ranks or case.is_construction or call.how == "set":
+    arrays = [each for each in call.arguments if isinstance(each.value, ArrayValue)]
+    if (
+        case.has_ranks
+        or call.how not in ("call", "with")
+        or any(each.steps for each in parts(call, CapturedObject))
+    ):
+        return
+    if case.is_construction:
+        yield from (
+            dataclasses.replace(case, relation=Relation("unchanged", each.name)) for each in arrays[:2]
+        )
         return
     if case.backward:
         if case.backward.startswith("result") and call.times == 1:
@@ -80,9 +112,8 @@ def relations(case: ReplayCase, defaults: Collection[str]) -> Iterator[ReplayCas
             yield dataclasses.replace(wide, relation=Relation("gradcheck"), backward="")
         return
     found = [*_defaults(call, defaults), *_references(call)]
-    arrays = [each for each in call.arguments if isinstance(each.value, ArrayValue)]
     if case.is_trajectory and isinstance(on, CapturedObject):
-        found += [Relation("resume")] if on.can_resume and not on.steps else []
+        found += [Relation("resume")] if on.can_resume else []
     elif call.how == "call" and call.times == 1 and arrays:
         if len(arrays[0].value.shape) > 1 and arrays[0].value.shape[0] > 1:
             found += [Relation("rows"), Relation("mean_of_rows")]
@@ -113,7 +144,7 @@ def _references(call: CapturedCall) -> Iterator[Relation]:
         yield from (
             Relation("reference", each.text, dataclasses.replace(call, on=each)) for each in on.references
         )
-    if not (isinstance(on, CapturedObject) and isinstance(on.call.on, CodeValue)) or on.steps:
+    if not (isinstance(on, CapturedObject) and isinstance(on.call.on, CodeValue)):
         return
     for each in on.call.on.references:
         if each.text.rpartition(".")[2][0].isupper():

@@ -43,7 +43,7 @@ class ReplayResults:
         if mutant in self.near:
             return "It moves results by less than another machine's rounding might."
         if mutant in self.reworded:
-            return "On the inputs tried, it changed only a warning or the wording of an error."
+            return "On the inputs tried, it changed only the wording of an error."
         if self.same[mutant]:
             return self._no_input(mutant)
         if any(self.focuses[mutant].is_shown_by(each) and mutant not in each.broken for each in self.trials):

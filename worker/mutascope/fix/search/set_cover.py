@@ -1,5 +1,6 @@
 """Chooses few tests and few assertions that together kill the most survivors."""
 
+import functools
 from collections.abc import Callable, Mapping, Sequence, Set
 from typing import TypeVar
 
@@ -37,11 +38,7 @@ def greedy(kills: Mapping[T, Set[M]], wanted: Set[M], cost: Callable[[T], float]
 def cover(trials: Sequence[ReplayTrial], wanted: Set[Candidate]) -> list[Choice]:
     """Chooses the trials that become tests. Values are recorded only for mutants that no reason kills."""
     kills = {trial: found for trial in trials if (found := _killed_by_short_test(trial, wanted))}
-    # Asserting on internal state ties a test to the implementation, so such trials cost more.
-    weight = {
-        trial: trial.cost + 0.4 * sum(assertion_cost(trial.checks[at]) for at in assertions(trial, found))
-        for trial, found in kills.items()
-    }
+    weights = {trial: _weight(trial, found) for trial, found in kills.items()}
     local = {trial: found for trial, found in kills.items() if not trial.case.has_ranks}
     # Any test kills a mutant that raises, so such a mutant is no ground for one.
     crashing = set[Candidate]().union(*(trial.crashed & found for trial, found in local.items()))
@@ -50,22 +47,39 @@ def cover(trials: Sequence[ReplayTrial], wanted: Set[Candidate]) -> list[Choice]
         for trial, found in local.items()
     }
     with_reason = set[Candidate]().union(*reasoned.values())
+    training = {
+        trial: found for trial, found in local.items() if trial.case.is_trajectory and not trial.raises
+    }
+    working = {trial: found for trial, found in local.items() if not trial.raises}
     chosen: dict[ReplayTrial, set[Candidate]] = {}
-
-    def choose(options: Mapping[ReplayTrial, Set[Candidate]], mutants: Set[Candidate]) -> None:
+    rest = wanted - with_reason - crashing
+    for options, mutants in (
+        (training, rest),
+        (local, rest),
+        (reasoned, with_reason),
+        (working, wanted),
+        (kills, wanted),
+    ):
         left = set(mutants).difference(*chosen.values())
-        for trial, own in greedy(options, left, lambda each: 0.01 if each in chosen else weight[each]):
+        for trial, own in greedy(options, left, lambda each: 0.01 if each in chosen else weights[each]):
             chosen.setdefault(trial, set()).update(own)
+    # A trial may have won with kills that went to others, so a simpler one may do for what it has kept.
+    simplest: dict[ReplayTrial, set[Candidate]] = {}
+    for trial, own in chosen.items():
+        explained = own & reasoned.get(trial, set())
+        able = [each for each in kills if own <= kills[each] and explained <= reasoned.get(each, set())]
+        alike = (
+            each
+            for each in able
+            if (each.case.is_trajectory, each.raises) == (trial.case.is_trajectory, trial.raises)
+        )
+        simplest.setdefault(min(alike, key=functools.partial(_weight, mutants=own)), set()).update(own)
+    return list(simplest.items())
 
-    choose(
-        {trial: found for trial, found in local.items() if trial.case.is_trajectory and not trial.raises},
-        wanted - with_reason - crashing,
-    )
-    choose(local, wanted - with_reason - crashing)
-    choose(reasoned, with_reason)
-    choose(local, wanted)
-    choose(kills, wanted)
-    return list(chosen.items())
+
+def _weight(trial: ReplayTrial, mutants: Set[Candidate]) -> float:
+    """Asserting on internal state ties a test to the implementation, so its assertions count too."""
+    return trial.cost + 0.6 * sum(assertion_cost(trial.checks[at]) for at in assertions(trial, mutants))
 
 
 def _has_reason(trial: ReplayTrial, mutant: Candidate) -> bool:

@@ -26,7 +26,7 @@ _SMALL, _MOST_VALUES = 10, 2**20
 def forms(case: ReplayCase) -> Iterator[ReplayCase]:
     random = Random(0)
     for brief in _histories(case):
-        rounded = each_array(brief, _rounded)
+        rounded = dataclasses.replace(brief, call=rewritten(brief.call, _rounded))
         for sized in _sizes(rounded, random):
             yield sized
             yield from _narrower(sized)
@@ -52,9 +52,13 @@ def _histories(case: ReplayCase) -> Iterator[ReplayCase]:
     yield from dict.fromkeys((keeping(0, False), keeping(0, True), keeping(1, True), keeping(4, True)))
 
 
-def _rounded(array: ArrayValue) -> ArrayValue:
-    dtype = "float32" if array.dtype in ("float16", "bfloat16") else array.dtype
-    return dataclasses.replace(array, dtype=dtype, values=tuple(map(short, array.values)))
+def _rounded(node: Any) -> Any:
+    if type(node) is float:
+        return node if node == float(f"{node:.5g}") else float(f"{node:.2g}")
+    if type(node) is not ArrayValue:
+        return node
+    dtype = "float32" if node.dtype in ("float16", "bfloat16") else node.dtype
+    return dataclasses.replace(node, dtype=dtype, values=tuple(map(short, node.values)))
 
 
 def _sizes(case: ReplayCase, random: Random) -> Iterator[ReplayCase]:

@@ -25,8 +25,9 @@ class ReplayTrial:
     #: The random generators that it draws from.
     draws: list[str] = field(default_factory=list)
     warns: bool = False
-    #: The texts of its exception and its warnings.
-    messages: list[str] = field(default_factory=list)
+    #: The text of its exception, and the check of a warning that the project's code issues in it.
+    message: str = ""
+    warning: ValueCheck | None = None
     #: For each mutant that it was tried on, the indices of the checks that fail.
     broken: dict[Candidate, frozenset[int]] = field(default_factory=dict)
     #: The mutants with which it raises, so that any check would fail.
@@ -43,14 +44,21 @@ class ReplayTrial:
         """How hard the test would be to read and maintain. The search prefers a lower cost."""
         case = self.case
         keywords = sum(each.passing == "keyword" for each in parts(case.call, CallArgument))
-        size = len(self.script.body) / 300 + 0.1 * len(case.changes) + 0.2 * keywords + 0.3 * bool(self.draws)
-        size += 2 * case.is_squeezed + 0.3 * bool(case.style) + 0.3 * math.log10(case.call.times)
+        size = len(self.script.body) / 300 + 0.1 * len(case.changes) + 0.2 * keywords
+        size += (
+            2 * case.is_squeezed + 0.3 * bool(case.style or case.backward) + 0.3 * math.log10(case.call.times)
+        )
         if not self.raises:
             size += sum(map(_array_cost, parts(case.call, ArrayValue)))
-            size += bool(self.checks and set(self.checks[0].get("values", ())) == {0})
+            size += 2 * bool(self.checks and set(self.checks[0].get("values", ())) == {0})
         slowness = 20 * self.seconds if self.seconds > 0.02 else 0
         is_private = any(name[:1] == "_" != name[1:2] for name in re.split(r"[. ]", case.topic))
         return 1 + size + 0.8 * (not case.is_outer) + 3 * is_private + self.warns + slowness
+
+    @property
+    def key(self) -> str:
+        """Equal for trials that do the same."""
+        return f"{self.script.text} {self.case.has_ranks}"
 
     @functools.cached_property
     def order(self) -> tuple[float, str]:
@@ -81,11 +89,22 @@ class ReplayTrial:
         if self.checks:
             if function in self.inner_sums and not self.case.has_ranks:
                 found["inner_sum"] = self.inner_sums[function]
-            return found | {"checks": self.checks, "seconds": self.seconds, "messages": self.messages}
+            return found | {"checks": self.checks, "seconds": self.seconds, "message": self.message}
         if script.pair:
             found["pair"] = list(script.pair)
         start = len(script.setup) + 1
         return found | {"roots": list(script.roots), "last": [start, start + len(script.act)]}
+
+    def expecting_its_warning(self) -> list["ReplayTrial"]:
+        """Returns a copy whose only check is the warning, if there is one."""
+        if not self.warning:
+            return []
+        checks = with_tolerances([self.warning], "")
+        return [
+            ReplayTrial(
+                self.case, self.script, self.lines, checks=checks, seconds=self.seconds, message=self.message
+            )
+        ]
 
     def note_recording(self, answer: ReplayAnswer) -> None:
         self.lines = {path: set(lines) for path, lines in answer.get("lines", {}).items()}
@@ -95,11 +114,11 @@ class ReplayTrial:
         elif "checks" in answer:
             self.checks = with_tolerances(answer["checks"], self.script.text)
             self.seconds, self.draws = answer["seconds"], answer["draws"]
-            self.warns, self.messages = answer["warns"], answer["messages"]
+            self.warns, self.message, self.warning = answer["warns"], answer["message"], answer.get("warning")
             self.reason = "" if self.checks else "nothing that it gives would be the same elsewhere"
             self.inner_sums = answer["inner_sums"]
 
 
 def _array_cost(array: ArrayValue) -> float:
     is_uniform = len(set(array.values)) == 1 < array.size
-    return (1.0 if array.size > INLINE else 0.5 * is_uniform) + 1.5 * array.is_badly_scaled
+    return (array.size > INLINE or is_uniform) + 1.5 * array.is_badly_scaled

@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from random import Random
 
 from mutascope.fix.cases import (
@@ -66,7 +66,17 @@ def variations(
     yield from array_variations.values(case, [each for focus in focuses for each in focus.numbers], random)
     yield from array_variations.dtypes(case, with_half="half_precision" in aims)
     yield from array_variations.shapes(case, random)
-    yield from array_variations.invalid(case, random)
+    yield from array_variations.invalid(case, any(each.needs_hardware for each in focuses), random)
+
+
+def with_settings_of(case: ReplayCase, others: Iterable[ReplayCase]) -> Iterator[ReplayCase]:
+    """Yields a method's case on objects that are built as those of other cases are."""
+    on = case.call.on
+    for other in others if isinstance(on, CapturedObject) else ():
+        built = other.call.on.call if isinstance(other.call.on, CapturedObject) else other.call
+        if isinstance(on, CapturedObject) and (built.on, built.method) == (on.call.on, on.call.method):
+            changed = case.changed("other_settings", on.call, built)
+            yield changed.having("", varied=case.varied | other.varied)
 
 
 def _gradient(case: ReplayCase, checks: Sequence[ValueCheck]) -> Iterator[ReplayCase]:
@@ -173,7 +183,12 @@ def _others(
         return
     found = [*hints.of(name), *(["unknown"] if hints.is_choice(name) else _near(value))]
     if value is None or value is UNKNOWN or re.search(r"Union|\|(?! None)", annotation):
-        found += _by_annotation(annotation)
+        # `ArrayLike` and the like allow a bool, which is no sensible value for a number.
+        found += [
+            each
+            for each in _by_annotation(annotation)
+            if type(each) is not bool or type(value) not in (int, float)
+        ]
         if re.search(r"Tensor|[aA]rray", annotation) or (not annotation and _ARRAY_NAME.search(name)):
             found += array_variations.companions(name, arrays)
     if type(value) is str and not hints.is_choice(name):

@@ -23,6 +23,7 @@ from ..fix_protocol import CaptureOrder
 from ..replay import readings
 from ..replay.callees import EXAMPLE, PRODUCT, FileOwners, is_module, layers, signature_of
 from ..replay.effects import Effects, Forbidden
+from ..replay.library_values import start_jax
 from ..replay.limits import Overdue, limited
 from .guesses import SHAPES, Guesses, Shape
 
@@ -78,6 +79,7 @@ class UntestedCalls:
         self._fault = ""
 
     def run(self) -> None:
+        start_jax()
         self._effects.divert_open_files()
         end = monotonic() + self._order["seconds"]
         targets = [target for path in self._order["functions"] for target in self._targets(path)]
@@ -159,7 +161,7 @@ class UntestedCalls:
                 exec(source, space)
 
     def _call(self, target: _Target) -> None:
-        self._fault = "no arguments could be guessed"
+        self._fault = "it was not reached"
         member = inspect.getattr_static(target.owner, target.name)
         if isinstance(target.owner, ModuleType) or isinstance(member, (staticmethod, classmethod)):
             is_autograd = target.name in ("forward", "backward") and hasattr(target.owner, "apply")

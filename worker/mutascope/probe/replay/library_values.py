@@ -37,6 +37,13 @@ def without_jit() -> contextlib.AbstractContextManager[Any]:
     return context
 
 
+def start_jax() -> None:
+    """JAX reads the system's files when it first looks for devices, which is no effect of the project's."""
+    if jax := sys.modules.get("jax"):
+        with contextlib.suppress(RuntimeError):
+            jax.devices()
+
+
 def describe(value: Any) -> Any:
     """Describe an array, a dtype, a random generator or the like. None for any other value."""
     kind, torch, numpy = type(value), sys.modules.get("torch"), sys.modules.get("numpy")

@@ -25,7 +25,7 @@ SAME, NEAR, FAR = 0, 1, 2
 _MARGIN = 3
 #: The largest array that is asserted in full, and about how many values are sampled from a larger one.
 _INLINE, _PICKED = 12, 6
-_MAX_TEXT, _MAX_DEPTH, _MAX_CHILDREN, _PER_ROOT = 120, 4, 48, 100
+_MAX_TEXT, _MAX_DEPTH, _MAX_CHILDREN, _PER_ROOT = 120, 3, 48, 100
 
 
 def with_getters(space: dict[str, Any], roots: list[str], owners: FileOwners) -> list[str]:
@@ -83,7 +83,7 @@ def _parts(text: str, value: Any, names: dict[int, str], owners: FileOwners) -> 
     elif isinstance(value, str):
         yield from () if is_local(value) else (f"{text}[:60]", f"{text}[-60:]", f"len({text})")
     elif isinstance(value, Mapping):
-        if (value or text == "result") and all(type(key) is str for key in value):
+        if text.isidentifier() and all(type(key) is str for key in value):
             yield f"sorted({text})"
         for key in value:
             if (type(key) in (str, int) and not is_local(str(key))) or id(key) in names:
@@ -152,7 +152,9 @@ def _of_object(text: str, value: Any, defaults: dict[str, Any]) -> Iterator[str]
             yield f"[type(layer).__name__ for layer in {text}]"
             yield from (f"{text}[{at}]" for at in [*range(len(value))[:3], -1])
     for name in found:
-        is_public = name.isidentifier() and name[0] != "_" and not keyword.iskeyword(name)
+        is_public = (
+            name.isidentifier() and name[0] != "_" and not keyword.iskeyword(name) and name != "training"
+        )
         if is_public and not _is_default(name, own.get(name), defaults):
             yield f"{text}.{name}"
     if text.startswith("result"):

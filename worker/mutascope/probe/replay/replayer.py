@@ -16,6 +16,7 @@ from collections.abc import Iterator
 from time import perf_counter
 from types import FrameType
 from typing import Any
+from unittest import mock
 
 from ...golden.ranks import RankFailed, on_ranks
 from ..channel import Channel
@@ -27,7 +28,7 @@ from .callees import LIBRARY, PRODUCT, FileOwners, Uncapturable
 from .effects import Effects, Forbidden
 from .inner_values import InnerValues
 from .jitter import jittering
-from .library_values import without_jit
+from .library_values import start_jax, without_jit
 from .limits import Overdue, limited
 from .recording import Space
 
@@ -39,7 +40,9 @@ _MAX_HANGS, _ENOUGH = 2, 24
 _SECONDS_IF_DETECTED, _SECONDS = 0.3, 3.0
 _CHECKING = re.compile(r"(?i)assert|check|validate|verify")
 _ADDRESS = re.compile(r"0x[0-9a-f]+")
-_WORDS = re.compile(r"[A-Za-z_`'][A-Za-z_ `',-]{4,60}[A-Za-z`'](?=\W|$)")
+#: A part of an error's message that needs no escaping in a pattern, and the words that it should not end on.
+_PHRASE = re.compile(r"`?\b[A-Za-z][\w `,-]{3,70}[\w`](?=\W|$)")
+_LOOSE_END = re.compile(r"(?:,? (?:an?|the|of|to|be|is|not|in|at|for|and|or|but|than|got|with|one|-?\d+))+$")
 
 
 class Replayer:
@@ -49,6 +52,7 @@ class Replayer:
 
     def run(self) -> None:
         sys.path += [entry for entry in self._job["path"] if entry not in sys.path]
+        start_jax()
         self._effects.divert_open_files()
         hangs, detections, began = 0, 0, perf_counter()
         for script in self._job["scripts"]:
@@ -94,29 +98,31 @@ class Replayer:
         body = compile(script["body"], "<replay>", "exec")
         _seed(seed)
         try:
-            with (
-                limited(seconds),
-                self._effects.forbidden(),
-                without_jit(),
-                watch or contextlib.nullcontext(),
-            ):
+            with self._guarded(seconds), watch or contextlib.nullcontext():
                 exec(body, space)
         except (Exception, SystemExit) as error:
             return space, error
         return space, None
 
-    def _run_with_messages(
+    @contextlib.contextmanager
+    def _guarded(self, seconds: float) -> Iterator[None]:
+        with limited(seconds), self._effects.forbidden(), without_jit():
+            yield
+
+    def _run_with_warnings(
         self, script: ReplayScript, seconds: float, watch: Any = None
-    ) -> tuple[Space, Any, list[str]]:
-        """Like `_run`, and also return the texts of its exception and of the product's warnings."""
-        with warnings.catch_warnings(record=True) as warned:
+    ) -> tuple[Space, Any, list[Any]]:
+        """Like `_run`, and also return the warnings that the product's own code has issued."""
+        own, original = [], warnings.warn
+
+        def warn(message: Any, category: Any = None, *rest: Any, **options: Any) -> None:
+            if self._owners.of(sys._getframe(1).f_code.co_filename)[0] == PRODUCT:
+                own.append(message if isinstance(message, Warning) else (category or UserWarning)(message))
+            original(message, category, *rest, **options)
+
+        with warnings.catch_warnings(record=True), mock.patch.object(warnings, "warn", warn):
             space, error = self._run(script, seconds, watch)
-        own = [
-            each.message
-            for each in warned
-            if each.filename == "<replay>" or self._owners.of(each.filename)[0] == PRODUCT
-        ]
-        return space, error, [_ADDRESS.sub("", str(each))[:500] for each in (error, *own)]
+        return space, error, own
 
     def _record(self, script: ReplayScript) -> ReplayAnswer:
         lines: dict[str, set[int]] = defaultdict(set)
@@ -142,12 +148,12 @@ class Replayer:
         if error is not None and not self._is_deliberate(error, script):
             raise error if isinstance(error, Exception) else Uncapturable("it exits")
         began = perf_counter()
-        again, same_error, messages = self._run_with_messages(script, _PLAIN)
+        again, same_error, own_warnings = self._run_with_warnings(script, _PLAIN)
         found: ReplayAnswer = {
             "seconds": perf_counter() - began,
             "draws": draws,
             "warns": bool(warned),
-            "messages": messages,
+            "message": _message(same_error),
             "inner_sums": inner.sums,
         }
         if changed_settings(state, process_state()) and not script["has_ranks"]:
@@ -161,15 +167,16 @@ class Replayer:
         if any(fault is not None for _, fault in perturbed):
             raise Uncapturable("rounding decides whether it raises")
         spaces = [space, again, *(each for each, _ in perturbed)]
-        with limited(_WATCHED), self._effects.forbidden(), without_jit():
+        with self._guarded(_WATCHED):
             if "pair" in script:
                 checks = recording.agreement(script["pair"], spaces)
             else:
                 roots = self._steady_getters(space, script["roots"], lines)
                 checks = list(recording.checks(readings.expressions(space, roots, self._owners), spaces))
-        if draws and not script["has_ranks"] and self._ignores_the_seed(script, checks):
-            found["draws"] = []
-        return {**found, "checks": checks}
+        if warning := next(iter(own_warnings), None):
+            with contextlib.suppress(Uncapturable):
+                found["warning"] = self._raising(warning) | {"is_warning": True}
+        return {**found, "checks": self._with_seeding(script, checks) if draws else checks}
 
     def _steady_getters(self, space: Space, roots: list[str], lines: dict[str, set[int]]) -> list[str]:
         """Add the getters that do not ask about the machine. Their lines count as the script's."""
@@ -183,12 +190,14 @@ class Replayer:
                 found += [] if changeable else [root]
         return found
 
-    def _ignores_the_seed(self, script: ReplayScript, checks: list[ValueCheck]) -> bool:
-        """Whether the random numbers are only overwritten, as the initial weights of a model may be."""
+    def _with_seeding(self, script: ReplayScript, checks: list[ValueCheck]) -> list[ValueCheck]:
+        """Mark the checks that depend on the seed. Many do not, as initial weights are often overwritten."""
         space, error = self._run(script, _PLAIN, seed=1)
-        with limited(_WATCHED), self._effects.forbidden():
-            recorded = (check for check in checks if "expression" in check)
-            return error is None and all(recording.is_unchanged(check, space) for check in recorded)
+        with self._guarded(_WATCHED):
+            return [
+                each | {"is_seeded": bool(error) or not recording.is_unchanged(each, space)}
+                for each in checks
+            ]
 
     def _is_deliberate(self, error: BaseException, script: ReplayScript) -> bool:
         """Whether a `raise` in the product caused the error, within the script's last statement."""
@@ -202,9 +211,11 @@ class Replayer:
         return is_own and isinstance(error, Exception) and line in range(*script["last"])
 
     def _raising(self, error: Exception) -> ValueCheck:
-        words = None if machine.holds_a_variable(str(error)) else _WORDS.match(str(error))
+        phrases = [] if machine.is_local(str(error)) else _PHRASE.findall(str(error).partition("\n")[0])
+        # A later phrase may quote a value, so it is taken only if the first says too little.
+        phrase = next((each for each in phrases if " " in each), phrases[0] if phrases else "")
         named = self._owners.named(type(error))
-        return {"kind": "raises", "error": named, "words": words[0].strip() if words else ""}
+        return {"kind": "raises", "error": named, "words": _LOOSE_END.sub("", phrase)}
 
     @contextlib.contextmanager
     def _tracing(
@@ -265,18 +276,20 @@ class Replayer:
         crashed: ReplayAnswer = {"failing": list(range(len(checks))), "crashes": True}
         try:
             watch = self._watching(inner) if "inner_sum" in script else None
-            space, error, messages = self._run_with_messages(script, _PLAIN + 20 * script["seconds"], watch)
+            space, error, warned = self._run_with_warnings(script, _PLAIN + 20 * script["seconds"], watch)
             found: ReplayAnswer = {
-                "is_reworded": messages != script["messages"],
+                "is_reworded": _message(error) != script["message"],
                 "is_changed_inside": any(each != script["inner_sum"] for each in inner.sums.values()),
             }
             if checks[0]["kind"] == "raises":
                 name = checks[0]["error"]["text"].rpartition(".")[2]
-                is_same = any(base.__name__ == name for base in type(error).__mro__)
-                return {"failing": [] if is_same and checks[0]["words"] in str(error) else [0], **found}
+                raised = warned if checks[0].get("is_warning") else [error]
+                alike = (each for each in raised if any(base.__name__ == name for base in type(each).__mro__))
+                is_same = any(checks[0]["words"] in str(each) for each in alike)
+                return {"failing": [] if is_same else [0], **found}
             if error is not None:
                 return crashed
-            with limited(_WATCHED), self._effects.forbidden(), without_jit():
+            with self._guarded(_WATCHED):
                 own = (check if check.get("rank", self._rank) == self._rank else None for check in checks)
                 distances = [recording.distance(check, space) if check else readings.SAME for check in own]
         except (Overdue, Forbidden):
@@ -285,6 +298,10 @@ class Replayer:
             return crashed
         failing = [at for at, each in enumerate(distances) if each == readings.FAR]
         return {"failing": failing, "is_near": readings.NEAR in distances, **found}
+
+
+def _message(error: BaseException | None) -> str:
+    return _ADDRESS.sub("", str(error))[:500]
 
 
 def _seed(seed: int) -> None:
