@@ -1,17 +1,22 @@
-"""What `fix` writes: values, broken lines, edits and patches."""
+"""What `fix` writes: values, formatting, imports, edits and patches."""
 
 import ast
 import math
 import subprocess
 import tempfile
+import textwrap
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from mutascope.engine.fix.placement import new_file
 from mutascope.fix.codegen import assertions, literals
-from mutascope.fix.patch.draft import git_patch, own_files
+from mutascope.fix.codegen.formatting import Layout, formatted, layout_of
+from mutascope.fix.codegen.tolerances import with_tolerances
+from mutascope.fix.patch import imports
+from mutascope.fix.patch.draft import git_patch
 from mutascope.fix.patch.edits import applied, edits_for
 from mutascope.fix.search.set_cover import greedy
 from mutascope.probe.replay import readings
@@ -26,39 +31,64 @@ VALUES = st.recursive(
 
 
 @given(VALUES)
-def test_a_value_reads_back_from_its_broken_lines(value):
-    text = "\n".join(literals.wrapped(f"found = dict(value={literals.literal(value)})", 0))
-    exec(text, space := {})
-    assert text.isascii() and repr(space["found"]["value"]) == repr(value)
+def test_a_value_reads_back_from_its_source(value):
+    exec(text := f"found = {literals.literal(value)}", space := {})
+    assert text.isascii() and repr(space["found"]) == repr(value)
 
 
-def test_long_lines_are_broken_within_the_width():
-    statement = f"assert close(result, {literals.array('torch', '', (2, 30), [-0.123456] * 60)}, atol=1e-6)"
-    lines = literals.wrapped(statement)
-    assert max(map(len, lines)) <= literals.WIDTH and len(lines) < 30
-    assert ast.dump(ast.parse("\n".join(lines).strip())) == ast.dump(ast.parse(statement))
+@pytest.mark.parametrize(
+    ("settings", "text", "expected"),
+    [
+        ((), "", Layout(88, "    ", "double")),
+        (
+            ("[tool.black]\nline-length = 120\n",),
+            "def f():\n  g('a', 'b', \"c\")\n",
+            Layout(120, "  ", "single"),
+        ),
+        (("", "[flake8]\r\nmax-line-length=100\r\n"), "class A:\r\n\tpass\r\n", Layout(100, "\t", "double")),
+        (("line-length = 999",), "", Layout(160)),
+    ],
+)
+def test_code_is_formatted_as_the_project_formats_its_own(settings, text, expected):
+    assert layout_of(settings, text) == expected
+    code = f'def test():\n    assert close("a", {literals.array("torch", "", (2, 30), [-0.123456] * 60)})\n'
+    lines = formatted(code, expected, 1).splitlines()
+    assert max(len(line.expandtabs(4)) for line in lines) <= expected.width
+    assert lines[0] == f"{expected.indent}def test():" and ("'a'" in "".join(lines)) == (
+        expected.quotes == "single"
+    )
+    assert ast.dump(ast.parse(textwrap.dedent("\n".join(lines)))) == ast.dump(ast.parse(code))
 
 
-@given(st.lists(st.floats(-1e12, 1e12, allow_subnormal=False), min_size=1, max_size=8), st.floats(-1, 1))
+@given(
+    st.lists(st.floats(-1e5, 1e5).filter(lambda each: abs(each) > 1e-4), min_size=1, max_size=8),
+    st.floats(-1, 1),
+)
 def test_a_check_takes_rounding_and_refuses_what_a_replay_calls_different(values, share):
-    reading = {**readings.reading(values), "noise": [0] * len(values), "expression": "result"}
-    (check,) = assertions.with_tolerances([reading], "torch.ones")
-    (statement,), _ = assertions.assertion(check, ())
+    reading = {**readings.reading(values), "noise": [1e-30] * len(values), "expression": "result"}
+    (check,) = with_tolerances([reading], "torch.ones")
+    (statement,) = assertions.assertion(check, assertions.AssertionStyle())
     exec(statement, {"pytest": pytest, "result": [each * (1 + 2e-5 * share) for each in values]})
     moved = [values[0] + share * 20 * (check["atol"] + check["rtol"] * abs(values[0])), *values[1:]]
-    if readings.distance(check, moved) == readings.FAR:
+    if readings.distance(check, readings.reading(moved)) == readings.FAR:
         with pytest.raises(AssertionError):
             exec(statement, {"pytest": pytest, "result": moved})
     else:
         assert abs(share) < 0.16
 
 
-def test_a_value_that_rounding_moves_gets_room_or_no_check():
-    def tolerance(noise):
-        reading = {**readings.reading(1.0), "noise": [noise]}
-        return [check["atol"] for check in assertions.with_tolerances([reading], "torch.ones")]
+def tolerances(value, noise):
+    reading = {**readings.reading(value), "noise": [noise]}
+    return [check["atol"] for check in with_tolerances([reading], "torch.ones")]
 
-    assert [tolerance(each) for each in (0, 5e-5, 0.1, math.nan)] == [[1e-6], [1e-3], [], []]
+
+def test_a_value_that_rounding_moves_gets_room_or_no_check():
+    assert [tolerances(1.0, each) for each in (1e-9, 5e-5, 0.1, math.nan)] == [[1e-5], [1e-3], [], []]
+
+
+@pytest.mark.parametrize("value", [9.8090893e-45, 1.2345678e-9, 3.4567891e12])
+def test_a_badly_scaled_value_is_not_recorded(value):
+    assert tolerances(value, 0) == []
 
 
 @given(st.lists(st.frozensets(st.integers(0, 12)), max_size=10))
@@ -138,9 +168,29 @@ def test_a_tolerance_is_tightened_where_it_is_written(body, old, new, expected):
 
 
 def test_new_files_are_named_like_their_neighbours_and_like_no_other_file():
-    origin = {"a/util.py": "t/a_test.py", "b/util.py": "u/test_b.py", "c/util.py": "u/test_b.py"}
-    assert own_files(origin, ["v/test_util_recorded.py"], []) == {
-        "a/util.py": "t/util_recorded_test.py",
-        "b/util.py": "u/test_b_util_recorded.py",
-        "c/util.py": "u/test_c_util_recorded.py",
-    }
+    assert new_file("a/util.py", "t/a_test.py", []) == "t/util_test.py"
+    assert new_file("b/util.py", "u/test_b.py", ["v/test_util.py"]) == "u/test_b_util.py"
+
+
+@pytest.mark.parametrize(
+    ("old", "line", "new"),
+    [
+        ("import torch\n", "import copy", "import copy\n\nimport torch\n"),
+        ("import os\n\nimport torch\n", "import pytest", "import os\n\nimport pytest\nimport torch\n"),
+        ("import torch\n", "from pkg import f", "import torch\n\nfrom pkg import f\n"),
+        ("import pkg\n", "from pkg.a import f", "import pkg\nfrom pkg.a import f\n"),
+        ("from pkg import A, g\n", "from pkg import f", "from pkg import A, f, g\n"),
+        ("from pkg import (\n    a,\n)\n", "from pkg import b", "from pkg import (\n    a,\n    b,\n)\n"),
+        (
+            "from pkg import a  # noqa\n",
+            "from pkg import b",
+            "from pkg import a  # noqa\nfrom pkg import b\n",
+        ),
+        ('"""Doc."""\n', "import torch", '"""Doc."""\n\nimport torch\n'),
+    ],
+)
+def test_an_import_goes_where_a_person_would_put_it(old, line, new):
+    lines = imports.split_lines(old)
+    ((start, end, block),) = imports.changes(old, ast.parse(old), [line], Layout())
+    lines[start:end] = [block]
+    assert "".join(lines) == new

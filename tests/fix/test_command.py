@@ -1,6 +1,7 @@
 """`mutascope fix` on projects without torch."""
 
 import codecs
+import re
 import signal
 import textwrap
 
@@ -136,6 +137,17 @@ SMALL = {
             assert area(2, 3) is not None
     """,
 }
+#: Its test holds no value, so it gets a new test and no added assertion.
+LOOPING = SMALL | {
+    "tests/test_core.py": """
+        from pkg.core import area
+
+
+        def test_runs():
+            for height in [3]:
+                assert area(2, height) is not None
+    """
+}
 
 
 def test_patch_kills_what_it_claims_with_the_simplest_remedies(project):
@@ -147,7 +159,7 @@ def test_patch_kills_what_it_claims_with_the_simplest_remedies(project):
     assert project.snapshot() == before and not project.leftovers()
     assert len(folder.run_paths(project.root)) == 1
     assert patch_of(project).read_text() == found.patch == found.patches["pkg/core.py"]
-    assert touched(found.patch) == ["tests/test_core.py", "tests/test_core_recorded.py"]
+    assert touched(found.patch) == ["tests/test_core.py"]
     assert CAVEAT in found.patch and CAVEAT in project.output
     assert [(each.kind, each.code) for each in remedies_for(report, "area")] == [
         ("assert", "    assert math.isclose(area(2.0, 3.0), 7.0)\n")
@@ -157,12 +169,14 @@ def test_patch_kills_what_it_claims_with_the_simplest_remedies(project):
     for name in ("scaler", "evens", "improves", "Point.__new__", "Meter.add", "Meter.mean", "Meter.doubled"):
         assert in_function(report, name, found.killed), name
         assert not in_function(report, name, found.left), name
-    assert all("Guards against" in each.code for each in found.remedies if each.kind in ("golden", "varied"))
     assert "import mutascope" not in found.patch and "from mutascope" not in found.patch
 
-    assert [each.replacement for each in in_function(report, "larger", found.candidates)] == [">="]
-    for name in ("improves", "unused", ""):
-        assert not in_function(report, name, found.candidates), name
+    (same,) = in_function(report, "larger", found.left)
+    assert same.replacement == ">=" and not found.candidates and "quivalent" not in project.output
+    assert re.match(
+        r"No input found that changes a result\. Tried: \d+ calls, varying `a` and `b`\.", found.left[same.id]
+    )
+    assert found.left[same.id] in project.output
     assert "-" in {each.replacement for each in in_function(report, "rare", found.left)}
     assert not any(mutant.triage for _, mutant in report.mutants())
     assert found.skipped == {"log": "it writes files"}
@@ -173,7 +187,7 @@ def test_patch_kills_what_it_claims_with_the_simplest_remedies(project):
 
 
 def test_second_fix_from_the_same_run_repeats_no_test(project):
-    project.write(SMALL).commit()
+    project.write(LOOPING).commit()
     project.run("--", "tests")
     first = fix(project)
     project.git("apply", str(patch_of(project)))
@@ -185,7 +199,7 @@ def test_second_fix_from_the_same_run_repeats_no_test(project):
 
 def test_tests_join_the_file_that_the_arguments_name_and_keep_its_form(project):
     old = (
-        textwrap.dedent(SMALL["tests/test_core.py"]).lstrip()
+        textwrap.dedent(LOOPING["tests/test_core.py"]).lstrip()
         + '\n\nif __name__ == "__main__":\n    test_runs()'
     )
     saved = codecs.BOM_UTF8 + old.replace("\n", "\r\n").encode()
@@ -207,11 +221,10 @@ def test_tests_join_the_file_that_the_arguments_name_and_keep_its_form(project):
 
 
 def test_it_says_what_to_add_where_the_arguments_would_miss_the_tests(project):
-    project.write(SMALL).run("--", "-k", "test_runs")
+    project.write(LOOPING).run("--", "-k", "test_runs")
     found = fix(project)
     assert found.killed
-    assert "Add tests/test_core_recorded.py to the arguments, and widen -k or -m" in project.output
-    assert "such as `test_area_keeps_its_values`" in project.output
+    assert "Widen -k or -m to match names such as `test_area_output_values`." in project.output
 
 
 def test_what_would_not_hold_tomorrow_or_elsewhere_is_not_pinned(project):
@@ -304,7 +317,7 @@ def test_what_would_not_hold_tomorrow_or_elsewhere_is_not_pinned(project):
     assert "names()" not in found.patch and "hour(" not in found.patch
     assert any("tests/test_core.py:12 fails once it is asserted" in note for note in found.notes)
     assert in_function(report, "half", found.killed) and in_function(report, "halvings", found.killed)
-    assert touched(found.patch) == ["tests/test_core_recorded.py"] and not project.leftovers()
+    assert touched(found.patch) == ["tests/test_core.py"] and not project.leftovers()
 
 
 def test_a_test_that_breaks_a_later_one_is_dropped(project):
@@ -366,7 +379,7 @@ def test_a_check_stays_as_it_is_if_a_skipped_variant_shares_it(project):
     report = project.write({**SMALL, "pkg/core.py": core, "tests/test_core.py": tests}).run()
     assert any("proposal" in finding for finding in report.findings)
     found = fix(project)
-    assert touched(found.patch) == ["tests/test_core_recorded.py"] and not found.left
+    assert not found.left and not re.search(r"(?m)^-(?!--)", found.patch)
     assert "tests/test_core.py:9 lacks an `assert`, but some of its test's cases did not run." in found.notes
 
 
@@ -380,15 +393,15 @@ def test_tests_follow_the_names_and_the_preparations_of_the_project(project):
 
 
         def check_runs():
-            assert shapes.area(2, 3) is not None
+            assert all(shapes.area(2, n) is not None for n in [3])
     """
     settings = "[pytest]\npython_files = check_*.py\npython_functions = check_*\n"
     files = {"lib/shapes.py": SMALL["pkg/core.py"], "checks/check_z.py": checks, "pytest.ini": settings}
     project.write(files).commit()
     project.run("--mutate=lib/*.py")
     found = fix(project)
-    assert [each.test for each in found.remedies] == ["checks/check_z.py::check_area_keeps_its_values"]
-    assert "    from shapes import area\n" in found.remedies[0].code and not found.notes
+    assert [each.test for each in found.remedies] == ["checks/check_z.py::check_area_output_values"]
+    assert "shapes.area(" in found.remedies[0].code and not found.notes
     apply_and_rerun(project, found, "--mutate=lib/*.py")
 
 
@@ -398,7 +411,7 @@ def test_calls_of_golden_cases_get_a_test_file_and_leave_the_data_alone(project)
     files = {**SMALL, "mutascope.toml": settings, "tests/area_cases.py": cases}
     project.write({**files, "tests/test_core.py": "def test_other():\n    assert int() == 0\n"}).run()
     found = fix(project)
-    assert touched(found.patch) == ["tests/test_core_recorded.py"] and not found.notes
+    assert touched(found.patch) == ["tests/test_core.py"] and not found.notes
 
 
 def test_nothing_to_fix_is_no_failure(project):
@@ -464,6 +477,17 @@ def test_a_stop_leaves_no_patch_and_no_process(project):
         assert process.wait(60) == 130
     assert not patch_of(project).exists()
     wait_until(lambda: not project.leftovers())
+
+
+def test_a_time_limit_is_used_for_the_search_and_not_blamed_without_need(project):
+    core = "def area(width, height):\n    return max(width, height) * (2 if width >= height else 2) + 1\n"
+    project.write({**LOOPING, "pkg/core.py": core}).run()
+
+    def calls(found):
+        assert found.killed and not found.notes
+        return max(int(re.search(r"Tried: ([\d,]+)", why)[1].replace(",", "")) for why in found.left.values())
+
+    assert calls(fix(project)) < calls(fix(project, "--max-time=10m"))
 
 
 def test_oldest_python_and_pytest_capture_and_replay(project, interpreter):

@@ -169,11 +169,10 @@ def test_weak_inputs_are_varied_and_training_is_followed_for_some_steps(project,
         assert not in_function(report, name, found.left), name
     assert in_function(report, "Mixer.forward", found.killed) and "data_ptr()" in code("snapshot")
     assert "tolist()" not in code("top") or "ones" not in code("top")
-    assert "allclose" not in code("direction") and not in_function(report, "direction", found.candidates)
+    assert "allclose" not in code("direction")
     assert "depends on the machine" in found.skipped["place"]
     assert ".backward()" in code("straight_through")
-    assert "(fixed_seed)" in code("Gate.forward") and "randn" not in code("Gate.forward")
-    assert [each.replacement for each in in_function(report, "Gate.forward", found.candidates)] == []
+    assert "torch.manual_seed(0)" in code("Gate.forward") and "randn" not in code("Gate.forward")
     assert sorted(found.patches) == ["pkg/layers.py", "pkg/training.py"]
     for patch in found.patches.values():
         (project.root.parent / "part.patch").write_text(patch)

@@ -36,7 +36,9 @@ class FixSchema(ApiModel):
     paths: list[str] = Field(description="The mutated files that have a patch of their own")
     killed: int = Field(description="How many survivors the remedies kill")
     remedies: list[RemedySchema]
-    candidates: list[str] = Field(description="The ids of the survivors that no input told apart")
+    candidates: list[str] = Field(
+        description="The ids of survivors for which no input was found. Newer fixes list them in `left`"
+    )
     left: dict[str, str] = Field(description="Id to reason, for the other survivors without a remedy")
     skipped: dict[str, str] = Field(description="Function to reason, for calls that were not replayed")
     notes: list[str]

@@ -159,7 +159,7 @@ def test_the_remedy_stands_beside_its_survivor_as_text(api):
         found = re.findall(r'<article class="mutant.*?</article>', text := api.client.get(route).text, re.S)
         for id, said in (
             (remedied, "test_&lt;i&gt;"),
-            (candidate, "Candidate for eq"),
+            (candidate, "No input found"),
             (left[0], "No test calls"),
         ):
             assert [said in card for card in found if id in card] == [True], route

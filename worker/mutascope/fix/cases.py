@@ -115,6 +115,11 @@ class CapturedCall:
     how: str = "call"
     times: int = 1
 
+    @property
+    def is_foreign(self) -> bool:
+        """Whether it calls torch or NumPy, whose defaults are not the project's behaviour."""
+        return isinstance(self.on, CodeValue) and self.on.text.startswith(("torch.", "np."))
+
 
 @dataclass(frozen=True)
 class CapturedObject:
@@ -150,7 +155,7 @@ class Relation:
 
     #: `default`, `reference`, `rows`, `mean_of_rows`, `gradcheck`, `resume` or `unchanged`.
     kind: str
-    #: The parameter that is left at its default or must stay unchanged, or the reference's source.
+    #: The parameter that is left at its default or unchanged, the reference, or the value that is restored.
     name: str = ""
     #: The call that must give the same result.
     other: CapturedCall | None = None

@@ -117,7 +117,7 @@ class AssertionAdder:
 
 def _is_plain(check: ValueCheck) -> bool:
     """Whether a reader would expect the assertion: a whole value or an attribute, and no sample or detail."""
-    is_item = re.search(r"\w\[-?\d+\]$", check["expression"]) and check["depth"] > 1
+    is_item = re.search(r"\.\w+(\(\))?\[-?\d+\]$", check["expression"])
     return check["depth"] <= 2 and not (is_item or is_copy(check) or is_sample(check))
 
 

@@ -1,14 +1,19 @@
 """Divides the time of `fix` between edits, capturing calls, the search for inputs, and the proof."""
 
+from collections.abc import Sequence
 from time import monotonic
 
 from mutascope.engine.execution.slot_pool import SlotPool
+from mutascope.engine.fix.editor import SEEDS
 from mutascope.engine.fix.proof import INTERPRETERS
 from mutascope.engine.model.suite import Suite
+from mutascope.mutate.generate import Candidate
 from mutascope.report.model import Report
 
 #: All of `fix` aims at this multiple of the run's time. The search gets at least so many seconds.
 _WHOLE, _LEAST_SECONDS = 2.6, 8.0
+#: A run spends no time on code that no test calls, so each such survivor adds this to the least time.
+_UNCOVERED_SECONDS = 0.4
 #: Edits are the simplest remedies, so they get this long whatever the run took.
 _EDIT_SECONDS = 20.0
 #: The shares of the time before the proof for edits, for capturing, and for refining what was found.
@@ -20,17 +25,23 @@ _ROOM = 1.3
 
 
 class Budget:
-    def __init__(self, pool: SlotPool, suite: Suite, report: Report, survivors: int, began: float) -> None:
+    def __init__(
+        self, pool: SlotPool, suite: Suite, report: Report, survivors: Sequence[Candidate], began: float
+    ) -> None:
         self._now, self._deadline = monotonic(), pool.halt.deadline
-        self._refining = _REFINING_SECONDS * survivors / pool.jobs + 5
+        self._refining = _REFINING_SECONDS * len(survivors) / pool.jobs + 5
         # A run with cached verdicts is misleadingly quick, so also count the mutants' recorded durations.
         judging = sum(mutant.duration_ms or 0 for _, mutant in report.mutants()) / 1000 / pool.jobs
         run = max(report.seconds, judging, 2 * (self._now - began))
         # The first test to use a part of torch pays for its import.
-        start = suite.collection_seconds + min(2.0, max(test.slowest for test in suite.tests.values()))
+        self._start = start = suite.collection_seconds + min(
+            2.0, max(test.slowest for test in suite.tests.values())
+        )
         starting = (INTERPRETERS / pool.jobs + 1) * start + sum(test.seconds for test in suite.tests.values())
-        proving = starting + 0.1 * survivors / pool.jobs
-        wanted = max(began + _WHOLE * run - proving - self._now, _LEAST_SECONDS)
+        proving = starting + 0.1 * len(survivors) / pool.jobs
+        uncovered = sum(not each.mutant.covered_by for each in survivors)
+        least = _LEAST_SECONDS + _UNCOVERED_SECONDS * uncovered / pool.jobs
+        wanted = max(began + _WHOLE * run - proving - self._now, least)
         spare = self._deadline - self._now
         # A short search leaves fewer kills to prove.
         self._limit = max(spare - _ROOM * proving, 0.6 * (spare - starting), spare / 4)
@@ -58,8 +69,13 @@ class Budget:
         self.is_short = True
         return self._seconds >= _LEAST_SECONDS
 
-    def allows_variations(self) -> bool:
-        return monotonic() < self._now + self._seconds - min(_REFINING * self._seconds, self._refining)
+    def allows_variations(self, rank_kills: int) -> bool:
+        return monotonic() < self._end(rank_kills) - min(_REFINING * self._seconds, self._refining)
 
-    def allows_refining(self) -> bool:
-        return monotonic() < self._now + self._seconds
+    def allows_refining(self, rank_kills: int) -> bool:
+        return monotonic() < self._end(rank_kills)
+
+    def _end(self, rank_kills: int) -> float:
+        """Each run of a test on two ranks starts interpreters, so its proof takes longer."""
+        starts = rank_kills + SEEDS + 2 if rank_kills else 0
+        return self._now + max(self._seconds - starts * self._start, self._seconds / 2)

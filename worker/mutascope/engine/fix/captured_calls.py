@@ -21,20 +21,15 @@ _PER_FILE, _PER_FUNCTION = 200, 24
 @dataclass
 class Captured:
     cases: list[ReplayCase] = field(default_factory=list)
-    #: Why a function's calls could not be captured, keyed by its name, and by its file and first line.
-    skipped: dict[str, str] = field(default_factory=dict)
-    skipped_at: dict[tuple[str, int], str] = field(default_factory=dict)
-    #: The names of the functions of which some call was captured.
-    names: set[str] = field(default_factory=set)
+    #: A function's name and why its call could not be captured, by its file and first line.
+    skipped: dict[tuple[str, int], tuple[str, str]] = field(default_factory=dict)
     #: `sys.path` as the tests had it.
     path: list[str] = field(default_factory=list)
 
     def add(self, seen: CaptureEntry) -> None:
         if "reason" in seen:
-            self.skipped.setdefault(seen["name"], seen["reason"])
-            self.skipped_at.setdefault((seen["path"], seen["line"]), seen["reason"])
+            self.skipped.setdefault((seen["path"], seen["line"]), (seen["name"], seen["reason"]))
             return
-        self.names.add(seen["name"])
         calls = [read_call(seen["call"])]
         if stepper := seen.get("stepper"):  # replay an optimizer's step even if no test calls it
             calls.append(step_of(read_value(stepper)))

@@ -50,7 +50,7 @@ class Fixer:
         """Fill in `found`. `began` is the time at which the whole `fix` started."""
         pool, suite, found = self._pool, self._suite, self._found
         survivors = self._still_surviving(survivors, report, acted_on(report.findings, self._texts))
-        budget = Budget(pool, suite, report, len(survivors), began)
+        budget = Budget(pool, suite, report, survivors, began)
         edited = self._edit(survivors, report, budget)
         rest, captured = _unclaimed(survivors, edited), Captured()
         if rest:
@@ -62,7 +62,7 @@ class Fixer:
 
         def has_time() -> bool:
             """While there is nothing to prove, the search may also use the time reserved for the proof."""
-            return budget.allows_variations() or (
+            return budget.allows_variations(search.seen.rank_kills) or (
                 budget.is_short and not (edited.edits or search.seen.killed)
             )
 
@@ -73,7 +73,7 @@ class Fixer:
                 pool.progress.stage(
                     "Looking for simpler tests, and for properties in place of recorded values"
                 )
-                replays.has_time = budget.allows_refining
+                replays.has_time = lambda: budget.allows_refining(search.seen.rank_kills)
                 search.refine()
             return is_finished
 
@@ -199,19 +199,23 @@ class Fixer:
             )
 
     def _explain(self, survivors: Sequence[Candidate], search: InputSearch, captured: Captured) -> None:
-        found = self._found
-        replayed, killed = {trial.case.subject for trial in search.seen.trials}, found.killed
+        found, seen, killed = self._found, search.seen, self._found.killed
         left = [each for each in survivors if each.mutant.id not in killed]
-        failed = (trial for trial in search.seen.failed if not trial.lines or any(map(trial.enters, left)))
-        skipped = captured.skipped | {trial.case.subject: trial.reason for trial in failed}
-        replayed |= captured.names - {trial.case.subject for trial in search.seen.failed}
-        found.skipped = {name: reason for name, reason in sorted(skipped.items()) if name not in replayed}
+        ran = {(path, line) for trial in seen.trials for path, lines in trial.lines.items() for line in lines}
+        replayed = {trial.case.subject for trial in seen.trials}
+        failed = (trial for trial in seen.failed if not trial.lines or any(map(trial.enters, left)))
+        skipped = dict(each for place, each in captured.skipped.items() if place not in ran)
+        skipped |= {
+            trial.case.subject: trial.reason for trial in failed if trial.case.subject not in replayed
+        }
+        found.skipped = dict(sorted(skipped.items()))
         found.left = {id: why for id, why in found.left.items() if id not in killed}
         for each in left:
-            id, path = each.mutant.id, each.source.path
-            own = (captured.skipped_at.get((path, scope[0])) for scope in each.placement.scopes)
-            uncaptured = next(filter(None, own), "")
-            found.left[id] = self._proof.drop_reasons.get(each) or search.seen.verdict(each, uncaptured)
+            places = [(each.source.path, scope[0]) for scope in each.placement.scopes]
+            uncaptured = next(
+                (captured.skipped[place][1] for place in places if place in captured.skipped), ""
+            )
+            found.left[each.mutant.id] = self._proof.drop_reasons.get(each) or seen.verdict(each, uncaptured)
 
 
 def _unclaimed(survivors: Sequence[Candidate], draft: PatchDraft) -> list[Candidate]:

@@ -15,6 +15,13 @@ from mutascope.engine.model.suite import Mode, Suite
 from mutascope.mutate.generate import Candidate
 
 Keys = tuple[str, ...]
+#: Source for the end of a test file. torch imports this module at the first optimizer or `gradcheck`,
+#: which takes a second and sets up loggers. At collection, that happens once for all forks.
+PRELOADING = """
+if "torch" in __import__("sys").modules:
+    with __import__("contextlib").suppress(ImportError):
+        __import__("torch._dynamo")
+"""
 
 
 class PatchedSuite:

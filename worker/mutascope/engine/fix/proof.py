@@ -10,7 +10,7 @@ from mutascope.engine.execution.environment import THREADS
 from mutascope.engine.execution.slot import Slot
 from mutascope.engine.execution.slot_pool import SlotPool
 from mutascope.engine.fix.editor import SEEDS
-from mutascope.engine.fix.patched_suite import PatchedSuite, passed
+from mutascope.engine.fix.patched_suite import PRELOADING, PatchedSuite, passed
 from mutascope.engine.model.plan import with_support
 from mutascope.engine.model.suite import Mode, Suite
 from mutascope.fix.patch.draft import EditedTest, PatchDraft
@@ -43,10 +43,13 @@ class Proof:
         self._passed: dict[str, float] = {}
         self._kills: set[tuple[str, Candidate]] = set()
 
-    def _patched(self, draft: PatchDraft) -> PatchedSuite:
+    def _patched(self, draft: PatchDraft, preloads: bool = False) -> PatchedSuite:
+        files = draft.files
+        for path in {each.host.path for each in draft.tests if preloads}:
+            files[path] += PRELOADING.encode()
         old = [key for key in self._suite.tests if any(key in each.keys for each in draft.edits)]
         new = [key for keys in draft.claims.values() for key in keys if key not in old]
-        return PatchedSuite(self._pool, self._suite, draft.files, [*old, *new])
+        return PatchedSuite(self._pool, self._suite, files, [*old, *new])
 
     def seconds(self, draft: PatchDraft) -> float:
         """How long the draft's new tests take."""
@@ -58,7 +61,11 @@ class Proof:
     def check_kills(self, draft: PatchDraft) -> tuple[set[DraftRemedy], set[Candidate]]:
         """Return the remedies that fail unmutated or leak state, and the mutants that the rest miss."""
         self._pool.progress.stage(f"Proving the kills of {plural(len(draft.claims), 'test')}")
-        patched, claims, invalid = self._patched(draft), draft.claims, self._with_findings(draft)
+        patched, claims, invalid = (
+            self._patched(draft, preloads=True),
+            draft.claims,
+            self._with_findings(draft),
+        )
         codes = {each: _code(each) for each in claims}
         # If the project has a cache of its own, every test leaves state, so new tests may do so too.
         leaves_no_state = not any(GLOBAL in test.writes for test in self._suite.tests.values())

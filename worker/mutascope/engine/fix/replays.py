@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from mutascope.engine.execution.slot import Slot
 from mutascope.engine.execution.slot_pool import SlotPool
 from mutascope.engine.fix.captured_calls import Captured
-from mutascope.engine.fix.patched_suite import PatchedSuite
+from mutascope.engine.fix.patched_suite import PRELOADING, PatchedSuite
 from mutascope.engine.model.suite import Suite
 from mutascope.fix.cases import CodeValue, parts
 from mutascope.fix.search.trials import ReplayTrial
@@ -34,7 +34,7 @@ class ReplayRunner:
         self._key, self._pool, self._path = f"{path}::test_replays#0", pool, captured.path
         self._root = str(pool.slot().workspace.root)
         # `__test__` makes pytest collect it, whatever the project's naming rules.
-        text = "".join([*lines, "def test_replays():\n    pass\ntest_replays.__test__ = True\n"])
+        text = "".join([*lines, PRELOADING, "def test_replays():\n    pass\ntest_replays.__test__ = True\n"])
         self._patched = PatchedSuite(pool, suite, {path: text.encode()}, [self._key])
         self.has_time: Callable[[], bool] = lambda: True
         #: Why no script could be run at all.

@@ -56,8 +56,9 @@ def cost(check: ValueCheck) -> float:
     expression = check.get("expression", "")
     says_little = expression.endswith(".requires_grad") or check.get("text") == "()" or is_sample(check)
     depth = check["depth"] - 0.25 * is_structural(check) + expression.count("state") + 3 * says_little
-    is_random = is_recorded(check) and check.get("is_seeded", False)
-    return 1 + 0.3 * min(check["root"], 3) + 0.4 * depth + 0.2 * is_recorded(check) + 0.5 * is_random
+    is_loose = check.get("atol", 0) > 1e-3 * max(map(abs, check.get("values", ())), default=1) > 0
+    is_fragile = is_recorded(check) and (check.get("is_seeded", False) or is_loose)
+    return 1 + 0.3 * min(check["root"], 3) + 0.4 * depth + 0.2 * is_recorded(check) + 0.7 * is_fragile
 
 
 def raising(check: ValueCheck, style: AssertionStyle) -> str:
@@ -84,6 +85,8 @@ def assertion(check: ValueCheck, style: AssertionStyle, variable: str = "") -> l
     if not check["rtol"] or not check["values"]:
         if reference and is_array:
             return sameness(check, style)
+        if type(numbers) is bool:
+            return [_true(actual if numbers else f"not {actual}", style)]
         listed = (".tolist()" if check["shape"] else ".item()") if is_array else ""
         return [_equal(actual + listed, expected, style)]
     if not is_array or (

@@ -43,7 +43,7 @@ def nested(values: Sequence[Any], shape: Sequence[int]) -> Any:
 def array(library: str, dtype: str, shape: Sequence[int], values: Sequence[Any], *more: str) -> str:
     """Writes an array constructor. `dtype` is empty if the values imply it."""
     prefix, options = _PREFIXES[library], (_dtype(library, dtype), *more) if dtype else more
-    if not math.prod(shape):
+    if not math.prod(shape) or (len(values) > 4 and not any(values) and type(values[0]) is float):
         return f"{prefix}.zeros({', '.join([literal(tuple(shape)), *options])})"
     maker = "tensor" if library == "torch" else "array"
     return f"{prefix}.{maker}({', '.join([literal(nested(values, shape)), *options])})"

@@ -123,20 +123,22 @@ def _with_gradcheck(writer: CallWriter, case: ReplayCase, _: Relation) -> tuple[
     return "result", "True"
 
 
-def _with_resuming(writer: CallWriter, case: ReplayCase, _: Relation) -> tuple[str, str]:
+def _with_resuming(writer: CallWriter, case: ReplayCase, relation: Relation) -> tuple[str, str]:
     """Trains, saves, and trains on. Then loads into new objects, and repeats the second stretch."""
     call = dataclasses.replace(case.call, times=2)
     lines = writer.statement(call, writer.value(call.on), call.on, "")[0]
-    saved = ", ".join(f'"{name}": {name}.state_dict()' for name in writer.resumable)
-    writer.lines += [*lines, f"checkpoint = copy.deepcopy({{{saved}}})"]
+    writer.lines += lines
     writer.imports.add("import copy")
-    expected, names = _make(writer, call, "expected"), writer.resumable
+    saving, expected, names = len(writer.lines), _make(writer, call, "expected"), writer.resumable
     writer.lines.append("")
     writer.begin("restored_")
     writer.value(call.on)
-    pairs = zip(writer.resumable, names, strict=False)
+    pairs = list(zip(writer.resumable, names, strict=False))
+    saved = ", ".join(f'"{old}": {old}.state_dict()' for _, old in pairs)
+    writer.lines.insert(saving, f"checkpoint = copy.deepcopy({{{saved}}})")
     writer.lines += [f'{new}.load_state_dict(checkpoint["{old}"])' for new, old in pairs]
-    return _make(writer, call, "result"), expected
+    actual = _make(writer, call, "result")
+    return (f"restored_{relation.name}", relation.name) if relation.name else (actual, expected)
 
 
 def _with_unchanged_input(writer: CallWriter, case: ReplayCase, relation: Relation) -> tuple[str, str]:

@@ -40,7 +40,11 @@ def _with_tolerance(reading: ValueCheck, relative: float) -> ValueCheck | None:
         "reference" in reading and not scale
     ):
         return None
-    if is_setting and reading.get("depth") and all(each == float(f"{each:.5g}") for each in values):
+    if (
+        is_setting
+        and reading.get("expression", "result") != "result"
+        and all(each == float(f"{each:.5g}") for each in values)
+    ):
         return {**reading, "rtol": 0.0, "atol": 0.0}  # a stored setting, which no machine rounds otherwise
     if relative > FLOATS["float32"].fix_rtol:  # half precision differs too much between kernels
         return None

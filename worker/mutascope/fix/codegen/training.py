@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from mutascope.fix.cases import MAKE_MODEL
 
-TRAIN = "_train"
+TRAIN, ON_TWO_RANKS = "_train", "_on_two_ranks"
 _WEIGHT = "torch.tensor([[0.5, -1.0, 2.0], [1.5, -0.25, -0.75]])"
 _INPUTS = "torch.tensor([[1.0, -0.5, 0.5], [0.5, 1.0, -1.0]])"
 _MAKE_MODEL = f'''\
@@ -27,6 +27,21 @@ def {TRAIN}(model, optimizer, steps, accumulate=1, seed=0, create_graph=False):
             loss = model(inputs).square().mean() / accumulate
             loss.backward(create_graph=create_graph)
         optimizer.step()
+'''
+#: The checks return before the group is destroyed. Torch can deadlock if a model outlives its process group.
+_ON_TWO_RANKS = f'''\
+def {ON_TWO_RANKS}(check):
+    """Call `check(rank)` in two processes that form a process group."""
+    with tempfile.TemporaryDirectory() as folder:
+        torch.multiprocessing.spawn(_run_rank, args=(check, f"file://{{folder}}/store"), nprocs=2)
+'''
+_RUN_RANK = '''\
+def _run_rank(rank, check, store):
+    """Join the process group, and leave it only when both ranks are done."""
+    torch.distributed.init_process_group("gloo", init_method=store, rank=rank, world_size=2)
+    check(rank)
+    torch.distributed.barrier()
+    torch.distributed.destroy_process_group()
 '''
 _ACCUMULATION = re.compile(r"        for _ in range\(accumulate\):\n((?: {12}.*\n)+)")
 
@@ -85,7 +100,10 @@ def helpers(code: str) -> dict[str, str]:
     if "create_graph=" not in calls:
         train = train.replace(", create_graph=False", "").replace("create_graph=create_graph", "")
     found = {MAKE_MODEL.text: _MAKE_MODEL, TRAIN: train}
-    return {name: source for name, source in found.items() if re.search(rf"\b{name}\(", code)}
+    found = {name: source for name, source in found.items() if re.search(rf"\b{name}\(", code)}
+    return found | (
+        {"_run_rank": _RUN_RANK, ON_TWO_RANKS: _ON_TWO_RANKS} if f" {ON_TWO_RANKS}(" in code else {}
+    )
 
 
 def indented(lines: list[str]) -> list[str]:

@@ -49,9 +49,7 @@ def add_tests(path: str, text: str, tests: Sequence[NewTest], layout: Layout) ->
         owner = test.host.owner
         name = _free(test.names, methods.setdefault(owner, set()) if owner else needed.taken)
         local = needed.bring(test.imports, needed.shortened(test.code(name, ())))
-        code = needed.shortened(test.code(name, local))
-        for old, new in renamed.items():
-            code = re.sub(rf"\b{old}\(", f"{new}(", code)
+        code = _with_names(needed.shortened(test.code(name, local)), renamed)
         blocks[owner].append(formatted(code, layout, 1 if owner else 0))
         placed.append(PlacedTest(test, name, textwrap.dedent(blocks[owner][-1])))
     bases = {test.host.owner: test.host.bases.replace("()", "") for test in tests}
@@ -80,15 +78,19 @@ def _helpers(
     tests: Sequence[NewTest], text: str, needed: imports.Imports, layout: Layout
 ) -> tuple[list[str], dict[str, str]]:
     """Returns the helpers that the file lacks, and their new names if it uses the usual ones otherwise."""
-    found, renamed = [], {}
-    for name, usual in training.helpers("\n".join(line for test in tests for line in test.body)).items():
-        source = needed.shortened(usual)
+    found, renamed = [], dict[str, str]()
+    for name, usual in training.helpers("".join(test.code("test", ()) for test in tests)).items():
+        source = needed.shortened(_with_names(usual, renamed))
         if formatted(source, layout) not in text.replace("\r\n", "\n"):
             renamed[name] = _free([name], needed.taken)
-            head, docstring, rest = source.replace(name, renamed[name]).split("\n", 2)
-            local = [f"    {line}" for line in needed.bring([TORCH], source)]
+            head, docstring, rest = _with_names(source, {name: renamed[name]}).split("\n", 2)
+            local = [f"    {line}" for line in needed.bring([TORCH, "import tempfile"], source)]
             found.append(formatted("\n".join([head, docstring, *local, rest]), layout))
     return found, renamed
+
+
+def _with_names(code: str, renamed: dict[str, str]) -> str:
+    return re.sub(r"(?<![\w.])_\w+", lambda name: renamed.get(name[0], name[0]), code)
 
 
 def _free(preferred: Sequence[str], taken: set[str]) -> str:

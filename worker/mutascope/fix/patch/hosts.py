@@ -34,6 +34,8 @@ class Host:
     fixtures: frozenset[str] = frozenset()
     #: Most tests beside it take a fixture named `device`.
     has_device: bool = False
+    #: The names that the file imports, which no variable should hide.
+    names: frozenset[str] = frozenset()
 
 
 class TestFile:
@@ -48,8 +50,9 @@ class TestFile:
     def host(self, case: ReplayCase, imports: Iterable[str], source: str) -> Host:
         """`imports` are the lines that the test needs, and `source` is the mutated file."""
         spellings = {line: text for line in imports if (text := self._spelling(line, source))}
+        names = frozenset(self._imported)
         if case.has_ranks:  # its checks run in a function of their own, in other processes
-            return Host(self._path, spellings=spellings)
+            return Host(self._path, spellings=spellings, names=names)
         owner, bases = self._owner(case)
         model = next(
             (each for each in self._classes if each.name == owner), self._classes[0] if owner else None
@@ -67,6 +70,7 @@ class TestFile:
             spellings,
             frozenset() if style.is_unittest else fixtures,
             has_device,
+            names,
         )
 
     def mentions(self, case: ReplayCase) -> bool:
@@ -127,7 +131,7 @@ class TestFile:
         if f"from {module} import *" in self._imported:
             return name
         own = "." + source.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
-        uses = Counter(re.findall(r"(?<![\w.])([A-Za-z_][\w.]*)\.(\w+)\(", self._text))
+        uses = Counter(re.findall(r"(?<![\w.])([A-Za-z_][\w.]*)\.(\w+)", self._text))
         for (prefix, used), _ in uses.most_common():
             head, dot, rest = prefix.partition(".")
             if head in self._imported:

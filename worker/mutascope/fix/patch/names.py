@@ -43,7 +43,7 @@ _OF_ARRAYS = (
     "non_square_shapes",
 )
 #: The words of an error's message that a name leaves out, and those that start the name of a fault.
-_FILLERS = ("a", "an", "the", "you", "is", "are", "we", "please", "got", "of", "to", "be")
+_FILLERS = ("a", "an", "the", "this", "it", "you", "is", "are", "we", "please", "got", "of", "to", "be")
 _FAULTS = (
     "invalid",
     "unknown",
@@ -86,8 +86,17 @@ def names_for(
     elif case.is_construction and all(each.placement.is_default for each in mutants):
         claims, least = [f"default_{_observed(case, asserted)}"], 0
     else:
-        claims, least = [("sets_" if case.is_construction else "") + _observed(case, asserted)], 2
-    claims = ["output_values"] if claims == ["output"] and not traits else claims
+        claims, least = (
+            [_observed(case, asserted)],
+            sum(
+                not each.startswith(("custom_", "default_")) or each[7:] in case.varied for each in traits[:2]
+            ),
+        )
+        is_stored = case.is_construction and not any(
+            each["expression"].endswith((")", "]")) for each in asserted
+        )
+        claims = [f"sets_{claims[0]}"] if is_stored else claims
+    claims = ["output_values"] if claims == ["output"] and not least else claims
     end = f"_after_{snake(case.midway.method)}" if case.midway else ""
     end += "_on_two_ranks" if case.has_ranks else ""
     subject = _subject(trial, mutants[0].source.path, owner)
@@ -128,7 +137,8 @@ def _latest(case: ReplayCase, adjective: str) -> str:
 
 def _refusals(case: ReplayCase, check: ValueCheck) -> list[str]:
     """Says what is refused: by the change that has made the call invalid, and by the error's words."""
-    words = [each for each in snake(check["words"]).split("_") if each.isalpha() and each not in _FILLERS][:6]
+    message = check["words"].replace(case.subject.partition(".")[0], "")
+    words = [each for each in snake(message).split("_") if each.isalpha() and each not in _FILLERS][:6]
     while words and words[-1] in _CONNECTIVES:
         words.pop()
     if check.get("is_warning"):
@@ -162,10 +172,16 @@ def _word(case: ReplayCase, check: ValueCheck) -> str:
         return "returns_a_copy"
     if re.search(r"\.grad\b(?!\.)", expression):
         return "gradient"
+    if expression.endswith(".state_dict())"):
+        return "state_dict_keys"
     if "rates" in expression or '"lr"' in expression:
         return "learning_rates"
     if expression.startswith(("len(", "[len(")):
-        return "group_sizes" if '"params"' in expression else "length"
+        return (
+            "group_sizes"
+            if '"params"' in expression
+            else f"number_of_{snake(expression).rpartition('_')[2].replace('result', 'items')}"
+        )
     if expression.startswith("[type("):
         return "layers"
     whole = re.sub(r" for .*|\.flatten\(\).*|^abs\(|\)\.mean\(\)$|^\w+\(", "", expression)
@@ -184,7 +200,7 @@ def _word(case: ReplayCase, check: ValueCheck) -> str:
 
 def _traits(case: ReplayCase) -> list[str]:
     """Returns what sets the inputs apart, the most telling first."""
-    calls = [each for each in parts(case.call, CapturedCall) if not _is_foreign(each)]
+    calls = [each for each in parts(case.call, CapturedCall) if not each.is_foreign]
     passed = [
         each
         for call in calls
@@ -225,7 +241,3 @@ def _trait(argument: CallArgument) -> str:
     if is_plain and "accum" in argument.name:
         return "accumulation"
     return f"custom_{argument.name}" if is_plain else argument.label
-
-
-def _is_foreign(call: CapturedCall) -> bool:
-    return isinstance(call.on, CodeValue) and call.on.text.startswith(("torch.", "np."))

@@ -2,15 +2,15 @@
 
 import ast
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Sequence, Set
 from dataclasses import dataclass
 
-from mutascope.fix.cases import CapturedObject, parts
+from mutascope.fix.cases import CapturedObject, ReplayCase, parts
 from mutascope.fix.codegen import assertions
 from mutascope.fix.codegen.assertions import AssertionStyle
 from mutascope.fix.codegen.calls import RESERVED, snake
 from mutascope.fix.codegen.literals import NUMPY, TORCH
-from mutascope.fix.codegen.training import indented
+from mutascope.fix.codegen.training import ON_TWO_RANKS, indented
 from mutascope.fix.patch.hosts import Host
 from mutascope.fix.patch.imports import bound
 from mutascope.fix.patch.names import names_for
@@ -29,10 +29,6 @@ _SEEDS = {
     "torch": (TORCH, "torch.manual_seed(0)"),
 }
 _MAKERS = ("torch.tensor", "torch.zeros", "torch.ones", "torch.full")
-_JOINING = (
-    'torch.distributed.init_process_group("gloo", init_method=f"file://{folder}/store", rank=rank, '
-    "world_size=2)"
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,12 +56,9 @@ class NewTest:
         if not self.trial.case.has_ranks:
             parameters = ", ".join(["self", *self.fixtures] if self.host.owner else self.fixtures)
             return "\n".join([f"def {name}({parameters}):", *indented([*local, *self.body]), ""])
-        worker = f"_check_{name.partition('_')[2]}"
-        checks = [*local, _JOINING, *self.body, "torch.distributed.destroy_process_group()"]
-        spawn = f"torch.multiprocessing.spawn({worker}, args=(folder,), nprocs=2)"
-        start = [*local, "with tempfile.TemporaryDirectory() as folder:", f"    {spawn}"]
-        lines = [f"def {worker}(rank, folder):", *indented(checks), f"def {name}():", *indented(start)]
-        return "\n".join([*lines, ""])
+        check = f"_check_{name.partition('_')[2]}"
+        lines = [f"def {check}(rank):", *indented([*local, *self.body]), f"def {name}():"]
+        return "\n".join([*lines, f"    {ON_TWO_RANKS}({check})", ""])
 
 
 def write(trial: ReplayTrial, mutants: set[Candidate], host: Host, pattern: str) -> NewTest:
@@ -81,10 +74,10 @@ def write(trial: ReplayTrial, mutants: set[Candidate], host: Host, pattern: str)
         body, fixtures = moved, [*fixtures, "device"]
     imports = {*script.imports, *(line for line, _ in seeds), *assertions.imports_of(body)}
     imports |= set(asserted[0]["error"]["imports"]) if trial.raises else set()
+    body = _with_own_names(body, case, {*host.names, *(bound(line)[0] for line in imports)})
     for line in imports & host.spellings.keys():
         body = _renamed(body, bound(line)[0], host.spellings[line])
         imports.remove(line)
-    imports |= {TORCH, "import tempfile"} if case.has_ranks else set()
     ordered = tuple(sorted(mutants, key=lambda each: (each.span, each.mutant.id)))
     names = map(pattern.format, names_for(trial, asserted, ordered, host.owner))
     return NewTest(trial, ordered, host, tuple(names), frozenset(imports), tuple(fixtures), tuple(body))
@@ -112,8 +105,9 @@ def _asserted(trial: ReplayTrial, mutants: set[Candidate]) -> list[int]:
             )
         ]
     elif case.is_trajectory or case.backward:
-        arrays = (at for at, check in enumerate(checks) if check.get("rtol") and check["shape"])
-        first = [next((at for at in arrays if not case.backward or ".grad" in checks[at]["expression"]), 0)]
+        arrays = [at for at, check in enumerate(checks) if check.get("rtol") and check["shape"]]
+        arrays = [at for at in arrays if not case.backward or ".grad" in checks[at]["expression"]]
+        first = [next((at for at in arrays if at in needed), arrays[0] if arrays else 0)]
     else:
         first = [0]
     rest = {each for each in mutants if trial.broken[each].isdisjoint(first)}
@@ -139,18 +133,34 @@ def _statements(
         checking = _assertions(asserted, style)
     is_read = script.rest or any("result" in each["expression"] for each in asserted)
     body = [*setup, *(script.act if is_read else dropping), *script.rest]
-    body = [*body, *([""] if len(body) > 2 else []), *checking]
-    return (
-        _renamed(body, "result", _variable_for(case.subject, [*body, *script.imports]))
-        if case.is_construction
-        else body
-    )
+    # A plain result that is looked at once needs no variable.
+    uses = re.findall(r"\bresult\b", "\n".join(checking))
+    is_short = len(script.act) == 1 and len(script.act[0]) < 60 and not (script.rest or case.is_construction)
+    is_plain = asserted[0]["expression"] == "result" and asserted[0]["kind"] == "exact"
+    if is_short and is_plain and len(uses) == 1 and script.act[0].startswith("result = "):
+        body, checking = setup, _renamed(checking, "result", dropping[0])
+    return [*body, *([""] if len(body) > 2 else []), *checking]
 
 
-def _variable_for(class_name: str, lines: Sequence[str]) -> str:
-    name, used = snake(class_name.rpartition(".")[2]), set(re.findall(r"\w+", "\n".join(lines)))
-    options = (name.rpartition("_")[2], name) if len(name) > 16 else (name,)
-    return next((each for each in options if each.isidentifier() and each not in used | RESERVED), "result")
+def _with_own_names(body: list[str], case: ReplayCase, taken: Set[str]) -> list[str]:
+    """Names a new object after its class, and renames variables that would hide a name of the file."""
+    assigned = [found[1] for line in body if (found := re.match(r"(\w+) = ", line))]
+    for old in dict.fromkeys(assigned):
+        is_object = old == "result" and case.is_construction
+        if is_object or old in taken:
+            name = snake(case.subject.rpartition(".")[2]) if is_object else old
+            options = (
+                name if len(name) <= 16 else "",
+                name.rpartition("_")[2],
+                name,
+                "instance",
+                f"new_{name}",
+            )
+            used = {*re.findall(r"\w+", "\n".join(body)), *taken, *RESERVED}
+            body = _renamed(
+                body, old, next((each for each in options if each.isidentifier() and each not in used), old)
+            )
+    return body
 
 
 def _renamed(lines: Sequence[str], old: str, new: str) -> list[str]:
@@ -179,7 +189,7 @@ def _is_portable(trial: ReplayTrial) -> bool:
     return (
         is_simple
         and not trial.draws
-        and not re.search("float64|double|meta|_make_model|cpu", trial.script.body)
+        and not re.search("float64|double|meta|_make_model|cpu|rand", trial.script.body)
     )
 
 

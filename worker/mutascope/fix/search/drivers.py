@@ -1,7 +1,7 @@
 """Decides how a captured call is driven. An optimizer or the like gets a training loop."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from mutascope.fix.cases import (
@@ -10,6 +10,7 @@ from mutascope.fix.cases import (
     CapturedCall,
     CapturedObject,
     CodeValue,
+    Relation,
     ReplayCase,
     Weights,
     is_advance,
@@ -19,6 +20,7 @@ from mutascope.fix.cases import (
     step_of,
 )
 from mutascope.fix.codegen.calls import CLOSURE
+from mutascope.probe.fix_protocol import ValueCheck
 
 STEPS, _MOST_STEPS = 3, 256
 #: Methods that every training loop or checkpoint calls, so that they need no case of their own.
@@ -28,11 +30,13 @@ _ROUTINE = ("zero_grad", "state_dict", "load_state_dict")
 def starts(case: ReplayCase) -> list[ReplayCase]:
     """Returns the cases that the search begins with."""
     found = [dataclasses.replace(case, call=call) for call in _calls(case)]
+    if "state_dict" in case.call.method:
+        found += [each for start in found for each in resuming(start, ())]
     return list(dict.fromkeys(each for start in found for each in (_with_small_model(start), start)))
 
 
 def _calls(case: ReplayCase) -> Iterator[CapturedCall]:
-    call: CapturedCall = rewritten(case.call, _untrained)
+    call: CapturedCall = rewritten(rewritten(case.call, _untrained), _with_a_rate)
     on = call.on
     if not isinstance(on, CapturedObject) or not on.role:
         yield from (dataclasses.replace(call, times=times) for times in (1, min(call.times, 4)))
@@ -71,16 +75,28 @@ def _untrained(node: Any) -> Any:
     return dataclasses.replace(node, steps=tuple(dataclasses.replace(each, times=1) for each in kept))
 
 
+def _with_a_rate(node: Any) -> Any:
+    """Gives torch's optimizers a learning rate, so that no test rests on their default."""
+    is_optimizer = (
+        type(node) is CapturedCall and node.is_foreign and any(each.name == "lr" for each in node.options)
+    )
+    if is_optimizer and all(each.name != "lr" for each in node.arguments):
+        return dataclasses.replace(node, arguments=(*node.arguments, CallArgument("lr", 0.1)))
+    return node
+
+
 def _with_small_model(case: ReplayCase) -> ReplayCase:
-    """Replaces the models that a call takes, since their weights are random and often many."""
+    """Replaces the model that a call takes, since its weights are random and often many."""
+    is_training = any(each.role for each in parts(case.call, CapturedObject))
+    given = (each for each in parts(case.call, CallArgument) if is_training or "model" in each.name)
+    objects = (each.value for each in given if type(each.value) is CapturedObject)
+    if not (model := next((each for each in objects if each.is_module and not each.role), None)):
+        return case
 
     def change(node: Any) -> Any:
-        is_model = type(node) is CallArgument and type(node.value) is CapturedObject and node.value.is_module
-        if is_model and not node.value.role and (is_training or "model" in node.name):
-            return dataclasses.replace(node, value=small_model(node.value.identity))
-        return node
+        is_model = type(node) is CapturedObject and node.identity == model.identity
+        return small_model(model.identity) if is_model else node
 
-    is_training = any(each.role for each in parts(case.call, CapturedObject))
     return dataclasses.replace(case, call=rewritten(case.call, change))
 
 
@@ -97,6 +113,18 @@ def other_ways(case: ReplayCase, reason: str) -> Iterator[ReplayCase]:
         yield dataclasses.replace(case, call=dataclasses.replace(call, arguments=(closure,)))
     elif any(parts(call, Weights)) or MAKE_MODEL in parts(call, CodeValue):
         yield dataclasses.replace(case, style="gradients")
+
+
+def resuming(case: ReplayCase, checks: Sequence[ValueCheck]) -> Iterator[ReplayCase]:
+    """Yields a trajectory with a save and a load in it. `checks` show where an averager keeps its values."""
+    on = case.call.on
+    if not (isinstance(on, CapturedObject) and case.is_trajectory and on.can_resume) or on.steps:
+        return
+    averages = (each["expression"] for each in checks if each.get("rtol") and each["shape"])
+    if on.role != "averager":
+        yield case.having("resuming", relation=Relation("resume"))
+    elif average := next((each for each in averages if each.startswith("averager")), ""):
+        yield case.having("resuming", relation=Relation("resume", average))
 
 
 def on_two_ranks(case: ReplayCase) -> Iterator[ReplayCase]:

@@ -30,8 +30,8 @@ _FEWEST, _MOST, _TRIES = 30, 100, 4000
 _ON_RANKS = 6
 #: How many shrunk forms of a captured call are replayed, and the longest script in characters.
 _FORMS, _MAX_SCRIPT = 12, 2500
-#: How often the best cases are simplified.
-_REFINEMENTS = 3
+#: The most times that the best cases are simplified.
+_REFINEMENTS = 5
 #: How many captured calls are replayed at once: at first, and at most.
 _FIRST_CALLS, _MOST_CALLS = 24, 96
 
@@ -134,6 +134,8 @@ class InputSearch:
                     for each in dict.fromkeys([*others, *own])
                     if each and each in usable and mutant not in each.broken
                 ]
+            if not any(work.values()):
+                return
             self._compare(work, is_thorough=True)
 
     def _rewrites(self, trial: ReplayTrial, mutants: set[Candidate]) -> Iterator[ReplayCase]:
@@ -145,6 +147,7 @@ class InputSearch:
             each for each in simpler if not trial.case.is_dubious or _outline(each) == _outline(trial.case)
         )
         if not (trial.raises or trial.case.relation):
+            yield from drivers.resuming(trial.case, trial.checks)
             yield from refinements.relations(trial.case, {self._focus[each].parameter for each in mutants})
 
     def _left(self) -> list[Candidate]:
@@ -222,6 +225,7 @@ class InputSearch:
                     reaching = fresh
                 work[mutant] = self._picked(mutant, reaching, _ON_RANKS if has_ranks else most)
             self._compare(work, is_thorough=False)
+            self.seen.rank_kills += len(self.seen.killed - killed) if has_ranks else 0
 
     def _compare(self, work: Mapping[Candidate, Sequence[ReplayTrial]], is_thorough: bool) -> None:
         for mutant, answers in self._replays.compare(work, is_thorough).items():
@@ -255,7 +259,10 @@ class InputSearch:
             # A result of None, or of another type, fails all of its checks as a crash does.
             of_result = {at for at, check in enumerate(trial.checks) if not check["root"]}
             is_crash = answer.get("crashes") or (len(of_result) > 2 and of_result <= set(failing))
-            trial.crashed |= {mutant} if is_crash else set()
+            is_gradcheck = (
+                trial.case.relation and trial.case.relation.kind == "gradcheck"
+            )  # it fails by raising
+            trial.crashed |= {mutant} if is_crash and not is_gradcheck else set()
         elif answer.get("is_near"):
             self.seen.near.add(mutant)
             self.seen.masked[mutant].add(trial)

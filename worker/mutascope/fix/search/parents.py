@@ -26,7 +26,7 @@ class Parents:
     def choose(self, left: Sequence[Candidate]) -> list[tuple[ReplayTrial, set[Candidate]]]:
         """Returns trials with the mutants that each is varied for, those for the most mutants first."""
         chosen: dict[ReplayTrial, set[Candidate]] = {}
-        usable = [each for each in self._seen.trials if not (each.case.is_dubious or each.case.relation)]
+        usable = [each for each in self._seen.trials if _can_vary(each.case)]
         tie_breaks = {trial: self._random.random() for trial in usable if trial not in self.spent}
         topics = Counter(key for trial in self.turns.elements() for key in _kinds(trial.case))
         for _, together in itertools.groupby(left, lambda each: (each.source.path, each.placement.lines)):
@@ -61,6 +61,11 @@ class Parents:
             return [trial for trial in entering if focus.lines_short(trial) == least]
         fresh = (trial for trial in trials if trial in self.promising and not self.turns[trial])
         return [trial for trial in fresh if mutant.source.path in trial.lines]
+
+
+def _can_vary(case: ReplayCase) -> bool:
+    """Saving and loading runs code that nothing else does. The other properties only compare a call."""
+    return not case.is_dubious and (not case.relation or case.relation.kind == "resume")
 
 
 def _kinds(case: ReplayCase) -> tuple[object, object]:

@@ -32,7 +32,13 @@ def simpler(case: ReplayCase, random: Random) -> Iterator[ReplayCase]:
     yield from _with_other_arrays(tidy, random)
     for start in dict.fromkeys((tidy, plain)):
         for call in parts(start.call, CapturedCall):
-            optional = [each for each in call.arguments if each.passing == "keyword"]
+            # Without its rate, a test would rest on the default of one of torch's optimizers.
+            known = {each.name for each in call.options if not call.is_foreign}
+            optional = [
+                each
+                for each in call.arguments
+                if each.passing == "keyword" and (each.name != "lr" or "lr" in known)
+            ]
             for dropped in (
                 *([each] for each in optional),
                 [each for each in optional if each.name not in case.varied],
@@ -44,6 +50,8 @@ def simpler(case: ReplayCase, random: Random) -> Iterator[ReplayCase]:
     for weights in (each for each in parts(tidy.call, Weights) if each.groups):
         yield tidy.changed("", weights, Weights())
     yield dataclasses.replace(tidy, style="")
+    if isinstance(tidy.call.on, CapturedObject) and not (tidy.relation or tidy.backward or tidy.is_dubious):
+        yield dataclasses.replace(tidy, call=tidy.call.on.call)
     yield each_array(dataclasses.replace(tidy, backward=""), _without_gradient)
     times = min(case.call.times, STEPS) if case.is_trajectory else 1
     yield dataclasses.replace(tidy, call=dataclasses.replace(tidy.call, times=times))
@@ -91,7 +99,7 @@ def _with_one_decimal(array: ArrayValue) -> ArrayValue:
 
 def relations(case: ReplayCase, defaults: Collection[str]) -> Iterator[ReplayCase]:
     """Yields the case with properties that may hold for it. `defaults` names the mutated defaults."""
-    call, on = case.call, case.call.on
+    call = case.call
     arrays = [each for each in call.arguments if isinstance(each.value, ArrayValue)]
     if (
         case.has_ranks
@@ -112,9 +120,7 @@ def relations(case: ReplayCase, defaults: Collection[str]) -> Iterator[ReplayCas
             yield dataclasses.replace(wide, relation=Relation("gradcheck"), backward="")
         return
     found = [*_defaults(call, defaults), *_references(call)]
-    if case.is_trajectory and isinstance(on, CapturedObject):
-        found += [Relation("resume")] if on.can_resume else []
-    elif call.how == "call" and call.times == 1 and arrays:
+    if not case.is_trajectory and call.how == "call" and call.times == 1 and arrays:
         if len(arrays[0].value.shape) > 1 and arrays[0].value.shape[0] > 1:
             found += [Relation("rows"), Relation("mean_of_rows")]
         found += [Relation("unchanged", each.name) for each in arrays[:2]]

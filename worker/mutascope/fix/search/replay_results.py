@@ -27,6 +27,8 @@ class ReplayResults:
     near: set[Candidate] = field(default_factory=set)
     reworded: set[Candidate] = field(default_factory=set)
     endless: set[Candidate] = field(default_factory=set)
+    #: How many mutants were first killed on two ranks.
+    rank_kills: int = 0
     #: Some cases were not replayed, for lack of time.
     is_cut: bool = False
 

@@ -13,7 +13,8 @@ T = TypeVar("T")
 M = TypeVar("M")
 #: A trial, and the mutants that its test is to kill.
 Choice = tuple[ReplayTrial, set[Candidate]]
-_MAX_ASSERTIONS = 4
+#: The most assertions in a test, and in one that only reads the settings of a new object.
+_MAX_ASSERTIONS, _MAX_SETTINGS = 4, 12
 #: A test on two ranks starts two interpreters, which takes seconds.
 _MOST_ON_RANKS = 2
 
@@ -47,19 +48,14 @@ def cover(trials: Sequence[ReplayTrial], wanted: Set[Candidate]) -> list[Choice]
         for trial, found in local.items()
     }
     with_reason = set[Candidate]().union(*reasoned.values())
-    training = {
-        trial: found for trial, found in local.items() if trial.case.is_trajectory and not trial.raises
-    }
-    working = {trial: found for trial, found in local.items() if not trial.raises}
+    # A method called during training would win with kills that have nothing to do with it.
+    direct = {trial: found for trial, found in local.items() if not trial.case.midway}
+    working = {trial: found for trial, found in direct.items() if not trial.raises}
+    training = {trial: found for trial, found in working.items() if trial.case.is_trajectory}
     chosen: dict[ReplayTrial, set[Candidate]] = {}
     rest = wanted - with_reason - crashing
-    for options, mutants in (
-        (training, rest),
-        (local, rest),
-        (reasoned, with_reason),
-        (working, wanted),
-        (kills, wanted),
-    ):
+    turns = [(training, rest), (direct, rest), (reasoned, with_reason), (local, rest), (working, wanted)]
+    for options, mutants in (*turns, (local, wanted), (kills, wanted)):
         left = set(mutants).difference(*chosen.values())
         for trial, own in greedy(options, left, lambda each: 0.01 if each in chosen else weights[each]):
             chosen.setdefault(trial, set()).update(own)
@@ -95,9 +91,10 @@ def _has_reason(trial: ReplayTrial, mutant: Candidate) -> bool:
 
 
 def _killed_by_short_test(trial: ReplayTrial, wanted: Set[Candidate]) -> set[Candidate]:
-    """Returns the wanted mutants that a trial kills with at most `_MAX_ASSERTIONS` assertions."""
+    """Returns the wanted mutants that a trial kills with few assertions."""
     found = trial.kills & wanted
-    kept = assertions(trial, found)[:_MAX_ASSERTIONS] if found else []
+    most = _MAX_SETTINGS if trial.case.is_construction else _MAX_ASSERTIONS
+    kept = assertions(trial, found)[:most] if found else []
     return {mutant for mutant in found if not trial.broken[mutant].isdisjoint(kept)}
 
 

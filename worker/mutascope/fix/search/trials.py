@@ -48,8 +48,9 @@ class ReplayTrial:
         size += (
             2 * case.is_squeezed + 0.3 * bool(case.style or case.backward) + 0.3 * math.log10(case.call.times)
         )
+        size += sum(map(_array_cost, parts(case.call, ArrayValue))) / (1 + self.raises)
+        size += 0.7 * case.latest.startswith("a_list_as_")
         if not self.raises:
-            size += sum(map(_array_cost, parts(case.call, ArrayValue)))
             size += 2 * bool(self.checks and set(self.checks[0].get("values", ())) == {0})
         slowness = 20 * self.seconds if self.seconds > 0.02 else 0
         is_private = any(name[:1] == "_" != name[1:2] for name in re.split(r"[. ]", case.topic))

@@ -15,7 +15,6 @@ from mutascope.fix.cases import (
     CodeValue,
     CollectionValue,
     OptionalParameter,
-    Relation,
     ReplayCase,
     Value,
     Weights,
@@ -23,7 +22,7 @@ from mutascope.fix.cases import (
 )
 from mutascope.fix.codegen.calls import CLOSURE
 from mutascope.fix.search import array_variations
-from mutascope.fix.search.drivers import on_two_ranks
+from mutascope.fix.search.drivers import on_two_ranks, resuming
 from mutascope.fix.search.focus import MutantFocus
 from mutascope.fix.search.hints import Hints
 from mutascope.probe.fix_protocol import ValueCheck
@@ -58,7 +57,7 @@ def variations(
     aims = {change for focus in focuses for change in focus.aims}
     yield from _gradient(case, checks)
     yield from _states(case)
-    yield from _training(case)
+    yield from _training(case, checks)
     if "two_ranks" in aims and not case.has_ranks:
         yield from on_two_ranks(case)
     for call in list(parts(case.call, CapturedCall))[:_CALLS]:
@@ -113,17 +112,16 @@ def _states(case: ReplayCase) -> Iterator[ReplayCase]:
         yield case.having("repeated_calls", call=dataclasses.replace(call, times=3))
 
 
-def _training(case: ReplayCase) -> Iterator[ReplayCase]:
+def _training(case: ReplayCase, checks: Sequence[ValueCheck]) -> Iterator[ReplayCase]:
     call, on = case.call, case.call.on
     role = on.role if isinstance(on, CapturedObject) else ""
     if isinstance(on, CapturedObject) and case.is_trajectory:
         if role == "optimizer" and not call.arguments:
             closure = CallArgument("closure", CLOSURE, "position")
             yield case.having("a_closure", call=dataclasses.replace(call, arguments=(closure,)))
-        if on.can_resume and not on.steps:
-            yield case.having("resuming", relation=Relation("resume"))
+        yield from resuming(case, checks)
     if (any(parts(call, Weights)) or MAKE_MODEL in parts(call, CodeValue)) and (
-        case.is_trajectory or not role
+        case.is_trajectory or not role or any(each.steps for each in parts(call, CapturedObject))
     ):
         yield from (case.having(style, style=style) for style in _STYLES.get(role, ()))
     for weights in list(parts(call, Weights))[:1]:
@@ -145,19 +143,19 @@ def _arguments(case: ReplayCase, call: CapturedCall, hints: Hints) -> Iterator[R
 
     options = {each.name: each for each in hints.options(call)}
     given = {each.name: each for each in call.arguments}
-    is_foreign = isinstance(call.on, CodeValue) and call.on.text.startswith(("torch.", "np."))
     arrays = list(parts(case.call, ArrayValue))
-    yield with_arguments("defaults", *(each for each in call.arguments if each.name not in options))
+    if not call.is_foreign:
+        yield with_arguments("defaults", *(each for each in call.arguments if each.name not in options))
     for argument in call.arguments:
         option = options.get(argument.name)
-        if option:
+        if option and not call.is_foreign:
             others = [each for each in call.arguments if each is not argument]
             yield with_arguments(f"default_{argument.name}", *others)
         for value in _others(option or OptionalParameter(argument.name), argument.value, hints, arrays):
             new = dataclasses.replace(argument, value=value)
             yield trying(new, argument.value, *(new if each is argument else each for each in call.arguments))
     for option in options.values():
-        if option.name not in given and (not is_foreign or hints.of(option.name)):
+        if option.name not in given and (not call.is_foreign or hints.of(option.name)):
             for value in _others(option, option.default, hints, arrays):
                 new = CallArgument(option.name, value)
                 yield trying(new, option.default, *call.arguments, new)
@@ -171,6 +169,8 @@ def _looks_invalid(name: str, old: Value, new: Value, hints: Hints) -> bool:
         return hints.is_choice(name) and new not in hints.of(name)
     if type(new) not in (int, float) or _SIGNED.search(name) or (type(old) in (int, float) and old < 0):
         return False
+    if type(new) is int and new == 0 and type(old) is not float and 0 not in hints.of(name):
+        return True  # most likely a count or a size
     was_large = type(old) in (int, float) and old >= 1
     return bool(new < 0 or (new >= 1 and _SHARE.search(name) and not was_large))
 
@@ -213,7 +213,8 @@ def _near(value: Value) -> list[Value]:
         case float():
             return [0.3, 0.0, 1.0, 1.7, -0.4, *([0.8] if 0.8 < value < 1 else [0.05] if value < 0.05 else [])]
         case str():
-            return [value[:-1], f"{value}_", f"_{value}", f"{value} {value}", f"1{value}", f"{value}?"]
+            repeats = [f"{value} {value}", f"{value} {value.rpartition(' ')[2]}"]
+            return [value[:-1], f"{value}_", f"_{value}", *repeats, f"1{value}", f"{value}?"]
         case CodeValue():
             return [dataclasses.replace(value, text=each) for each in value.alternatives]
         case CollectionValue(kind="list" | "tuple", items=items) if items:
@@ -227,7 +228,7 @@ def _near(value: Value) -> list[Value]:
 def _by_annotation(annotation: str) -> list[Value]:
     found: list[Value] = []
     is_many = re.search("(?i)list|sequence|tuple|iterable", annotation)
-    if "bool" in annotation or not annotation:
+    if "bool" in annotation:
         found += [True, False]
     if re.search(r"\bint\b", annotation) or not annotation:
         axes = [CollectionValue("list", each) for each in ((0,), (1,), (0, 1))]

@@ -15,6 +15,7 @@ from ..compat import cpython, torch_internals
 from ..system import inside
 
 _FILES, _PROCESS, _NETWORK = "it writes files", "it starts or signals a process", "it uses the network"
+ENVIRONMENT = "it changes the process's environment"
 _EVENTS = {
     **{
         f"os.{name}": _FILES for name in ("remove", "rename", "mkdir", "rmdir", "truncate", "link", "symlink")
@@ -26,7 +27,7 @@ _EVENTS = {
     },
     **dict.fromkeys(("subprocess.Popen", "_posixsubprocess.fork_exec"), _PROCESS),
     **{f"socket.{name}": _NETWORK for name in ("connect", "bind", "sendto", "getaddrinfo", "gethostbyname")},
-    **dict.fromkeys(("os.putenv", "os.unsetenv", "os.chdir"), "it changes the process's environment"),
+    **dict.fromkeys(("os.putenv", "os.unsetenv", "os.chdir"), ENVIRONMENT),
 }
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 import re
 import sys
+from collections.abc import Collection, Iterator
 from types import FrameType
+from typing import Any, Callable
 
-from .callees import PRODUCT, FileOwners
+from .callees import LIBRARY, PRODUCT, FileOwners
 
 #: Built-in functions whose result changes over time or between machines.
 CHANGEABLE = frozenset(
@@ -43,7 +46,37 @@ def is_local(text: str) -> bool:
     return bool(_LOCAL.search(text)) or holds_a_variable(text) or "{}.{}".format(*sys.version_info) in text
 
 
-def asked_in(frame: FrameType, owners: FileOwners) -> str:
+@contextlib.contextmanager
+def watching(
+    owners: FileOwners,
+    found: list[str],
+    on_own_call: Callable[[FrameType, str], Any],
+    builtins: Collection[str] = CHANGEABLE,
+) -> Iterator[None]:
+    """Note in `found` how the product depends on the machine. `on_own_call` traces the project's frames."""
+
+    def on_call(frame: FrameType, *_: Any) -> Any:
+        whose, path = owners.of(frame.f_globals.get("__file__"))
+        if whose != LIBRARY:
+            return on_own_call(frame, path)
+        found.extend(filter(None, [_asked_in(frame, owners)]))
+        return None
+
+    def on_builtin(frame: FrameType, event: str, function: Any) -> None:
+        is_changeable = event == "c_call" and function.__name__ in builtins
+        if is_changeable and owners.of(frame.f_code.co_filename)[0] == PRODUCT:
+            found.append(f"it calls `{function.__name__}`, whose answer changes")
+
+    sys.settrace(on_call)
+    sys.setprofile(on_builtin)
+    try:
+        yield
+    finally:
+        sys.setprofile(None)
+        sys.settrace(None)
+
+
+def _asked_in(frame: FrameType, owners: FileOwners) -> str:
     """Describe how the project's code depends on the machine through this library call, or return ""."""
     module, name, caller = str(frame.f_globals.get("__name__")), frame.f_code.co_name, frame.f_back
     if frame.f_code is _READING_A_VARIABLE and frame.f_locals["key"] in os.environ:

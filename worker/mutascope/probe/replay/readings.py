@@ -24,7 +24,7 @@ SAME, NEAR, FAR = 0, 1, 2
 #: A mutant must miss a tolerance by this factor, so that it also does on another machine.
 _MARGIN = 3
 #: The largest array that is asserted in full, and about how many values are sampled from a larger one.
-_INLINE, _PICKED = 12, 6
+_INLINE, _PICKED = 18, 6
 _MAX_TEXT, _MAX_DEPTH, _MAX_CHILDREN, _PER_ROOT = 120, 3, 48, 100
 
 
@@ -55,7 +55,9 @@ def expressions(
                     yield text, number, depth
                 if _is_array(value) or (not reading(value) and id(value) not in seen):
                     seen.add(id(value))
-                    is_elsewhere = depth and names.get(id(value), root) != root and not _is_array(value)
+                    is_elsewhere = (
+                        text not in space and names.get(id(value), root) != root and not _is_array(value)
+                    )
                     parts = () if is_elsewhere or depth >= _MAX_DEPTH else _parts(text, value, names, owners)
                     pending += ((part, depth + 1) for _, part in zip(range(_MAX_CHILDREN), parts))
     result = space.get("result", ...)
@@ -124,7 +126,14 @@ def _of_optimizer(text: str, value: Any, is_foreign: bool) -> Iterator[str]:
             item = f'{text}.param_groups[0]["{key}"]' if len(groups) == 1 else f'group["{key}"]'
             item = f"len({item})" if key == "params" else item
             yield item if len(groups) == 1 else f"[{item} for group in {text}.param_groups]"
-    if not is_foreign:
+    if is_foreign:
+        chosen = (
+            key
+            for key, each in value.defaults.items()
+            if key in defaults and not _is_default(key, each, defaults)
+        )
+        yield from (f'{text}.defaults["{key}"]' for key in chosen)
+    else:
         yield from (each for each in _of_object(text, value, {}) if not each.endswith(".param_groups"))
 
 
@@ -133,7 +142,7 @@ def _of_array(text: str, value: Any) -> Iterator[str]:
         return
     if getattr(value, "is_sparse", False):
         yield f"{text}.to_dense()"
-    elif (size := math.prod(value.shape)) > _INLINE:
+    elif (size := math.prod(value.shape)) > _INLINE and "." not in text.removesuffix(".grad"):
         yield f"{text}.flatten()[::{size // _PICKED + 1 | 1}]"
         yield f"abs({text}).mean()" if "float" in str(value.dtype) else f"int({text}.sum())"
     yield from (f"{text}.shape", f"{text}.dtype")
@@ -148,6 +157,8 @@ def _of_object(text: str, value: Any, defaults: dict[str, Any]) -> Iterator[str]
     found = [*own, *getattr(value, "_fields", ()), *getattr(type(value), "__slots__", ())]
     if is_module(value):
         found = [name for members in MODULE_MEMBERS for name in own[members]] + found
+        if text.isidentifier() and not defaults:
+            yield f"list({text}.state_dict())"
         if any(name.isdigit() for name in own["_modules"]):
             yield f"[type(layer).__name__ for layer in {text}]"
             yield from (f"{text}[{at}]" for at in [*range(len(value))[:3], -1])

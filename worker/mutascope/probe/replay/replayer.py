@@ -42,7 +42,7 @@ _CHECKING = re.compile(r"(?i)assert|check|validate|verify")
 _ADDRESS = re.compile(r"0x[0-9a-f]+")
 #: A part of an error's message that needs no escaping in a pattern, and the words that it should not end on.
 _PHRASE = re.compile(r"`?\b[A-Za-z][\w `,-]{3,70}[\w`](?=\W|$)")
-_LOOSE_END = re.compile(r"(?:,? (?:an?|the|of|to|be|is|not|in|at|for|and|or|but|than|got|with|one|-?\d+))+$")
+_LOOSE_END = re.compile(r"(?:,? (?:an?|the|not|and|or|but|got|-?[0-9]+))+$")
 
 
 class Replayer:
@@ -215,17 +215,17 @@ class Replayer:
         # A later phrase may quote a value, so it is taken only if the first says too little.
         phrase = next((each for each in phrases if " " in each), phrases[0] if phrases else "")
         named = self._owners.named(type(error))
-        return {"kind": "raises", "error": named, "words": _LOOSE_END.sub("", phrase)}
+        return {
+            "kind": "raises",
+            "error": named,
+            "words": _LOOSE_END.sub("", phrase.rpartition(" `")[0] if phrase.count("`") % 2 else phrase),
+        }
 
     @contextlib.contextmanager
     def _tracing(
         self, lines: dict[str, set[int]], changeable: list[str], inner: InnerValues
     ) -> Iterator[None]:
-        def on_call(frame: FrameType, *_: Any) -> Any:
-            whose, path = self._owners.of(frame.f_globals.get("__file__"))
-            if whose == LIBRARY:
-                changeable.extend(filter(None, [machine.asked_in(frame, self._owners)]))
-                return None
+        def on_own_call(frame: FrameType, path: str) -> Any:
             marks = lines[path]
 
             def on_line(frame: FrameType, event: str, result: Any) -> Any:
@@ -236,18 +236,8 @@ class Replayer:
 
             return on_line(frame, "call", None)
 
-        def on_builtin(frame: FrameType, event: str, function: Any) -> None:
-            is_changeable = event == "c_call" and function.__name__ in machine.CHANGEABLE
-            if is_changeable and self._owners.of(frame.f_code.co_filename)[0] == PRODUCT:
-                changeable.append(f"it calls `{function.__name__}`, whose answer changes")
-
-        sys.settrace(on_call)
-        sys.setprofile(on_builtin)
-        try:
+        with machine.watching(self._owners, changeable, on_own_call):
             yield
-        finally:
-            sys.setprofile(None)
-            sys.settrace(None)
 
     @contextlib.contextmanager
     def _watching(self, inner: InnerValues) -> Iterator[None]:
