@@ -66,7 +66,7 @@ def measure(
         subprocess.run(["git", "init", "-q"], cwd=project, check=True)
     patch = options.patches / f"{project.name}.patch"
     flags = [f"--python={python}", f"--jobs={JOBS}", *(f"--mutate={glob}" for glob in workload["mutate"])]
-    run: Command = [*COMMAND, "run", "--no-cache", *flags, "--", *corpus.pytest_arguments(workload)]
+    run: Command = [*COMMAND, "run", *flags, "--", *corpus.pytest_arguments(workload)]
     seconds = timed(run, project), timed([*COMMAND, "fix", "--output", patch], project)
     first = _last(project)
     assert first.fix

@@ -334,10 +334,12 @@ class CallWriter:
             return [f"{TRAIN}({given})"], self.weights
         backward = "loss.backward(create_graph=True)" if self._case.keeps_graph else "loss.backward()"
         loss = self._loss() + (f" / {self._passes}" if self._passes > 1 else "")
-        passes = [
-            f"{optimizer}.zero_grad()",
-            *repeated(self._passes, [f"loss = {loss}", backward]),
-        ]
+        passes = repeated(self._passes, [f"loss = {loss}", backward])
+        if self._passes > 1 and self._is_small_model and self._case.style != "sparse_gradients":
+            # Accumulating equal gradients would hide their variance.
+            shifted = passes[1].replace(f"({self._inputs})", f"({self._inputs} + shift)")
+            passes[:2] = [f"for shift in range({self._passes}):", shifted]
+        passes.insert(0, f"{optimizer}.zero_grad()")
         if CLOSURE not in (each.value for each in call.arguments):
             return repeated(call.times, [*passes, *self._call(call, optimizer, "")]), self.weights
         self.lines += ["", "def closure():", *indented([*passes, "return loss"]), ""]

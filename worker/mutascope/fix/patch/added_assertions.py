@@ -67,7 +67,8 @@ class OpenTest:
         )
         file = spans_of(self.text)
         needed = imports.Imports(self.text, file.tree, path)
-        if needed.bring(assertions.imports_of(statements), "\n".join(statements)):
+        lines, statements = assertions.imports_of(statements), list(map(needed.shortened, statements))
+        if needed.bring(lines, "\n".join(statements)):
             return None
         comment = [RECORDED] if assertions.is_recorded(check) else []
         code = formatted("\n".join([*comment, *statements, ""]), layout, 1 + len(owners))

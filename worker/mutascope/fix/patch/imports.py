@@ -37,9 +37,11 @@ class Imports:
     def shortened(self, code: str) -> str:
         """Writes the parts of torch by the names under which the file imports them, as in `nn.Linear`."""
         targets = {target_of(line): name for name, line in self._imported.items() if line not in self.added}
-        for target in sorted((each for each in targets if each.startswith("torch.")), key=len, reverse=True):
+        for target in sorted(
+            (each for each in targets if f"{each}.".startswith("torch.")), key=len, reverse=True
+        ):
             if not re.search(rf"\b{targets[target]} = ", code):
-                code = re.sub(rf"\b{re.escape(target)}\b", targets[target], code)
+                code = re.sub(rf"(?<![\w.])(?<!import ){re.escape(target)}\b", targets[target], code)
         return code
 
     def bring(self, lines: Iterable[str], code: str) -> set[str]:

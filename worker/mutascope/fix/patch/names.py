@@ -56,6 +56,7 @@ _FAULTS = (
     "illegal",
 )
 _CONNECTIVES = ("and", "or", "not", "does", "must", "should", "have", "in", "at", "for", "as", "with", "than")
+_BOUNDS = ("<", "<=", ">", ">=")
 _LONGEST = 72
 
 
@@ -74,42 +75,41 @@ def names_for(
 ) -> list[str]:
     """Returns names to choose from, the best first, for a test in the class `owner`."""
     case, traits = trial.case, _traits(trial.case)
-    is_boundary = all(
-        each in trial.crashed and each.mutant.replacement in ("<", "<=", ">", ">=") for each in mutants
-    )
-    if trial.raises:
-        claims, least = _refusals(case, asserted[0]), 0
-    elif case.relation:
-        claims, least = [_relation(case.relation)], int(case.relation.kind == "reference")
-    elif is_boundary and case.latest:
-        claims, least = [f"accepts_{_latest(case, 'the_limit_of')}"], 0
-    elif case.is_construction and all(each.placement.is_default for each in mutants):
-        claims, least = [f"default_{_observed(case, asserted)}"], 0
-    else:
-        claims, least = (
-            [_observed(case, asserted)],
-            sum(
-                not each.startswith(("custom_", "default_")) or each[7:] in case.varied for each in traits[:2]
-            ),
-        )
-        is_stored = case.is_construction and not any(
-            each["expression"].endswith((")", "]")) for each in asserted
-        )
-        claims = [f"sets_{claims[0]}"] if is_stored else claims
-    claims = ["output_values"] if claims == ["output"] and not least else claims
+    claims, needs_traits = _claims(trial, asserted, mutants)
+    # A number that the project's own test has passed sets no test apart.
+    telling = [
+        each
+        for each in traits[:2]
+        if not each.startswith("custom_") or each.removeprefix("custom_") in case.varied
+    ]
+    count = len(telling) if needs_traits and not case.has_ranks else 0
     end = f"_after_{snake(case.midway.method)}" if case.midway else ""
     end += "_on_two_ranks" if case.has_ranks else ""
     subject = _subject(trial, mutants[0].source.path, owner)
+    claims = ["output_values"] if claims == ["output"] and not count else claims
     stem, *others = (f"{subject}_{claim}{end}".lstrip("_") for claim in claims)
-    options = [_with(stem, traits[:count]) for count in range(len(traits) + 1)]
-    fitting = [
-        at
-        for at in range(min(least, len(traits)) + 1)
-        if len(options[at]) <= _LONGEST and not (at and case.has_ranks)
-    ]
-    first = max(fitting, default=0)
+    options = [_with(stem, traits[:at]) for at in range(len(traits) + 1)]
+    first = max((at for at in range(count + 1) if len(options[at]) <= _LONGEST), default=0)
     spare = (_with(stem, [each]) for each in (*traits, *case.changes[::-1]) if snake(each) not in stem)
     return [options[first], *others, *options[first + 1 : 4], *spare, *options[:first]]
+
+
+def _claims(
+    trial: ReplayTrial, asserted: Sequence[ValueCheck], mutants: Sequence[Candidate]
+) -> tuple[list[str], bool]:
+    """Returns ways to say what a test checks, and whether its name should also describe its inputs."""
+    case = trial.case
+    if trial.raises:
+        return _refusals(case, asserted[0]), False
+    if case.relation:
+        return [_relation(case.relation)], case.relation.kind not in ("default", "resume")
+    if case.latest and all(each in trial.crashed and each.mutant.replacement in _BOUNDS for each in mutants):
+        return [f"accepts_{_latest(case, 'the_limit_of')}"], False
+    observed = _observed(case, asserted)
+    if case.is_construction and all(each.placement.is_default for each in mutants):
+        return [f"default_{observed}"], False
+    is_stored = case.is_construction and not any(each["expression"].endswith((")", "]")) for each in asserted)
+    return [f"sets_{observed}" if is_stored else observed], True
 
 
 def _subject(trial: ReplayTrial, source: str, owner: str) -> str:
@@ -137,7 +137,9 @@ def _latest(case: ReplayCase, adjective: str) -> str:
 
 def _refusals(case: ReplayCase, check: ValueCheck) -> list[str]:
     """Says what is refused: by the change that has made the call invalid, and by the error's words."""
-    message = check["words"].replace(case.subject.partition(".")[0], "")
+    message = " ".join(
+        each for each in check["words"].split() if not (each[1:] != each[1:].lower() and each in case.subject)
+    )
     words = [each for each in snake(message).split("_") if each.isalpha() and each not in _FILLERS][:6]
     while words and words[-1] in _CONNECTIVES:
         words.pop()
@@ -224,7 +226,11 @@ def _traits(case: ReplayCase) -> list[str]:
         dtype: dtype != "float32" and not case.relation,
         "repeated_calls": case.call.times > 1 and not case.is_trajectory,
     }
-    arrays = [each for each in reversed(case.changes) if each in _OF_ARRAYS or each in left_out]
+    arrays = [
+        each
+        for each in reversed(case.changes)
+        if each in _OF_ARRAYS or each in left_out or each.startswith("a_list_as_")
+    ]
     steps = [f"{case.call.times}_steps"] if case.is_trajectory and case.call.times > 4 else []
     found = [*(name for name, holds in states.items() if holds), *map(_trait, passed), *arrays, *steps]
     return list(dict.fromkeys(filter(None, found)))

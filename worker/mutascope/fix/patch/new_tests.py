@@ -109,7 +109,12 @@ def _asserted(trial: ReplayTrial, mutants: set[Candidate]) -> list[int]:
         arrays = [at for at in arrays if not case.backward or ".grad" in checks[at]["expression"]]
         first = [next((at for at in arrays if at in needed), arrays[0] if arrays else 0)]
     else:
-        first = [0]
+        # A test that is named after another dtype should show that the result has it.
+        has_dtype = "dtype=torch.float64" in trial.script.body
+        first = [
+            0,
+            *(at for at, each in enumerate(checks) if has_dtype and each.get("expression") == "result.dtype"),
+        ]
     rest = {each for each in mutants if trial.broken[each].isdisjoint(first)}
     return sorted({*first, *set_cover.assertions(trial, rest)})
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from mutascope.fix.cases import ArrayValue, CallArgument, CollectionValue, ReplayCase, Value, parts
 from mutascope.fix.codegen.calls import INLINE
+from mutascope.fix.codegen.literals import nested
 from mutascope.fix.search.arrays import Shape, each_array, filled, like, resized, short, with_sizes
 from mutascope.fix.search.hints import numbers_in
 
@@ -24,7 +25,11 @@ def values(case: ReplayCase, boundaries: Sequence[float], random: Random) -> Ite
         def redraw(array: ArrayValue) -> ArrayValue:
             return filled(array, draw if draw and array.is_continuous else like(array, random))
 
-        return each_array(case, redraw, "other_values")
+        changed = each_array(case, redraw, "other_values")
+        pairs = zip(parts(case.call, ArrayValue), parts(changed.call, ArrayValue), strict=True)
+        if any(min(new.values, default=0) < 0 < min(old.values, default=0) for old, new in pairs):
+            return changed.having("negative_values").having("other_values")
+        return changed
 
     for spread in (0.0, 0.0, 1.0, 4.0, 0.02) if arrays else ():
         yield redrawn(spread and (lambda spread=spread: short(random.gauss(0, spread))))
@@ -100,7 +105,7 @@ def invalid(case: ReplayCase, with_devices: bool, random: Random) -> Iterator[Re
     for argument in (each for each in named[:_ARRAYS] if 0 < each.value.size <= INLINE):
         name, array, shape = argument.name, argument.value, argument.value.shape
         spoiled: list[tuple[str, Value]] = [
-            (f"a_list_as_{name}", CollectionValue("list", array.values[:3])),
+            (f"a_list_as_{name}", _as_list(nested(array.values, shape) if shape else list(array.values))),
             (f"{name}_with_an_extra_axis", resized(array, (*shape, 1), random)),
             (f"{name}_with_an_extra_axis", resized(array, (*shape, 2), random)),
         ]
@@ -122,6 +127,10 @@ def invalid(case: ReplayCase, with_devices: bool, random: Random) -> Iterator[Re
         for label, value in spoiled:
             changed = case.changed(label, argument, dataclasses.replace(argument, value=value))
             yield changed.having("", is_dubious=True, varied=case.varied | {name})
+
+
+def _as_list(value: Any) -> Value:
+    return CollectionValue("list", tuple(map(_as_list, value))) if type(value) is list else value
 
 
 def companions(name: str, arrays: Sequence[ArrayValue]) -> list[ArrayValue]:

@@ -119,7 +119,8 @@ class InputSearch:
             killed = self.seen.killed
             chosen = set_cover.cover(self.seen.trials, killed)
             rewrites = {trial: list(map(_trial, self._rewrites(trial, own))) for trial, own in chosen}
-            self._record(list(self._new(itertools.chain(*rewrites.values()))))
+            recorded = self._record(list(self._new(itertools.chain(*rewrites.values()))))
+            self._try(self._left(), [trial for trial in recorded if trial.case.relation])
             usable, work = set(self.seen.trials), {}
             for mutant in (each for each in self._survivors if each in killed):
                 others = [trial for trial, _ in chosen if not trial.case.has_ranks and trial.reaches(mutant)]
@@ -282,7 +283,7 @@ def _by_novelty(cases: Sequence[ReplayCase]) -> tuple[list[ReplayCase], list[Rep
     for case in cases:
         arguments = parts(case.call, CallArgument)
         outline = frozenset((each.label, len(getattr(each.value, "shape", ()))) for each in arguments)
-        history = tuple(len(each.steps) for each in parts(case.call, CapturedObject))
+        history = case.relation, tuple(len(each.steps) for each in parts(case.call, CapturedObject))
         kinds[case.topic, outline, history] += 1
         is_repeat = kinds[case.topic, outline, history] > 1
         turns[case.topic, is_repeat] += 1

@@ -76,8 +76,7 @@ def _with_other_arrays(case: ReplayCase, random: Random) -> Iterator[ReplayCase]
     arrays = list(parts(case.call, ArrayValue))
     if all(each.size <= _SMALL for each in arrays):
         return
-    for rows in (1, 2):
-        yield reshaped(lambda shape, rows=rows: (min(rows, shape[0]), *shape[1:]) if shape[1:] else shape)  # type: ignore[misc]
+    yield reshaped(lambda shape: (min(2, shape[0]), *shape[1:]) if shape[1:] else shape)
     yield _unlabelled(reshaped(lambda shape: shape[1:] or shape), "more_axes")
     for size in sorted({size for each in arrays for size in each.shape if size > 2}):
         yield with_sizes(case, {size: min(4, size - 1)}, False, random)

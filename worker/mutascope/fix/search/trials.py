@@ -12,6 +12,9 @@ from mutascope.fix.codegen.tolerances import with_tolerances
 from mutascope.mutate.generate import Candidate
 from mutascope.probe.fix_protocol import ReplayAnswer, ReplayScript, ValueCheck
 
+#: The cost of changes that may leave a function's domain, or that make a test weak.
+_UNUSUAL = {"negative_values": 2.0, "zeros": 0.7, "one_sample": 0.7}
+
 
 @dataclass(eq=False)
 class ReplayTrial:
@@ -49,12 +52,14 @@ class ReplayTrial:
             2 * case.is_squeezed + 0.3 * bool(case.style or case.backward) + 0.3 * math.log10(case.call.times)
         )
         size += sum(map(_array_cost, parts(case.call, ArrayValue))) / (1 + self.raises)
-        size += 0.7 * case.latest.startswith("a_list_as_")
+        size += 0.7 * case.latest.startswith("a_list_as_") + sum(
+            _UNUSUAL.get(each, 0) for each in case.changes
+        )
         if not self.raises:
             size += 2 * bool(self.checks and set(self.checks[0].get("values", ())) == {0})
         slowness = 20 * self.seconds if self.seconds > 0.02 else 0
         is_private = any(name[:1] == "_" != name[1:2] for name in re.split(r"[. ]", case.topic))
-        return 1 + size + 0.8 * (not case.is_outer) + 3 * is_private + self.warns + slowness
+        return 1 + size + 1.5 * (not case.is_outer) + 3 * is_private + self.warns + slowness
 
     @property
     def key(self) -> str:
@@ -67,7 +72,8 @@ class ReplayTrial:
 
     @property
     def is_presentable(self) -> bool:
-        return self.raises or not self.case.is_dubious
+        """Whether it may become a test. Code that works with a list in place of an array means to."""
+        return self.raises or not self.case.is_dubious or self.case.latest.startswith("a_list_as_")
 
     @property
     def kills(self) -> set[Candidate]:
