@@ -18,7 +18,9 @@ from mutascope.report.model import DETECTED, SURVIVORS, Report
 from mutascope.report.sections.remedies import Fix, changed_files
 
 COMMAND = [sys.executable, "-m", "mutascope"]
-WORKLOADS = corpus.WORKLOADS | tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
+_MODULES = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
+WORKLOADS = corpus.WORKLOADS | _MODULES
+_USUAL = [*_MODULES, "splines", "losses", "warmup", "layers", "madgrad"]
 _SEEDS, _SAMPLE = 5, 30
 #: A pytest plugin that seeds each test after its fixtures have, and notes the tests that pass.
 _PLUGIN = """
@@ -136,7 +138,7 @@ def _row(name: str, result: Result) -> list[object]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=list(WORKLOADS), metavar="WORKLOAD")
+    parser.add_argument("names", nargs="*", default=_USUAL, metavar="WORKLOAD")
     parser.add_argument("--patches", type=Path, help="A folder to keep the patches in.")
     parser.add_argument(
         "--clones", type=Path, help="A folder with a clone of each library, in place of GitHub."
