@@ -1,12 +1,21 @@
 """The tests that `mutascope fix` writes: for untested code, with reasons, and in the project's manner."""
 
 import re
+import socketserver
+import threading
+
+import pytest
 
 from harness.fixes import apply_and_rerun, fix, in_function, remedies_for, touched
 
 UNTESTED = """
+    import functools
     import os
+    import socket
+    import threading
     import warnings
+
+    CONNECTION = socket.create_connection(("127.0.0.1", int(os.environ["PKG_PORT"])))
 
 
     def clipped(value: float, limit: float = 2.0) -> float:
@@ -38,6 +47,32 @@ UNTESTED = """
         return 1
 
 
+    def clean() -> int:
+        return os.system("rm -f $PKG_VICTIM __pycache__/x")
+
+
+    def entries():
+        try:
+            yield 1
+        finally:
+            os.remove(os.environ["PKG_VICTIM"])
+
+
+    def later() -> int:
+        threading.Timer(0.01, wipe, ["x"]).start()
+        return 1
+
+
+    def reset() -> int:
+        return CONNECTION.send(b"drop")
+
+
+    class Cache:
+        @functools.cached_property
+        def size(self) -> int:
+            return wipe("x")
+
+
     class Counter:
         def __init__(self, start: int):
             self._count = start
@@ -50,12 +85,29 @@ UNTESTED = """
 """
 
 
-def test_code_that_no_test_calls_gets_tests_and_cannot_touch_files(project):
+@pytest.fixture
+def received(project):
+    """What the project sends to a server on loopback, to which it connects when it is imported."""
+    found = []
+
+    class Handler(socketserver.BaseRequestHandler):
+        def handle(self):
+            found.extend(iter(lambda: self.request.recv(99), b""))
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
+        server.daemon_threads = True
+        project.environment["PKG_PORT"] = str(server.server_address[1])
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield found
+        server.shutdown()
+
+
+def test_code_that_no_test_calls_gets_tests_and_can_have_no_outside_effect(project, received):
     files = {
         "pkg/__init__.py": "",
         "pkg/tools.py": UNTESTED,
         "pkg/caller.py": "from pkg.tools import unit\n\n\ndef main():\n    return unit('in km')\n",
-        "tests/test_other.py": "import pkg\n\n\ndef test_other():\n    assert pkg.__name__ == 'pkg'\n",
+        "tests/test_other.py": "import pkg.tools\n\n\ndef test_other():\n    assert pkg.__name__ == 'pkg'\n",
     }
     project.write(files).commit()
     (victim := project.root.parent / "victim").touch()
@@ -63,7 +115,7 @@ def test_code_that_no_test_calls_gets_tests_and_cannot_touch_files(project):
     project.run("--mutate=pkg/tools.py")
     found, report = fix(project), project.last_report()
 
-    assert touched(found.patch) == ["tests/test_tools.py"] and victim.exists()
+    assert touched(found.patch) == ["tests/test_tools.py"] and victim.exists() and not received
     for name in ("clipped", "initials", "unit", "old_name", "Counter.add", "Counter.total"):
         assert in_function(report, name, found.killed), name
     assert "pytest.raises(ValueError, match='The limit must be positive')" in found.patch
@@ -114,6 +166,9 @@ CLASSES = """
             assert actual.shape == expected.shape
             assert torch.allclose(actual, expected, rtol=rtol, atol=atol)
 
+        def test_output_values(self):
+            assert pkg.functions.scaled is not None
+
 
     class TestSoftplus(Base):
         def test_shape(self, device):
@@ -149,6 +204,7 @@ def test_reasons_come_before_recorded_values_and_tests_join_their_classes(projec
     assert names("softplus") == {"TestSoftplus::test_matches_torch"}
     assert {"TestScaled::test_rejects_integer_x", "TestScaled::test_default_factor"} <= names("scaled")
     assert "TestCube::test_apply_passes_gradcheck" in names("Cube.backward")
+    assert "TestScaled::test_output_values" not in names("scaled")
     (reference,) = remedies_for(report, "softplus")
     assert (
         reference.code.startswith("def test_matches_torch(self, device):")

@@ -1,7 +1,6 @@
 """Finds one assertion to add to a test that holds a survivor's changed value but never checks it."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Unpack
 
@@ -22,6 +21,8 @@ from mutascope.probe.replay import readings
 
 #: For each survivor, this many of its tests are looked at, if they take no longer than this.
 _TESTS, _SECONDS = 3, 1.0
+#: A value must be the same under this many other seeds, also in place of those that the test sets.
+_SEEDS = 4
 #: The values that each test holds, by its key.
 Held = dict[str, list[ValueCheck]]
 
@@ -77,11 +78,10 @@ class AssertionAdder:
     def _open_tests(self) -> dict[Test, OpenTest]:
         """The quick tests that have a single case, so that one value can be expected of them."""
         suite, texts = self._suite, self._draft.texts
-        cases = Counter(key.rpartition("#")[0] for key in suite.order)
         edited = {key for each in self._draft.edits for key in each.keys}
         found = {}
         for test in suite.tests.values():
-            is_single = cases[test.key.rpartition("#")[0]] == 1
+            is_single = "[" not in test.id
             if is_single and test.path in texts and test.seconds <= _SECONDS and test.key not in edited:
                 found[test] = OpenTest.find(test.key, texts[test.path])
         return {test: each for test, each in found.items() if each}
@@ -103,12 +103,13 @@ class AssertionAdder:
         return PatchedSuite(self._pool, self._suite, files, keys)
 
     def _record(self, patched: PatchedSuite, keys: Keys) -> list[Held]:
-        reseeded: RunOptions = {"read_values": 0, "seed": self._suite.seed + 1, "shift_seeds": True}
-        settings: list[RunOptions] = [{"read_values": 0}, reseeded, {"read_values": 1}, {"read_values": -1}]
+        settings: list[RunOptions] = [{"read_values": jitter} for jitter in (0, 1, -1)]
+        seeds = range(self._suite.seed + 1, self._suite.seed + 1 + _SEEDS)
+        settings += [{"read_values": 0, "seed": seed, "shift_seeds": True} for seed in seeds]
         runs: list[Held] = [{} for _ in settings]
 
         def record(slot: Slot, at: int) -> None:
-            least = Mode.COLD if settings[at] is reseeded else Mode.WARM
+            least = Mode.COLD if "seed" in settings[at] else Mode.WARM
             runs[at] = _read(patched, slot, keys, None, least, **settings[at])
 
         self._pool.each(range(len(settings)), record)

@@ -45,7 +45,7 @@ class Budget:
         spare = self._deadline - self._now
         # A short search leaves fewer kills to prove.
         self._limit = max(spare - _ROOM * proving, 0.6 * (spare - starting), spare / 4)
-        self._seconds = min(wanted, self._limit)
+        self._seconds, self._latest = min(wanted, self._limit), self._now + self._limit
         #: Whether the user's time limit leaves less time than the search wants.
         self.is_short = self._seconds < wanted
         self.capture_seconds = max(_CAPTURE * self._seconds, min(_EDIT_SECONDS, _CAPTURE * self._limit))
@@ -58,7 +58,7 @@ class Budget:
         now = monotonic()
         end = max(
             self._now + self._seconds,
-            min(now + max(self._seconds / 2, _LEAST_SECONDS), self._now + self._limit),
+            min(now + max(self._seconds / 2, _LEAST_SECONDS), self._latest),
         )
         self._now, self._seconds = now, end - now
 
@@ -72,8 +72,11 @@ class Budget:
     def allows_variations(self, rank_kills: int) -> bool:
         return monotonic() < self._end(rank_kills) - min(_REFINING * self._seconds, self._refining)
 
-    def allows_refining(self, rank_kills: int) -> bool:
-        return monotonic() < self._end(rank_kills)
+    def end_of_refining(self, rank_kills: int) -> float:
+        """Refining decides how good the tests are, so only the user's limit can cut it short."""
+        return max(
+            self._end(rank_kills), 0 if self.is_short else min(monotonic() + _LEAST_SECONDS, self._latest)
+        )
 
     def _end(self, rank_kills: int) -> float:
         """Each run of a test on two ranks starts interpreters, so its proof takes longer."""

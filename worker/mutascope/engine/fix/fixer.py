@@ -73,7 +73,8 @@ class Fixer:
                 pool.progress.stage(
                     "Looking for simpler tests, and for properties in place of recorded values"
                 )
-                replays.has_time = lambda: budget.allows_refining(search.seen.rank_kills)
+                end = budget.end_of_refining(search.seen.rank_kills)
+                replays.has_time = lambda: monotonic() < end
                 search.refine()
             return is_finished
 

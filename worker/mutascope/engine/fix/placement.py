@@ -1,5 +1,6 @@
 """Chooses the file and the class of each new test, among those that the run's pytest arguments select."""
 
+import dataclasses
 import functools
 import posixpath
 import re
@@ -32,6 +33,7 @@ def ordinary_tests(pool: SlotPool, suite: Suite) -> list[Test]:
 class Placement:
     def __init__(self, pool: SlotPool, suite: Suite, texts: Mapping[str, str]) -> None:
         self._texts, self._tests = texts, ordinary_tests(pool, suite)
+        self._keys = list(suite.order)
         self._existing = [*pool.inventory.files, *pool.inventory.unread()]
         self._files = sorted({test.path for test in self._tests} & texts.keys())
         self._names_files = any(each.endswith(".py") for each in pool.settings.pytest_args)
@@ -51,7 +53,12 @@ class Placement:
             others = (each for each in (case.test, *self._running(source)) if each in self._files)
             path = next((each for each in others if self._read(each).mentions(case)), path)
         imports = [*trial.script.imports, *(trial.checks[0]["error"]["imports"] if trial.raises else ())]
-        return Host(path) if is_plain else self._read(path).host(case, imports, source)
+        if is_plain:
+            return Host(path)
+        host = self._read(path).host(case, imports, source)
+        prefix = f"{path}::{host.owner}::" if not host.bases else f"{path}::"
+        names = (key.rpartition("::")[2].rpartition("#")[0] for key in self._keys if key.startswith(prefix))
+        return dataclasses.replace(host, tests=frozenset(names))
 
     def _running(self, source: str) -> list[str]:
         """The editable test files that run a source, those with the most such tests first."""

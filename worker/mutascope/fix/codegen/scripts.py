@@ -143,7 +143,8 @@ def _with_resuming(writer: CallWriter, case: ReplayCase, relation: Relation) -> 
 
 def _with_unchanged_input(writer: CallWriter, case: ReplayCase, relation: Relation) -> tuple[str, str]:
     lines = writer.statement(case.call, writer.value(case.call.on), case.call.on, "")[0]
-    array = next(each.value for each in case.call.arguments if each.name == relation.name)
+    named = (each.value for each in case.call.arguments if each.name == relation.name)
+    array = next(each for each in named if isinstance(each, ArrayValue))
     name = writer.arrays[id(array)]
     writer.lines += [f"before = {name}.{'clone' if array.library == 'torch' else 'copy'}()", *lines]
     return name, "before"

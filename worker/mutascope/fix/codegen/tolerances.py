@@ -46,9 +46,9 @@ def _with_tolerance(reading: ValueCheck, relative: float) -> ValueCheck | None:
         and all(each == float(f"{each:.5g}") for each in values)
     ):
         return {**reading, "rtol": 0.0, "atol": 0.0}  # a stored setting, which no machine rounds otherwise
+    relative = max(0 if is_setting else relative, FLOATS[reading["dtype"]].fix_rtol)
     if relative > FLOATS["float32"].fix_rtol:  # half precision differs too much between kernels
         return None
-    relative = max(0 if is_setting else relative, FLOATS[reading["dtype"]].fix_rtol)
     least = relative * (scale or 0.1) / (100 if is_plain else 30)
     beyond = max(
         (_ROOM * noise - relative * abs(each) for each, noise in zip(values, reading["noise"], strict=True)),

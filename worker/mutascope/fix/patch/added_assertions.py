@@ -80,17 +80,19 @@ class OpenTest:
         return self._edit(self._appending(code), *(self._after(line, block) for line, _, block in blocks))
 
     def steady_checks(self, runs: Sequence[Sequence[ValueCheck]]) -> list[ValueCheck]:
-        """Keeps the values that agree in a plain run, under other seeds, and with other rounding."""
-        first, reseeded, *moved = ({each["expression"]: each for each in run} for run in runs)
+        """Keeps the values that agree in a plain run, in two with other rounding, and under other seeds."""
+        first, *others = ({each["expression"]: each for each in run} for run in runs)
+        moved, reseeded = others[:2], others[2:]
         found: list[ValueCheck] = []
         for expression, check in first.items():
             noise = noise_in(check, [each.get(expression) for each in moved])
-            if noise is not None and check == reseeded.get(expression):
+            if noise is not None and all(check == each.get(expression) for each in reseeded):
                 found.append({**check, "noise": noise})
         # A fixture may give the test another device or dtype elsewhere, where other numbers would come out.
         if {"device", "dtype"} & {each.arg for each in self.node.args.args}:
             return [each for each in found if each["expression"].endswith(".shape")]
-        return with_tolerances(found, "torch" if "torch" in self.text or "jax" in self.text else "")
+        library = "torch " if "torch" in self.text or "jax" in self.text else ""
+        return with_tolerances(found, library + re.sub(r"\bhalf\b", "float16", unparse(self.node)))
 
     @property
     def _margin(self) -> str:

@@ -47,7 +47,8 @@ def add_tests(path: str, text: str, tests: Sequence[NewTest], layout: Layout) ->
     placed = []
     for test in tests:
         owner = test.host.owner
-        name = _free(test.names, methods.setdefault(owner, set()) if owner else needed.taken)
+        methods.setdefault(owner, set()).update(test.host.tests)
+        name = _free(test.names, methods[owner] if owner else needed.taken)
         local = needed.bring(test.imports, needed.shortened(test.code(name, ())))
         code = _with_names(needed.shortened(test.code(name, local)), renamed)
         blocks[owner].append(formatted(code, layout, 1 if owner else 0))

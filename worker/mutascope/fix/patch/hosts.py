@@ -36,6 +36,8 @@ class Host:
     has_device: bool = False
     #: The names that the file imports, which no variable should hide.
     names: frozenset[str] = frozenset()
+    #: The names of the tests that pytest finds in the class, which include the inherited ones.
+    tests: frozenset[str] = frozenset()
 
 
 class TestFile:

@@ -86,6 +86,8 @@ def write(trial: ReplayTrial, mutants: set[Candidate], host: Host, pattern: str)
 def _asserted(trial: ReplayTrial, mutants: set[Candidate]) -> list[int]:
     """Returns the indices of the checks to assert. The main result is one, unless plain facts suffice."""
     case, checks = trial.case, trial.checks
+    if trial.raises:
+        return [0]
     needed = set_cover.assertions(trial, mutants - trial.crashed)
     is_plain = not (
         case.is_trajectory or case.backward or any(assertions.is_recorded(checks[at]) for at in needed)

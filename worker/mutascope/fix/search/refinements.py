@@ -39,6 +39,7 @@ def simpler(case: ReplayCase, random: Random) -> Iterator[ReplayCase]:
                 for each in call.arguments
                 if each.passing == "keyword" and (each.name != "lr" or "lr" in known)
             ]
+            optional = [each for each in optional if not (case.relation and type(each.value) is ArrayValue)]
             for dropped in (
                 *([each] for each in optional),
                 [each for each in optional if each.name not in case.varied],

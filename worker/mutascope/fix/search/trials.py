@@ -104,7 +104,7 @@ class ReplayTrial:
 
     def expecting_its_warning(self) -> list["ReplayTrial"]:
         """Returns a copy whose only check is the warning, if there is one."""
-        if not self.warning:
+        if not self.warning or self.case.relation:
             return []
         checks = with_tolerances([self.warning], "")
         return [

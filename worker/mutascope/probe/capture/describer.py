@@ -153,6 +153,7 @@ class Describer:
             members = [f"{owner['text']}.{name}" for name in list(kind.__members__)[:8]]
             return {**owner, "text": f"{owner['text']}.{value.name}", "alternatives": members}
         if kind in (bytes, complex, range, slice, type(...)) and len(repr(value)) <= _MAX_TEXT:
+            _plain(value.decode("latin-1") if kind is bytes else value)  # refuses a secret or a path
             return code("..." if value is ... else repr(value))
         if kind is FunctionType and value.__name__ == "<lambda>":
             return _lambda(value)

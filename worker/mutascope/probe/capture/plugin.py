@@ -97,7 +97,7 @@ class Capture:
         self._item, self._tests_left = None, self._tests_left - 1
         self._channel.send({"event": "searched", "path": list(filter(None, sys.path))})
         if not self._tests_left:
-            with without_jit():
+            with without_jit(), self._effects.sockets_diverted():
                 UntestedCalls(self._order, self, self._owners, self._effects, self._begin).run()
 
     @pytest.hookimpl(hookwrapper=True)

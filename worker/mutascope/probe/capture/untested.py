@@ -8,6 +8,7 @@ from __future__ import annotations
 import ast
 import contextlib
 import doctest
+import functools
 import importlib
 import inspect
 import os
@@ -170,6 +171,8 @@ class UntestedCalls:
             if is_autograd:  # the caller does not pass `ctx`
                 described = described.__get__(object())
             for source in self._working(callee, described):
+                if hasattr(described, "cache_clear"):  # the attempt has filled its cache
+                    described.cache_clear()
                 self._record(source)
         elif target.name == "__init__":
             for source in self._constructions(target.owner):
@@ -202,7 +205,7 @@ class UntestedCalls:
 
     def _use(self, receiver: Any, name: str) -> None:
         on = self._keep(receiver)
-        if isinstance(inspect.getattr_static(type(receiver), name), property):
+        if isinstance(inspect.getattr_static(type(receiver), name), (property, functools.cached_property)):
             self._record(f"{on}.{name}", receiver)
             return
         method = getattr(receiver, name)
@@ -270,7 +273,8 @@ class UntestedCalls:
     def _evaluate(self, source: str) -> Any:
         result = eval(source, self._space)
         if inspect.isgenerator(result):
-            next(result, None)
+            with contextlib.closing(result):  # its `finally` must run while effects are forbidden
+                next(result, None)
         elif type(result).__name__ == "_GeneratorContextManager":
             with result:
                 pass

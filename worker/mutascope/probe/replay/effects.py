@@ -5,9 +5,11 @@ from __future__ import annotations
 import contextlib
 import fcntl
 import os
+import socket
 import stat
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator
 from typing import IO, Any
 
@@ -44,6 +46,8 @@ class Effects:
         places = (root, sys.prefix, sys.base_prefix, "/dev", *filter(None, sys.path))
         self._readable = [os.path.realpath(each) for each in places]
         self._sink: IO[bytes] | None = None
+        #: The threads that ran before the first call whose effects were forbidden.
+        self._threads: set[int | None] | None = None
         for name in ("mkfifo", "mknod"):
             if hasattr(os, name):
                 setattr(os, name, self._audited(getattr(os, name)))
@@ -53,6 +57,7 @@ class Effects:
     def forbidden(self, on_import: bool = False) -> Iterator[None]:
         """With `on_import`, the top level of the project's modules may have no effects either."""
         self.found, self._forbids, self._forbids_on_import = "", True, on_import
+        self._threads = self._threads or {each.ident for each in threading.enumerate()}
         self.watch_torch()
         try:
             yield
@@ -72,6 +77,19 @@ class Effects:
                 is_written = fcntl.fcntl(number, fcntl.F_GETFL) & (os.O_WRONLY | os.O_RDWR)
                 if stat.S_ISREG(status.st_mode) and status.st_nlink and is_written and not is_own:
                     os.dup2(self._sink.fileno(), number)
+
+    @contextlib.contextmanager
+    def sockets_diverted(self) -> Iterator[None]:
+        """Set open connections aside, such as a database's, because sending raises no audit event."""
+        with contextlib.ExitStack() as stack, open(os.devnull, "rb") as nothing:
+            for number in map(int, os.listdir("/dev/fd")):
+                with contextlib.suppress(OSError):
+                    if stat.S_ISSOCK(os.fstat(number).st_mode):
+                        copy = stack.enter_context(socket.socket(fileno=os.dup(number)))
+                        if copy.getpeername():  # the probe's own channel has no address
+                            stack.callback(os.dup2, copy.fileno(), number, os.get_inheritable(number))
+                            os.dup2(nothing.fileno(), number)
+            yield
 
     def watch_torch(self) -> None:
         torch_internals.wrap_file_writer(self._audited)
@@ -105,9 +123,11 @@ class Effects:
             return
         # Effects during an import are allowed, since the project's own tests cause them too.
         is_allowed = is_importing() and not (self._forbids_on_import and self._is_in_own_module())
-        if "__pycache__" not in str(target) and not is_allowed:
-            self.found = effect
-            if self._forbids:
+        if not is_allowed and not (effect is _FILES and "__pycache__" in str(target)):
+            self.found = self.found or effect if effect is ENVIRONMENT else effect
+            # A thread that a call has started may go on after it.
+            is_left_over = self._threads is not None and threading.get_ident() not in self._threads
+            if self._forbids or is_left_over:
                 raise Forbidden(effect)
 
     def _is_in_own_module(self) -> bool:

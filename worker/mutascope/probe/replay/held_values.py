@@ -16,7 +16,6 @@ from .jitter import jittering
 from .limits import Overdue, limited
 
 _SECONDS = 1.0
-_FROM_OUTSIDE = machine.CHANGEABLE | {"open", "listdir", "scandir", "stat"}
 
 
 @contextlib.contextmanager
@@ -42,5 +41,5 @@ def reading_tests(channel: Channel, owners: FileOwners, jitter: int) -> Iterator
     with contextlib.ExitStack() as stack:
         if jitter:
             stack.enter_context(jittering(jitter))
-            stack.enter_context(machine.watching(owners, asked, lambda *_: None, _FROM_OUTSIDE))
+            stack.enter_context(machine.watching(owners, asked, lambda *_: None, is_strict=True))
         yield

@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterator
 from types import FrameType
 from typing import Any, Callable
 
-from .callees import LIBRARY, PRODUCT, FileOwners
+from .callees import LIBRARY, PRODUCT, TESTS, FileOwners
 
 #: Built-in functions whose result changes over time or between machines.
 CHANGEABLE = frozenset(
@@ -19,6 +19,7 @@ CHANGEABLE = frozenset(
     | {"sched_getaffinity", "gethostname", "uname", "getuid", "get_num_threads", "perf_counter", "monotonic"}
     | {"getlogin", "getpwuid", "mktime", "process_time", "perf_counter_ns", "monotonic_ns"}
 )
+_READING = frozenset({"open", "listdir", "scandir", "stat"})
 _HARDWARE = re.compile(r"(os|platform)$|torch\.(cuda|accelerator|mps|xpu|backends\.\w+)$")
 _QUESTIONS = re.compile(
     r"is_(available|built|\w+_supported)|device_count|process_cpu_count|get_device_|system|machine|node|python_"
@@ -51,20 +52,24 @@ def watching(
     owners: FileOwners,
     found: list[str],
     on_own_call: Callable[[FrameType, str], Any],
-    builtins: Collection[str] = CHANGEABLE,
+    is_strict: bool = False,
 ) -> Iterator[None]:
-    """Note in `found` how the product depends on the machine. `on_own_call` traces the project's frames."""
+    """Note in `found` how the product depends on the machine. `on_own_call` traces the project's frames.
+
+    If `is_strict`, the tests' own calls count too, and so does reading any file.
+    """
+    askers, builtins = ((PRODUCT, TESTS), CHANGEABLE | _READING) if is_strict else ((PRODUCT,), CHANGEABLE)
 
     def on_call(frame: FrameType, *_: Any) -> Any:
         whose, path = owners.of(frame.f_globals.get("__file__"))
         if whose != LIBRARY:
             return on_own_call(frame, path)
-        found.extend(filter(None, [_asked_in(frame, owners)]))
+        found.extend(filter(None, [_asked_in(frame, owners, askers)]))
         return None
 
     def on_builtin(frame: FrameType, event: str, function: Any) -> None:
         is_changeable = event == "c_call" and function.__name__ in builtins
-        if is_changeable and owners.of(frame.f_code.co_filename)[0] == PRODUCT:
+        if is_changeable and owners.of(frame.f_code.co_filename)[0] in askers:
             found.append(f"it calls `{function.__name__}`, whose answer changes")
 
     sys.settrace(on_call)
@@ -76,15 +81,17 @@ def watching(
         sys.settrace(None)
 
 
-def _asked_in(frame: FrameType, owners: FileOwners) -> str:
+def _asked_in(frame: FrameType, owners: FileOwners, askers: Collection[str]) -> str:
     """Describe how the project's code depends on the machine through this library call, or return ""."""
     module, name, caller = str(frame.f_globals.get("__name__")), frame.f_code.co_name, frame.f_back
     if frame.f_code is _READING_A_VARIABLE and frame.f_locals["key"] in os.environ:
         said = f"it reads the environment variable {frame.f_locals['key']}"
         while caller and str(caller.f_globals.get("__name__")).partition(".")[0] in _HELPERS:
             caller = caller.f_back
+    elif TESTS in askers and module.partition(".")[0] == "pathlib" and name.startswith(("read_", "open")):
+        said = "it reads a file"
     elif _QUESTIONS.match(name) and _HARDWARE.match(module):
         said = f"it calls `{module}.{name}`, whose answer depends on the machine"
     else:
         return ""
-    return said if caller and owners.of(caller.f_code.co_filename)[0] == PRODUCT else ""
+    return said if caller and owners.of(caller.f_code.co_filename)[0] in askers else ""

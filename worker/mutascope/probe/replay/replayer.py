@@ -54,6 +54,10 @@ class Replayer:
         sys.path += [entry for entry in self._job["path"] if entry not in sys.path]
         start_jax()
         self._effects.divert_open_files()
+        with self._effects.sockets_diverted():
+            self._run_scripts()
+
+    def _run_scripts(self) -> None:
         hangs, detections, began = 0, 0, perf_counter()
         for script in self._job["scripts"]:
             self._channel.send({"event": "begin", "key": script["key"], "id": "a replayed call"})
