@@ -194,7 +194,7 @@ def test_reasons_come_before_recorded_values_and_tests_join_their_classes(projec
     files = {"pkg/__init__.py": "", "pkg/functions.py": FUNCTIONS, "tests/test_functions.py": CLASSES}
     project.write({**files, "pyproject.toml": "[tool.black]\nline-length = 70\n"}).commit()
     project.run()
-    found, report = fix(project), project.last_report()
+    found, report = fix(project, "--max-time=5m"), project.last_report()
 
     def names(function):
         return {

@@ -205,7 +205,8 @@ class Fixer:
         ran = {(path, line) for trial in seen.trials for path, lines in trial.lines.items() for line in lines}
         replayed = {trial.case.subject for trial in seen.trials}
         failed = (trial for trial in seen.failed if not trial.lines or any(map(trial.enters, left)))
-        skipped = dict(each for place, each in captured.skipped.items() if place not in ran)
+        unrun = (each for place, each in captured.skipped.items() if place not in ran)
+        skipped = {name: why for name, why in unrun if name.removesuffix(".__call__") not in replayed}
         skipped |= {
             trial.case.subject: trial.reason for trial in failed if trial.case.subject not in replayed
         }

@@ -77,7 +77,7 @@ def _tried(trials: list[ReplayTrial], focus: MutantFocus) -> str:
         "the arrays' values": {each.values for own in arrays for each in own[:1]},
         "shapes": {tuple(each.shape for each in own) for own in arrays},
         "dtypes": {frozenset(each.dtype for each in own) for own in arrays},
-        "the number of steps": {case.call.times for case in cases},
+        "the number of calls or steps": {case.call.times for case in cases},
         "the model": {case.style for case in cases},
         "the number of ranks": {case.has_ranks for case in cases},
     }
