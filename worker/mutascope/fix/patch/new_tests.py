@@ -156,6 +156,7 @@ def _with_own_names(body: list[str], case: ReplayCase, taken: Set[str]) -> list[
         is_object = old == "result" and case.is_construction
         if is_object or old in taken:
             name = snake(case.subject.rpartition(".")[2]) if is_object else old
+            name = "optimizer" if any(f"{old}.param_groups" in line for line in body) else name
             options = (
                 name if len(name) <= 16 else "",
                 name.rpartition("_")[2],

@@ -53,7 +53,8 @@ class ReplayResults:
         if failed := next((trial for trial in self.failed if trial.reaches(mutant)), None):
             return f"The call of `{failed.case.subject}` was skipped: {failed.reason}."
         if entering := [trial for trial in self.trials if trial.enters(mutant)]:
-            return f"{NO_INPUT} that reaches its line. {_tried(entering, self.focuses[mutant])}"
+            aim = "uses this default" if self.focuses[mutant].parameter else "reaches its line"
+            return f"{NO_INPUT} that {aim}. {_tried(entering, self.focuses[mutant])}"
         if uncaptured:
             return f"The call of its function was skipped: {uncaptured}."
         return f"No call that {'was replayed in time' if self.is_cut else 'could be replayed'} reaches it."
