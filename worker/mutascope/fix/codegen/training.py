@@ -42,6 +42,7 @@ def _run_rank(rank, check, store):
     check(rank)
     torch.distributed.barrier()
     torch.distributed.destroy_process_group()
+    os._exit(0)  # gloo's threads can abort the interpreter's normal shutdown
 '''
 _ACCUMULATION = re.compile(r"        for _ in range\(accumulate\):\n((?: {12}.*\n)+)")
 

@@ -85,7 +85,7 @@ def _helpers(
         if formatted(source, layout) not in text.replace("\r\n", "\n"):
             renamed[name] = _free([name], needed.taken)
             head, docstring, rest = _with_names(source, {name: renamed[name]}).split("\n", 2)
-            local = [f"    {line}" for line in needed.bring([TORCH, "import tempfile"], source)]
+            local = [f"    {line}" for line in needed.bring([TORCH, "import os", "import tempfile"], source)]
             found.append(formatted("\n".join([head, docstring, *local, rest]), layout))
     return found, renamed
 
