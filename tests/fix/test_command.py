@@ -227,6 +227,17 @@ def test_it_says_what_to_add_where_the_arguments_would_miss_the_tests(project):
     assert "Widen -k or -m to match names such as `test_area_output_values`." in project.output
 
 
+def test_a_name_has_the_word_by_which_the_run_selects_its_tests(project):
+    core = "def area(kind, size):\n    return {'square': size * size}[kind]\n"
+    tests = (
+        "from pkg.core import area\n\n\ndef test_square():\n    assert all(area('square', n) for n in [3])\n"
+    )
+    project.write({**SMALL, "pkg/core.py": core, "tests/test_core.py": tests}).run("--", "-k", "square")
+    found = fix(project)
+    assert found.killed and not found.notes
+    apply_and_rerun(project, found, "--", "-k", "square")
+
+
 def test_what_would_not_hold_tomorrow_or_elsewhere_is_not_pinned(project):
     core = """
         import datetime, os

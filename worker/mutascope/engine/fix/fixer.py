@@ -180,7 +180,7 @@ class Fixer:
         tests = []
         for trial, mutants in set_cover.affordable(chosen, seconds):
             host = self._placement.host(trial, next(iter(mutants)).source.path, trial in self._plain)
-            tests.append(new_tests.write(trial, mutants, host, self._placement.pattern))
+            tests.append(new_tests.write(trial, mutants, host, self._placement.pattern_for(trial, host)))
         return tuple(tests)
 
     def _describe(self, draft: PatchDraft) -> None:

@@ -33,13 +33,15 @@ def ordinary_tests(pool: SlotPool, suite: Suite) -> list[Test]:
 class Placement:
     def __init__(self, pool: SlotPool, suite: Suite, texts: Mapping[str, str]) -> None:
         self._texts, self._tests = texts, ordinary_tests(pool, suite)
+        chosen = re.search(r"(?:^| )-k ?(\w+)(?: |$)", shlex.join(pool.settings.pytest_args))
+        self._keyword = chosen[1].lower() if chosen else ""
         self._keys = list(suite.order)
         self._existing = [*pool.inventory.files, *pool.inventory.unread()]
         self._files = sorted({test.path for test in self._tests} & texts.keys())
         self._names_files = any(each.endswith(".py") for each in pool.settings.pytest_args)
         #: A test file to put new ones beside, and the pattern of the tests' names.
         self.fallback = self._tests[0].path if self._tests else "tests/test_.py"
-        self.pattern = naming({test.name.rpartition("::")[2] for test in self._tests})
+        self._pattern = naming({test.name.rpartition("::")[2] for test in self._tests})
         self._read = functools.cache(lambda path: TestFile(path, texts.get(path, "")))
         self._home = functools.cache(self._find_home)
 
@@ -59,6 +61,16 @@ class Placement:
         prefix = f"{path}::{host.owner}::" if not host.bases else f"{path}::"
         names = (key.rpartition("::")[2].rpartition("#")[0] for key in self._keys if key.startswith(prefix))
         return dataclasses.replace(host, tests=frozenset(names))
+
+    def pattern_for(self, trial: ReplayTrial, host: Host) -> str:
+        """The pattern of a test's name. It has the word that `-k` selects by, if the test is about that."""
+        word, subject = self._keyword, trial.case.subject.replace("_", "")
+        is_selected = word in f"{host.path} {host.owner} {subject}".lower()
+        return (
+            self._pattern
+            if is_selected or word not in trial.script.body.lower()
+            else self._pattern.format(word + "_{}")
+        )
 
     def _running(self, source: str) -> list[str]:
         """The editable test files that run a source, those with the most such tests first."""
