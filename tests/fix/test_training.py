@@ -64,11 +64,13 @@ def test_hooks_run_in_real_passes_and_a_collective_gets_two_ranks(project, inter
 
     for name in ("Normalised._note", "Normalised.load_state_dict"):
         assert in_function(report, name, found.killed) and not in_function(report, name, found.left), name
-    assert "accumulate=2" in remedies_for(report, "Normalised._note")[0].code
-    (resuming,) = remedies_for(report, "Normalised.load_state_dict")
-    assert resuming.kind == "property" and "resumes_from_its_state_dict" in resuming.test
-    (on_ranks,) = [each for each in found.remedies if "two_ranks" in each.test]
-    assert "pass" in [each.replacement for each in in_function(report, "Normalised.step", on_ranks.mutants)]
+    assert any("steps=3, accumulate=2" in each.code for each in remedies_for(report, "Normalised._note"))
+    resuming = [
+        each for each in remedies_for(report, "Normalised.load_state_dict") if each.kind == "property"
+    ]
+    assert "resumes_from_its_state_dict" in resuming[0].test
+    on_ranks = {id for each in found.remedies if "two_ranks" in each.test for id in each.mutants}
+    assert "pass" in [each.replacement for each in in_function(report, "Normalised.step", on_ranks)]
     assert "torch.optim.SGD" not in found.patch and "No findings" in lint_after(project, found)
 
 
