@@ -65,8 +65,9 @@ class Budget:
     def extend(self, proof_seconds: float) -> bool:
         """Give the search the rest of the time limit, less another proof. False if that is too little."""
         self._now = monotonic()
-        self._seconds = self._deadline - self._now - _ROOM * proof_seconds
-        self.is_short = True
+        # No room is needed, since the first patch stands if the limit cuts the second proof short.
+        self._seconds = self._deadline - self._now - proof_seconds
+        self.is_short, self._start, self._refining = True, 0.0, min(self._refining, _LEAST_SECONDS / 2)
         return self._seconds >= _LEAST_SECONDS
 
     def allows_variations(self, rank_kills: int) -> bool:

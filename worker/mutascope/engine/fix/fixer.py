@@ -45,6 +45,8 @@ class Fixer:
         self._placement = Placement(pool, suite, self._texts)
         #: The trials whose tests have failed with their file's habits, and those that failed without too.
         self._plain, self._rejected = set[ReplayTrial](), set[ReplayTrial]()
+        #: The time of the part of a proof that must be repeated. Proven kills are remembered.
+        self._proof_seconds = 0.0
 
     def run(self, survivors: Sequence[Candidate], report: Report, began: float) -> None:
         """Fill in `found`. `began` is the time at which the whole `fix` started."""
@@ -78,14 +80,17 @@ class Fixer:
                 search.refine()
             return is_finished
 
-        is_finished, start = look(_PATIENCE), monotonic()
+        is_finished = look(_PATIENCE)
         draft = self._prove(edited, search, rest)
-        if pool.settings.max_time and budget.extend(monotonic() - start):
+        if pool.settings.max_time and budget.extend(self._proof_seconds):
             known, is_finished = search.seen.killed, False
             # If the time limit interrupts this, the patch that is already proven stands.
             with contextlib.suppress(Halted):
                 is_finished = look(_GIVEN_PATIENCE)
-                if search.seen.killed != known:
+                if late := search.seen.killed - known:
+                    self._proof.drop_reasons |= dict.fromkeys(
+                        late, "There was no time to prove the test that kills it."
+                    )
                     draft = max(
                         draft,
                         self._prove(edited, search, rest),
@@ -118,7 +123,9 @@ class Fixer:
 
     def _prove(self, edited: PatchDraft, search: InputSearch, wanted: Sequence[Candidate]) -> PatchDraft:
         draft = self._add_tests(edited, search, wanted)
+        start = monotonic()
         proven = self._proof.drop_harmful(self._proof.drop_unstable(draft))
+        self._proof_seconds = monotonic() - start
         self._rejected |= {test.trial for test in draft.tests if test not in proven.tests}
         return proven
 

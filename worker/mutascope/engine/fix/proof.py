@@ -38,7 +38,7 @@ class Proof:
         #: The remedies in which `mutascope lint` has found a flaw.
         self.flawed: set[DraftRemedy] = set()
         #: The keys of the tests that the run's arguments select with the patch.
-        self.selected: Collection[str] = ()
+        self.selected: set[str] = set()
         #: The remedies that have passed by themselves with their seconds, and their proven kills.
         self._passed: dict[str, float] = {}
         self._kills: set[tuple[str, Candidate]] = set()
@@ -186,7 +186,7 @@ class Proof:
         """The keys of the failing tests. An empty key stands for a failure outside any test."""
         patched = PatchedSuite(self._pool, self._suite, draft.files, None)
         attempt = patched.run(self._pool.slot(), None, None, Mode.COLD, stop=False, list_tests=True)
-        self.selected = attempt.collected["tests"] if attempt.collected else {}
+        self.selected.update(attempt.collected["tests"] if attempt.collected else ())
         found = {each.key for each in (*attempt.failures, attempt.running) if each}
         return set() if attempt.passed else found or {""}
 
