@@ -7,6 +7,7 @@ import itertools
 import re
 from collections.abc import Collection, Iterable
 
+from mutascope.fix.cases import is_private
 from mutascope.syntax import try_parse, unparse
 from mutascope.syntax.queries import FunctionNode, first_line, last_name
 from mutascope.syntax.spans import spans_of
@@ -25,7 +26,7 @@ def with_callers(text: str, lines: Collection[int]) -> list[int]:
     while more := {
         caller
         for node in found
-        if node.name[0] == "_" != node.name[1:2]
+        if is_private(node.name)
         for caller in functions
         if node.name in used[caller] and caller not in found
     }:

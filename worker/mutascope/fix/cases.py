@@ -241,6 +241,10 @@ class ReplayCase:
         return dataclasses.replace(self, changes=changes, **fields)
 
 
+def is_private(name: str) -> bool:
+    return name.startswith("_") and not name.startswith("__")
+
+
 def step_of(made: CapturedObject, times: int = 1) -> CapturedCall:
     """Returns the call that steps an optimizer, scheduler, scaler or averager."""
     how = "with" if made.advance == "dampening" else "call"

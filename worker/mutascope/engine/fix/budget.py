@@ -74,7 +74,7 @@ class Budget:
         return monotonic() < self._end(rank_kills) - min(_REFINING * self._seconds, self._refining)
 
     def end_of_refining(self, rank_kills: int) -> float:
-        """Refining decides how good the tests are, so only the user's limit can cut it short."""
+        """Refining decides how good the tests are, so it gets some seconds unless the time limit is short."""
         return max(
             self._end(rank_kills), 0 if self.is_short else min(monotonic() + _LEAST_SECONDS, self._latest)
         )

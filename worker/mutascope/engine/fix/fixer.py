@@ -43,7 +43,7 @@ class Fixer:
         self._found, self._pool, self._suite = found, pool, suite
         self._proof, self._texts = Proof(pool, suite), self._editable_texts()
         self._placement = Placement(pool, suite, self._texts)
-        #: The trials whose tests have failed with their file's habits, and those that failed without too.
+        #: The trials whose tests are written as plain functions after a failure, and those given up on.
         self._plain, self._rejected = set[ReplayTrial](), set[ReplayTrial]()
         #: The time of the part of a proof that must be repeated. Proven kills are remembered.
         self._proof_seconds = 0.0
@@ -167,8 +167,7 @@ class Fixer:
             unproven = [test for test in draft.tests if test in invalid or missed.intersection(test.mutants)]
             draft = dataclasses.replace(draft, edits=without_claims(draft.without(invalid).edits, missed))
             if not unproven or number == _ROUNDS - 1:
-                kept = (test for test in draft.tests if test not in invalid)
-                return dataclasses.replace(draft, tests=without_claims(list(kept), missed))
+                return dataclasses.replace(draft, tests=without_claims(draft.without(invalid).tests, missed))
             for test in unproven:
                 trial = test.trial
                 if test not in invalid:

@@ -88,7 +88,7 @@ class Proof:
         if invalid:  # such a test may break the collection of its file, which would look like a kill
             draft = draft.without(invalid)
             patched, claims = self._patched(draft, preloads=True), draft.claims
-        claimed = [(each, mutant) for each in claims if each not in invalid for mutant in each.mutants]
+        claimed = [(each, mutant) for each in claims for mutant in each.mutants]
         unproven = [(each, mutant) for each, mutant in claimed if (codes[each], mutant) not in self._kills]
         killed = patched.killed([(claims[each], mutant) for each, mutant in unproven])
         self._kills |= {(codes[each], mutant) for each, mutant in unproven if mutant in killed}

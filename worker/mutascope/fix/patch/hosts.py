@@ -88,7 +88,7 @@ class TestFile:
         mention = re.compile(rf"\b{re.escape(subject)}\b")
 
         def fitness(node: ast.ClassDef) -> tuple[bool, int, bool]:
-            is_named = snake(node.name).replace("_", "").removeprefix("test").removesuffix("test") == words
+            is_named = subject_of(node.name) == words
             return is_named, len(mention.findall(unparse(node))), node.name == case.test_class
 
         best = max(self._classes, key=fitness, default=None)
@@ -144,6 +144,11 @@ class TestFile:
                 ):
                     return f"{prefix}.{name}"
         return ""
+
+
+def subject_of(test_class: str) -> str:
+    """What a class is named after, in lower case and without underscores: `diceloss` for `TestDiceLoss`."""
+    return snake(test_class).replace("_", "").removeprefix("test").removesuffix("test")
 
 
 def _tests(body: list[ast.stmt]) -> list[FunctionNode]:

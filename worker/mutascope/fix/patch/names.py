@@ -19,6 +19,7 @@ from mutascope.fix.cases import (
 )
 from mutascope.fix.codegen.assertions import is_copy
 from mutascope.fix.codegen.calls import snake
+from mutascope.fix.patch.hosts import subject_of
 from mutascope.fix.search.trials import ReplayTrial
 from mutascope.mutate.generate import Candidate
 from mutascope.probe.fix_protocol import ValueCheck
@@ -119,7 +120,7 @@ def _subject(trial: ReplayTrial, source: str, owner: str) -> str:
     module = snake(posixpath.basename(source).removesuffix(".py"))
     name = re.sub("^" + "_?".join(module.replace("_", "")) + "(?=_|$)", module, name) if module else name
     # The name of a class such as `TestDiceLoss` already says what is tested.
-    tested = snake(owner).replace("_", "").removeprefix("test").removesuffix("test")
+    tested = subject_of(owner)
     owner_name = snake(case.subject.partition(".")[0]).replace("_", "")
     return (re.sub("^" + "_?".join(tested) + "(_|$)", "", name) if tested == owner_name else name)[:48]
 

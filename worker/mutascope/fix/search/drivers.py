@@ -14,6 +14,7 @@ from mutascope.fix.cases import (
     ReplayCase,
     Weights,
     is_advance,
+    is_private,
     parts,
     rewritten,
     small_model,
@@ -49,8 +50,7 @@ def _calls(case: ReplayCase) -> Iterator[CapturedCall]:
         return
     yield step_of(new, STEPS)
     # Internal calls take arguments that only the object can make.
-    is_private = call.method[:1] == "_" != call.method[1:2]
-    if call.method in _ROUTINE or ((call.arguments or is_private) and not case.is_outer):
+    if call.method in _ROUTINE or ((call.arguments or is_private(call.method)) and not case.is_outer):
         return
     method, training = (
         dataclasses.replace(call, on=None, times=1),
@@ -58,7 +58,7 @@ def _calls(case: ReplayCase) -> Iterator[CapturedCall]:
     )
     yield dataclasses.replace(method, on=new)
     yield dataclasses.replace(method, on=dataclasses.replace(new, steps=(training,)))
-    if call.how == "call" and not is_private:
+    if call.how == "call" and not is_private(call.method):
         yield step_of(dataclasses.replace(new, steps=(training, method)), STEPS)
 
 

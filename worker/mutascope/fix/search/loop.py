@@ -75,7 +75,10 @@ class InputSearch:
             self._vary(left, has_time)
             self._try(self._left(), [*self._begin(self._more_calls()), *self.seen.trials])
             is_idle = (len(self._left()), len(self._lines)) == before
-            self._idle_rounds = self._idle_rounds + has_time() if is_idle else 0
+            if not is_idle:
+                self._idle_rounds = 0
+            elif has_time():  # a round that was cut short does not count
+                self._idle_rounds += 1
         return self._idle_rounds >= patience or not self._left()
 
     def _vary(self, left: list[Candidate], has_time: Callable[[], bool]) -> None:
@@ -260,9 +263,8 @@ class InputSearch:
             # A result of None, or of another type, fails all of its checks as a crash does.
             of_result = {at for at, check in enumerate(trial.checks) if not check["root"]}
             is_crash = answer.get("crashes") or (len(of_result) > 2 and of_result <= set(failing))
-            is_gradcheck = (
-                trial.case.relation and trial.case.relation.kind == "gradcheck"
-            )  # it fails by raising
+            # `gradcheck` reports a wrong gradient by raising, which is no crash.
+            is_gradcheck = trial.case.relation and trial.case.relation.kind == "gradcheck"
             trial.crashed |= {mutant} if is_crash and not is_gradcheck else set()
         elif answer.get("is_near"):
             self.seen.near.add(mutant)

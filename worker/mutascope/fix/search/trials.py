@@ -5,7 +5,7 @@ import math
 import re
 from dataclasses import dataclass, field
 
-from mutascope.fix.cases import ArrayValue, CallArgument, ReplayCase, parts
+from mutascope.fix.cases import ArrayValue, CallArgument, ReplayCase, is_private, parts
 from mutascope.fix.codegen.calls import INLINE
 from mutascope.fix.codegen.scripts import Script
 from mutascope.fix.codegen.tolerances import with_tolerances
@@ -58,8 +58,8 @@ class ReplayTrial:
         if not self.raises:
             size += 2 * bool(self.checks and set(self.checks[0].get("values", ())) == {0})
         slowness = 20 * self.seconds if self.seconds > 0.02 else 0
-        is_private = any(name[:1] == "_" != name[1:2] for name in re.split(r"[. ]", case.topic))
-        return 1 + size + 1.5 * (not case.is_outer) + 3 * is_private + self.warns + slowness
+        calls_private = any(map(is_private, re.split(r"[. ]", case.topic)))
+        return 1 + size + 1.5 * (not case.is_outer) + 3 * calls_private + self.warns + slowness
 
     @property
     def key(self) -> str:

@@ -191,7 +191,7 @@ class Capture:
         if entry.is_outer:
             entry.is_wanted, self._effects.found = is_wanted, ""
             # A private method that a library calls back, such as a gradient hook, is no call of the test's.
-            if caller == LIBRARY and code.co_name[0] == "_" != code.co_name[1:2]:
+            if caller == LIBRARY and code.co_name.startswith("_") and not code.co_name.startswith("__"):
                 return entry
         if callee := self._callee(frame, first):
             entry.use = self._use(entry, callee, positional, keywords)

@@ -124,7 +124,9 @@ class Effects:
         # Effects during an import are allowed, since the project's own tests cause them too.
         is_allowed = is_importing() and not (self._forbids_on_import and self._is_in_own_module())
         if not is_allowed and not (effect is _FILES and "__pycache__" in str(target)):
-            self.found = self.found or effect if effect is ENVIRONMENT else effect
+            # pytest sets a variable for each test, which must not hide an earlier effect.
+            if not (self.found and effect is ENVIRONMENT):
+                self.found = effect
             # A thread that a call has started may go on after it.
             is_left_over = self._threads is not None and threading.get_ident() not in self._threads
             if self._forbids or is_left_over:
