@@ -19,6 +19,7 @@ from sqlalchemy import URL
 from mutascope.errors import BadInput
 from mutascope.report.model import Report
 from mutascope.report.triage.marks import Mark
+from mutascope.report.working_tree import HTML_MANIFEST as MANIFEST
 from mutascope.text import digest_of
 from mutascope_server.app import create_app
 from mutascope_server.db.database import open_database, writing
@@ -26,8 +27,6 @@ from mutascope_server.runs.store.save import ensure_project, store
 from mutascope_server.triage import marks
 from mutascope_ui import STATIC
 
-#: This file lists what an export wrote, so that a later export replaces only those files.
-MANIFEST = ".mutascope-html"
 _RUN = "/runs/1"
 _PATCH = f"{_RUN}/fix.patch"
 #: `_SERVED_ONLY` pages are too many to export. Only query parameters in `_KEPT` get pages of their own.
@@ -59,6 +58,7 @@ def write_site(report: Report, triage: Sequence[Mark], folder: Path) -> int:
 
 
 def _earlier_export(folder: Path) -> list[str]:
+    """Return the files that an earlier export wrote, which are the only ones that may be replaced."""
     try:
         if (folder / MANIFEST).is_file():
             names = (folder / MANIFEST).read_text(errors="replace").split()

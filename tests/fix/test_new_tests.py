@@ -203,7 +203,8 @@ def test_reasons_come_before_recorded_values_and_tests_join_their_classes(projec
 
     assert names("softplus") == {"TestSoftplus::test_matches_torch"}
     assert {"TestScaled::test_rejects_integer_x", "TestScaled::test_default_factor"} <= names("scaled")
-    assert "TestCube::test_apply_passes_gradcheck" in names("Cube.backward")
+    # The name goes on to describe the inputs, and those depend on which trial ends first.
+    assert any(name.startswith("TestCube::test_apply_passes_gradcheck") for name in names("Cube.backward"))
     assert "TestScaled::test_output_values" not in names("scaled")
     (reference,) = remedies_for(report, "softplus")
     assert (

@@ -56,7 +56,8 @@ def test_policies_route_the_work(project, postgres, tmp_path):
         )
         waiting = fleet.await_job(required, bool)
         assert (
-            waiting["state"] == "queued" and "requires a GPU, and no live node has one" in waiting["waiting"]
+            waiting["state"] == "queued"
+            and "requires a GPU, and no running worker has one" in waiting["waiting"]
         )
 
         fleet.start_worker("cards", *flags, "--gpus-per-slot=2", *(f"--gpu={n}=H100" for n in range(4, 8)))

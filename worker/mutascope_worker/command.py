@@ -74,7 +74,7 @@ _EXISTING = click.Path(exists=True, path_type=Path)
     metavar="SECONDS",
     type=click.IntRange(2, 3600),
     envvar="MUTASCOPE_LEASE_SECONDS",
-    help="Silence after which its tasks go to other nodes. [default: 45]",
+    help="How long it may be silent before its tasks go to other workers. [default: 45]",
 )
 @click.option("--check", is_flag=True, help="Only exit with 0 if a worker of this folder is live, or else 1.")
 @click.option("--with-parent", is_flag=True, hidden=True)

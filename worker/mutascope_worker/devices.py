@@ -119,14 +119,16 @@ def declared(text: str) -> Gpu:
 def make_slots(gpus: Sequence[Gpu], slots: int | None, per_gpu: int, per_slot: int) -> list[NodeSlot]:
     if not gpus:
         if per_gpu > 1 or per_slot > 1:
-            raise BadInput("NVML finds no GPU here, so --slots-per-gpu and --gpus-per-slot cannot hold.")
+            raise BadInput("NVML finds no GPU here, so --slots-per-gpu and --gpus-per-slot cannot be used.")
         return [NodeSlot(number) for number in range(1, (slots or 1) + 1)]
     if slots:
-        raise BadInput("This node has GPUs, which decide its slots. Use --slots-per-gpu, or pass --no-gpu.")
+        raise BadInput(
+            "This worker has GPUs, which decide its number of slots. Use --slots-per-gpu, or pass --no-gpu."
+        )
     if len({gpu.id for gpu in gpus}) < len(gpus):
         raise BadInput("--gpu names one GPU twice. To share it, use --slots-per-gpu.")
     if len(gpus) < per_slot:
-        raise BadInput(f"--gpus-per-slot is {per_slot}, but this node has {plural(len(gpus), 'GPU')}.")
+        raise BadInput(f"--gpus-per-slot is {per_slot}, but this worker has {plural(len(gpus), 'GPU')}.")
     alike = sorted(gpus, key=lambda gpu: gpu.model)
     starts = range(0, len(gpus) - per_slot + 1, per_slot)
     groups = [tuple(alike[start : start + per_slot]) for start in starts]

@@ -93,7 +93,7 @@ class NodeFolder:
                 (self.path / name).mkdir(exist_ok=True)
                 (self.path / name).chmod(mode)
         except OSError as error:
-            raise BadInput(f"Cannot use {parent} as the node's folder: {error.strerror}.") from None
+            raise BadInput(f"Cannot use {parent} as the worker's folder: {error.strerror}.") from None
         self.projects = ProjectFolders(self.path)
 
     def mirror(self, project: str) -> Path:

@@ -33,7 +33,7 @@ _CLEANING_SECONDS = 20
 @dataclass
 class TaskOutcome:
     #: Why the task failed, or empty if it succeeded.
-    failure: str = "The task's process ended without a word."
+    failure: str = "The task's process ended without a message."
     is_final: bool = False
     lacks_gpu: bool = False
     plan: Report | None = None

@@ -72,7 +72,7 @@ class TaskRunner:
         except LeaseLost:
             raise
         except Stopped:
-            why = f"The node {self._config.name} was stopped. Another will go on."
+            why = f"The worker {self._config.name} was stopped. Another will take over."
             self._write(lambda session: claims.release(session, *claims.held(session, self.claim), why))
             return "released"
         except (GitFailed, KeyUnavailable) as error:
@@ -219,8 +219,8 @@ class TaskRunner:
         if task.judged >= task.size:
             return ""
         return (
-            f"This node did not make {plural(task.size - task.judged, 'mutant')} of the plan. "
-            "All nodes need the same release of Mutascope."
+            f"This worker did not make {plural(task.size - task.judged, 'mutant')} of the plan. "
+            "All workers need the same release of Mutascope."
         )
 
     def _fail(self, why: str, is_final: bool = False) -> str:

@@ -37,8 +37,12 @@ def is_cross_site(request: Request) -> bool:
     return origin.lower().partition("://")[2] not in own - {""}
 
 
+def is_secure(request: Request) -> bool:
+    return request.scope["scheme"] == "https" or (request.app.state.public_url or "").startswith("https:")
+
+
 def set_cookie(request: Request, response: Response, key: str) -> None:
-    public_url = request.app.state.public_url or ""
-    is_secure = request.scope["scheme"] == "https" or public_url.startswith("https:")
     seconds = int(LIFETIME.total_seconds())
-    response.set_cookie(COOKIE, key, max_age=seconds, httponly=True, samesite="lax", secure=is_secure)
+    response.set_cookie(
+        COOKIE, key, max_age=seconds, httponly=True, samesite="lax", secure=is_secure(request)
+    )

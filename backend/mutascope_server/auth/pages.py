@@ -6,7 +6,8 @@ from sqlalchemy.orm import Session
 
 from mutascope.text import plural
 from mutascope_server.auth import accounts, csrf, logins
-from mutascope_server.web.forms import Form, own_page
+from mutascope_server.web.addresses import own_page
+from mutascope_server.web.forms import Form
 from mutascope_server.web.guards import LoginTurn, Who
 from mutascope_server.web.rendering import render
 

@@ -18,6 +18,7 @@ from mutascope.report.sections.golden import (
 )
 from mutascope.report.sections.records import as_share
 from mutascope_server.checks import golden_history
+from mutascope_server.checks.commands import golden_command
 from mutascope_server.checks.golden_history import DriftPoint
 from mutascope_server.runs.pages.mutant_cards import Index, RunCards
 from mutascope_server.web.guards import require_known
@@ -83,7 +84,7 @@ def _overall(errors: TensorErrors) -> list[TensorSummaryView]:
     rows = []
     for name, found, limit in (
         ("Scale", errors.scale, errors.scale_limit),
-        ("Norm of the error", errors.error, errors.error_limit),
+        ("Size of the error (norm)", errors.error, errors.error_limit),
     ):
         if found is not None and limit:
             text = f"{100 * abs(found):.3g}%"
@@ -154,4 +155,7 @@ def cases(card_data: RunCards, show: str = "all", page: int = 1) -> HTMLResponse
 def case(card_data: RunCards, number: Index) -> HTMLResponse:
     found = card_data.numbered("golden case", card_data.run.golden, number)
     drift = chart(golden_history.history(card_data.session, card_data.run, found.key))
-    return card_data.render("checks/golden.html", case=found, values=values_of(found), chart=drift)
+    command = golden_command(card_data.run, found, card_data.python_flag)
+    return card_data.render(
+        "checks/golden.html", case=found, values=values_of(found), chart=drift, command=command
+    )

@@ -17,8 +17,10 @@ from mutascope.report.sections.optimizers import (
     compare_checks,
     count_results,
 )
+from mutascope_server.checks import standing
+from mutascope_server.checks.commands import optimizer_command
 from mutascope_server.checks.plots import PlotLayout, plot_of
-from mutascope_server.runs import queries
+from mutascope_server.runs import choice
 from mutascope_server.runs.pages.mutant_cards import Index, RunCards
 from mutascope_server.runs.tables import Run
 from mutascope_server.web.addresses import query_string
@@ -113,6 +115,7 @@ class OptimizerCheckView(NamedTuple):
     check: OptimizerCheck
     plot: PlotLayout | None
     script: list[ColouredText]
+    command: str
 
 
 def _script(check: OptimizerCheck) -> list[ColouredText]:
@@ -157,13 +160,14 @@ def optimizers(
 def optimizer(card_data: RunCards, number: Index) -> HTMLResponse:
     target = card_data.numbered("optimizer", card_data.run.optimizers, number)
     shown = by_gravity(target)[:MOST_CHECKS]
+    command = partial(optimizer_command, card_data.run, target, flags=card_data.python_flag)
     base, changes = _changes(card_data.session, card_data.run)
     return card_data.render(
         "checks/optimizer.html",
         target=target,
         tally=count_results([target]),
         built=next((check.built for check in target.checks if check.built), ""),
-        checks=[OptimizerCheckView(check, plot_of(check.plot), _script(check)) for check in shown],
+        checks=[OptimizerCheckView(each, plot_of(each.plot), _script(each), command(each)) for each in shown],
         state=next((check.state for check in target.checks if check.state is not None), None),
         base=base,
         changes=[each for each in changes if each.target.key == target.key],
@@ -171,6 +175,6 @@ def optimizer(card_data: RunCards, number: Index) -> HTMLResponse:
 
 
 def _changes(session: Session, run: Run) -> tuple[Run | None, list[CheckChange]]:
-    base = queries.optimizers_base(session, run)
+    base = choice.optimizers_base(session, run)
     found = compare_checks(base.optimizers, run.optimizers) if base else []
-    return base, [each for each in found if each.change != "unchanged"]
+    return base, [each for each in standing.known_changes(run, found) if each.change != "unchanged"]

@@ -18,7 +18,7 @@ _PATH = click.Path(path_type=Path, readable=False)
 def html(reports: tuple[Path, ...], output: Path, path: Path) -> None:
     """Write a run as pages that need no server.
 
-    REPORT is of any known format, or all the shards of a run. The default is the project's last run.
+    REPORT is of any known format, or all the shards of a run. The default is the checked-out code's run.
     """
     from mutascope.cli.options import last_run, read_joined
     from mutascope.report.triage import file as triage_file

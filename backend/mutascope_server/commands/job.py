@@ -22,7 +22,9 @@ if TYPE_CHECKING:
 _POLL_SECONDS = 0.5
 _id = click.argument("id", type=click.IntRange(1, 2**31 - 1))
 _project = click.argument("project")
-_wait = click.option("--wait", is_flag=True, help="Follow its log, and exit with 3 unless it is done.")
+_wait = click.option(
+    "--wait", is_flag=True, help="Follow its log, and exit with 3 if it fails or is cancelled."
+)
 
 
 def _with_client(command: Callable[..., None]) -> Callable[..., None]:
@@ -144,6 +146,6 @@ def _follow(client: JobClient, id: int, wait: bool, show_line: Callable[[str], N
 
 def _state(found: Record) -> str:
     state = "has failed" if found["state"] == "failed" else f"is {found['state']}"
-    progress = f", with {found['judged']:,} of {found['total']:,} mutants judged" if found["total"] else ""
+    progress = f", with {found['judged']:,} of {found['total']:,} mutants tested" if found["total"] else ""
     run = f" in run {found['run']}" if found["run"] and progress else ""
     return f"Job {found['id']} {state}{progress}{run}: {found['url']} {found['waiting']}".strip()

@@ -45,12 +45,12 @@ def _settings(command: Callable[..., Any]) -> Callable[..., Any]:
         click.option(
             "--pull-fix/--no-pull-fix",
             default=None,
-            help="Whether a review with survivors is followed by their fix. [default: it is not]",
+            help="Whether a job writes tests for a review's survivors. [default: it is not]",
         ),
         click.option(
             "--pull-jobs/--no-pull-jobs",
             default=None,
-            help="Whether a forge's events start jobs, or reviews come from uploads. [default: they do]",
+            help="Whether webhook events start jobs. If not, reviews come from uploads. [default: they do]",
         ),
         click.option(
             "--gates", metavar="GATES", help="What fails a pull request's check. [default: nothing]"
@@ -59,7 +59,7 @@ def _settings(command: Callable[..., Any]) -> Callable[..., Any]:
             "--forge-token",
             metavar="FILE",
             callback=_secret,
-            help="Holds a token for comments and statuses; - is stdin. [default: the server's]",
+            help="A file with a token for comments and statuses, or - for stdin. [default: the server's]",
         ),
         click.option("--forge-repo", metavar="PATH", help="Such as owner/name. [default: as --repo says]"),
         click.option("--forge", metavar="NAME", help="github or gitlab. [default: as --repo says]"),
@@ -70,9 +70,13 @@ def _settings(command: Callable[..., Any]) -> Callable[..., Any]:
             "--repo-token",
             metavar="FILE",
             callback=_secret,
-            help="Holds a token for an HTTPS URL; - is stdin.",
+            help="A file with a token for an HTTPS URL, or - for stdin.",
         ),
-        click.option("--default-branch", metavar="BRANCH", help="The branch behind its score and badge."),
+        click.option(
+            "--default-branch",
+            metavar="BRANCH",
+            help="The branch that gives the project its score and badge.",
+        ),
         click.option("--repo", metavar="URL", callback=_repository, help="Its git repository, for jobs."),
     ):
         command = option(command)

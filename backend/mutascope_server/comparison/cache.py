@@ -15,7 +15,7 @@ from mutascope.report.model import SURVIVORS, Mutant, Position, total
 from mutascope.report.sections.golden import compare_cases
 from mutascope.report.sections.optimizers import compare_checks
 from mutascope_server.db.result_cache import ResultCache
-from mutascope_server.runs import queries
+from mutascope_server.runs import choice
 from mutascope_server.runs.store.load import load_report
 from mutascope_server.runs.tables import FileRow, Run
 
@@ -52,7 +52,7 @@ class ComparisonCache:
 
 
 def keep_sketch(session: Session, head: Run) -> None:
-    base = queries.likely_base(session, head) if head.counts else None
+    base = choice.likely_base(session, head) if head.counts else None
     if not base:
         return
     same = _same_files(session, base, head)

@@ -9,10 +9,11 @@ from sqlalchemy.orm import Session
 
 from mutascope.errors import BadInput
 from mutascope.report.comparison import Change
+from mutascope_server.checks.standing import known_changes
 from mutascope_server.comparison.changed_files import ChangedFiles
 from mutascope_server.projects.tables import Project
 from mutascope_server.pulls import queries as pull_queries
-from mutascope_server.runs import history, queries
+from mutascope_server.runs import choice, history, queries
 from mutascope_server.runs.pages.mutant_cards import MutantCards
 from mutascope_server.web.addresses import project_path, query_string
 from mutascope_server.web.guards import (
@@ -27,12 +28,12 @@ from mutascope_server.web.rendering import render
 
 FILES_LISTED, RUNS_OFFERED = 50, 30
 MEANINGS = {
-    Change.NEW: "The base has no such mutant",
-    Change.REGRESSED: "Detected in the base",
-    Change.FIXED: "Detected now",
-    Change.REMOVED: "The mutant exists no more",
-    Change.UNCHANGED: "Survives in both",
-    Change.UNKNOWN: "One run does not say",
+    Change.NEW: "Survivors in new or edited code",
+    Change.REGRESSED: "Killed before, and surviving now",
+    Change.FIXED: "Surviving before, and killed now",
+    Change.REMOVED: "Survivors whose code is gone",
+    Change.UNCHANGED: "Surviving in both runs",
+    Change.UNKNOWN: "One of the two runs has no verdict on these",
 }
 _SHOWN = {"changed": (Change.NEW, Change.REGRESSED, Change.FIXED, Change.REMOVED)} | {
     c.value: (c,) for c in Change
@@ -77,8 +78,8 @@ def compare(
         sections=sections,
         touched=touched[:FILES_LISTED],
         touched_count=len(touched),
-        golden=comparison.golden,
-        optimizers=comparison.optimizers,
+        golden=known_changes(head, comparison.golden),
+        optimizers=known_changes(head, comparison.optimizers),
         numbers={case.key: case.number for case in head.golden},
         **_offers(session, head.project),
     )
@@ -91,7 +92,7 @@ def _offers(session: Session, project: Project) -> dict[str, Any]:
 
 @router.get("/runs/{run_id}/compare")
 def compare_with_base(session: Database, run: ReadableRun) -> Response:
-    if base := queries.likely_base(session, run):
+    if base := choice.likely_base(session, run):
         return RedirectResponse(f"/runs/{run.id}/compare/{base.id}", 303)
     return RedirectResponse(f"{project_path(run.project.name)}/compare?head=run+{run.id}", 303)
 
@@ -104,7 +105,7 @@ def choose(
     problem = ""
     if base.strip() and head.strip():
         try:
-            new, old = (history.named_run(session, project, name) for name in (head, base))
+            new, old = (choice.named_run(session, project, name) for name in (head, base))
             return RedirectResponse(f"/runs/{new.id}/compare/{old.id}", 303)
         except BadInput as error:
             problem = str(error)

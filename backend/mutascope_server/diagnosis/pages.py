@@ -12,14 +12,16 @@ from mutascope.report.finding_groups import count_by_severity, in_order, repeats
 from mutascope.report.model import SURVIVORS, Status, TestResult
 from mutascope.report.sections.findings import SEVERITIES, Finding
 from mutascope.text import headline
+from mutascope_server.diagnosis import steps
 from mutascope_server.diagnosis.store import count_killers
 from mutascope_server.runs import queries
 from mutascope_server.runs.pages.annotated_source import paged
+from mutascope_server.runs.pages.filters import MutantFilter
 from mutascope_server.runs.pages.mutant_cards import Index, RunCards
 from mutascope_server.runs.queries import ChosenMutants
-from mutascope_server.runs.tables import MutantRow, SurvivorGroup
+from mutascope_server.runs.tables import MutantRow
 from mutascope_server.web.guards import require_known
-from mutascope_server.web.paging import page_of, page_of_rows
+from mutascope_server.web.paging import page_of
 
 PER_PAGE, FINDINGS_PER_PAGE, TOLERANCES_PER_PAGE, TESTS_PER_PAGE = 100, 100, 100, 200
 FINDINGS_SHOWN, REASONS_SHOWN = 3, 10
@@ -30,10 +32,8 @@ router = APIRouter(include_in_schema=False)
 
 @router.get("/runs/{run_id}/groups")
 def groups(card_data: RunCards, cause: str = "", page: int = 1) -> HTMLResponse:
-    session, run, aside = card_data.session, card_data.run, card_data.triaged.in_groups
-    shown = page_of_rows(session, queries.groups(run, cause), page, PER_PAGE)
-    steps = [(each, each.count - aside.get(each.key, 0)) for each in shown.items]
-    return card_data.render("diagnosis/groups.html", cause=cause, steps=steps, page=shown)
+    shown = steps.page_of_steps(card_data.session, card_data.run, card_data.triaged, page, PER_PAGE, cause)
+    return card_data.render("diagnosis/groups.html", cause=cause, page=shown)
 
 
 @router.get("/runs/{run_id}/groups/{key}")
@@ -44,7 +44,8 @@ def group(card_data: RunCards, key: str, page: int = 1) -> HTMLResponse:
     files = {file.path: file for file in queries.files(session, run)}
     counts = {files[path]: count for path, count in found.files.items()}
     listing = paged(session, run, ChosenMutants(counts, SURVIVORS, [MutantRow.group_key == key]), page)
-    following = session.get(SurvivorGroup, (run.id, found.rank + 1))
+    following = steps.following(session, run, card_data.triaged, found)
+    card_data.selection = MutantFilter(group=key)
     return card_data.render("diagnosis/group.html", group=found, following=following, listing=listing)
 
 

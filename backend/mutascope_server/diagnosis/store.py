@@ -52,11 +52,14 @@ def store_from_rows(session: Session, run: Run) -> None:
 
 
 def _store_groups(session: Session, run: Run, mutants: Iterable[tuple[str, Mutant]]) -> None:
-    groups = causes.groups(mutants)
-    run.causes = mutant_rows.clean(causes.by_cause(groups))
+    groups = causes.weighted_groups(mutants)
+    run.causes = mutant_rows.clean(causes.by_cause(group for _, group in groups))
     session.execute(delete(SurvivorGroup).filter_by(run_id=run.id))
     if groups:
-        values = [{"run_id": run.id, "rank": rank, **_columns(each)} for rank, each in enumerate(groups, 1)]
+        values = [
+            {"run_id": run.id, "rank": rank, "weight": weight, **_columns(group)}
+            for rank, (weight, group) in enumerate(groups, 1)
+        ]
         session.connection().execute(insert(SurvivorGroup), values)
 
 

@@ -19,15 +19,17 @@ router = APIRouter(include_in_schema=False)
 @router.get("/runs/{run_id}/fix")
 def overview(
     card_data: RunCards,
-    show: Literal["remedies", "candidates", "left", "skipped"] = "remedies",
+    show: Literal["remedies", "candidates", "left", "skipped", ""] = "",
     page: int = 1,
 ) -> HTMLResponse:
     fix = card_data.remedies.fix
-    ids = {"candidates": fix.candidates, "left": list(fix.left)}.get(show)
-    shows_skipped = show == "skipped"
+    parts = {"remedies": fix.remedies, "left": fix.left, "candidates": fix.candidates, "skipped": fix.skipped}
+    part: str = str(show) or next((name for name, items in parts.items() if items), "remedies")
+    ids = {"candidates": fix.candidates, "left": list(fix.left)}.get(part)
+    shows_skipped = part == "skipped"
     rows: Sequence[object] = list(fix.skipped.items()) if shows_skipped else list(enumerate(fix.remedies, 1))
     listing = card_data.listing(ids, SURVIVORS, page) if ids else None
-    return card_data.render("fixes/fix.html", show=show, page=page_of(rows, page, PER_PAGE), listing=listing)
+    return card_data.render("fixes/fix.html", show=part, page=page_of(rows, page, PER_PAGE), listing=listing)
 
 
 @router.get("/runs/{run_id}/fix/{number}")

@@ -35,7 +35,7 @@ def verify(forge: str, headers: Mapping[str, str], body: bytes, secret: str | No
 def _check(forge: str, headers: Mapping[str, str], body: bytes | None, secret: str | None) -> None:
     if not secret:
         secret_variable = variable(forge, "WEBHOOK_SECRET")
-        raise Unsigned(f"This server takes no such webhooks until {secret_variable} is set.")
+        raise Unsigned(f"This server refuses these webhooks until {secret_variable} is set.")
     if forge == GITHUB:
         _check_github(headers, body, secret)
     elif secret.startswith(_SIGNING) and header(headers, "webhook-signature"):

@@ -109,7 +109,7 @@ def give_up_gpus(session: Session, job: Job, why: str) -> None:
         give_up(session, job, why)
         return
     cancel_tasks(session, job, clock(session), Task.queue == GPU)
-    job_log.write(session, job, None, f"{why}\nThe CPU's verdicts stand.")
+    job_log.write(session, job, None, f"{why}\nThe verdicts from the CPU are kept.")
     note_pause(session, job)
     advance(session, job)
 

@@ -127,7 +127,9 @@ def tests_without_gpu(shards: Iterable[Task]) -> int:
 
 def why_without_gpu(job: Job, shards: list[Task]) -> str:
     failure = next((shard.summary[GPU_FAILURE] for shard in shards if GPU_FAILURE in shard.summary), None)
-    why_no_gpu = "The project's GPU policy is `never`." if job.gpu == "never" else "No GPU node was there."
+    why_no_gpu = (
+        "The project's GPU policy is `never`." if job.gpu == "never" else "No worker with a GPU was running."
+    )
     return failure or why_no_gpu
 
 
@@ -165,10 +167,10 @@ def _on_lack_of_gpu(run: Run, count: int, why: str) -> list[str]:
         return []
     if not why:
         return [
-            f"{plural(count, 'test')} did not run for lack of a GPU, although the node had one. "
+            f"{plural(count, 'test')} did not run for lack of a GPU, although the worker had one. "
             "They may need several, or a build of torch with CUDA."
         ]
-    hope = " On one, some of these survivors might be killed." if has_survivors else ""
+    hope = " On a GPU, some of these survivors might be killed." if has_survivors else ""
     return [f"{plural(count, 'test')} did not run for lack of a GPU.{hope} {why}"]
 
 
@@ -191,6 +193,6 @@ def _on_disagreement(shards: list[Task]) -> list[str]:
             test, node = next(iter(odd.items()))
             notes.append(
                 f"{plural(len(odd), 'test')} failed without a mutant in some shards only, such as {test} "
-                f"on {node}. Those shards may have too many survivors. Compare the nodes."
+                f"on {node}. Those shards may have too many survivors. Compare the workers' environments."
             )
     return notes

@@ -106,7 +106,9 @@ def _changed(request: Request, change: Callable[[Session], Job]) -> Response:
 def start(request: Request, form: Form, caller: Who, project: RunnableProject) -> Response:
     ref = form.get("ref", "").strip() or None
     kinds = submit.KINDS if submit.FIX in form else submit.DEFAULT_KINDS
-    return _changed(request, lambda session: submit.submit(session, project, caller.name, ref, kinds))
+    return _changed(
+        request, lambda session: submit.submit(session, project, caller.name, ref, kinds, once=True)
+    )
 
 
 @router.post("/runs/{run_id}/fix")
@@ -121,4 +123,11 @@ def cancel(request: Request, _: Form, caller: Who, job: RunnableJob) -> Response
 
 @router.post("/jobs/{job_id}/retry")
 def retry(request: Request, _: Form, caller: Who, job: RunnableJob) -> Response:
-    return _changed(request, lambda session: submit.retry(session, job.id, caller.name))
+    return _changed(request, lambda session: submit.retry(session, job.id, caller.name, once=True))
+
+
+@router.post("/jobs/{job_id}/newest")
+def test_newest(request: Request, _: Form, caller: Who, job: RunnableJob) -> Response:
+    """Start a job like this one, on the commit that its branch has now."""
+    same = job.project, caller.name, job.ref, job.kinds, job.pull_request
+    return _changed(request, lambda session: submit.submit(session, *same, once=True))

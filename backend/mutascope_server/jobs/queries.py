@@ -63,15 +63,17 @@ def _why_waiting(
     if not live[queue]:
         if queue == GPU:
             why = "The project requires a GPU" if job.gpu == "require" else "Some tests need a GPU"
-            return f"{why}, and no live node has one. Start `mutascope worker` on a machine with a GPU."
-        return "No node is live. Start one with `mutascope worker`."
+            return f"{why}, and no running worker has one. Start `mutascope worker` on a machine with a GPU."
+        return "No worker is running. Start one with `mutascope worker`."
     if any(task.state == State.RUNNING for task in tasks):
         return ""
     if all(task.failures for task in queued):
-        return "A step has failed, and will be tried again, on another node if there is one."
+        return "A step has failed, and will be tried again, on another worker if there is one."
     if all(busy.count(node.id) >= node.slots for node in live[queue]):
         slots = sum(node.slots for node in live[queue])
-        return f"The {queue} queue has {plural(slots, 'slot')}, and none is free."
+        return f"The {queue.upper()} workers are busy. They can do {plural(slots, 'step')} at once."
     if (now - max(task.not_before for task in queued)).total_seconds() > 10:
-        return "A free node has not heard of it. It will soon look for itself, but check the broker."
+        return (
+            "A worker is free, but has not been notified. It will find the job soon. Check that Redis is up."
+        )
     return ""

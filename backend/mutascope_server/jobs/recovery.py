@@ -50,18 +50,22 @@ class JobRecovery:
         query = select(Task).filter_by(job_id=job.id).order_by(Task.id)
         tasks = session.scalars(query.with_for_update()).all()
         if job.worked(now) > job.time_limit:
-            give_up(session, job, f"It passed the project's time limit of {duration(job.time_limit)}.")
+            give_up(
+                session,
+                job,
+                f"The job ran longer than the project's time limit of {duration(job.time_limit)}.",
+            )
         elif tasks[0].state == State.DONE and job.run_id is None:
             end(session, job, State.CANCELLED, "Its run was deleted.")
         for task in tasks:
             has_expired = task.state == State.RUNNING and task.lease_ends and task.lease_ends < now
             if job.is_open and has_expired and self._is_sure(job, (task.id, task.lease_ends)):
                 logs.event("lease_expired", job=job.id, task=task.name, node=task.node)
-                claims.fail(session, job, task, f"The node {task.node} stopped answering.")
+                claims.fail(session, job, task, f"The worker {task.node} stopped answering.")
         waits_for_gpu = any(task.queue == GPU and task.state == State.QUEUED for task in tasks)
         wants_gpu = job.gpu == "prefer" and waits_for_gpu
         if job.is_open and wants_gpu and _has_no_gpu(session, now) and self._is_sure(job, GPU):
-            claims.give_up_gpus(session, job, "No GPU node is left.")
+            claims.give_up_gpus(session, job, "No worker with a GPU is running any more.")
 
 
 def _suspects(session: Session, now: datetime) -> list[int]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from datetime import timedelta
 from typing import Any
 
 from sqlalchemy import Engine, func, select
@@ -27,6 +28,7 @@ KINDS = (*DEFAULT_KINDS, FIX)
 DEFAULT_TIME_LIMIT = 6 * 3600.0
 MAX_OPEN_JOBS = 100
 MAX_REF = 250
+_REPEAT_WINDOW = timedelta(seconds=10)
 #: Matches what git forbids in a ref's name, or would take for an option or a forced refspec.
 _NO_REF = re.compile(r"^[-+/.]|[\s~^:?*\[\\]|\.\.|@\{|//|/\.|\.lock(/|$)|[/.]$|^@$")
 _COMMIT = re.compile(r"[0-9a-f]{7,64}")
@@ -68,16 +70,20 @@ def submit(
     *,
     commit: str | None = None,
     base_of: int | None = None,
+    once: bool = False,
 ) -> Job:
-    """Queue a job. `ref` defaults to the default branch, and `commit` to the ref's tip at planning."""
+    """Queue a job. `ref` defaults to the default branch, and `commit` to the ref's tip at planning.
+
+    With `once`, a request that is sent twice, as by a double click, gives the same job.
+    """
     ref = checked_ref(ref if ref is not None else project.default_branch or "HEAD")
     for kind in kinds or [""]:
         if kind not in KINDS:
             raise BadInput(f"There is no kind of job {kind[:80]!r}. {suggestion(kind[:80], KINDS)}")
     if not project.repo:
         raise BadInput(
-            f"The project {project.name} has no repository. "
-            f"Give it one where the server runs: mutascope project set {project.name} --repo URL"
+            f"The project {project.name} has no repository. An admin of the server can enter its Git URL "
+            f"in the project's settings, or run `mutascope project set {project.name} --repo URL`."
         )
     lock(session, "jobs", project.id)
     count = select(func.count()).where(Job.project_id == project.id, Job.state.in_(OPEN))
@@ -99,6 +105,8 @@ def submit(
         time_limit=project.time_limit or DEFAULT_TIME_LIMIT,
         created=clock(session),
     )
+    if once and (earlier := _repeated(session, job)):
+        return earlier
     session.add(job)
     session.flush()
     queue = GPU if job.gpu == "require" else CPU
@@ -108,10 +116,24 @@ def submit(
     return job
 
 
+def _repeated(session: Session, job: Job) -> Job | None:
+    """Return the open job with which the same person has just asked for the same as with `job`."""
+    same = {name: getattr(job, name) for name in ("project_id", "asked_by", "ref", "base_of")}
+    query = select(Job).filter_by(**same).where(Job.state.in_(OPEN)).order_by(Job.id)
+    for other in session.scalars(query):
+        # An open job may be testing an older commit of the branch than the one that is wanted now.
+        is_fresh = not other.commit or job.created - other.created < _REPEAT_WINDOW
+        if other.kinds == job.kinds and (other.commit == job.commit if job.commit else is_fresh):
+            return other
+    return None
+
+
 def why_no_fix(run: Run) -> str:
     """Return why no job can make a fix for the run, or "" if one can."""
     if run.tool:
-        return f"Run {run.id} was made by another tool, whose mutants Mutascope cannot make anew."
+        return f"Run {run.id} comes from another tool, whose mutants Mutascope cannot reproduce."
+    if run.uncommitted:
+        return f"Run {run.id} tested uncommitted changes, which a worker cannot check out."
     if run.sample:
         return f"Run {run.id} tested only a sample of its mutants."
     if not run.complete:
@@ -152,14 +174,14 @@ def cancel(session: Session, job_id: int, asked_by: str) -> Job:
     return job
 
 
-def retry(session: Session, job_id: int, asked_by: str) -> Job:
+def retry(session: Session, job_id: int, asked_by: str, once: bool = False) -> Job:
     """Queue a new job on the same commit. It reuses the old job's verdicts through the cache."""
     old = _existing(session, job_id)
     if old.is_open:
         raise Conflict(f"Job {old.id} is still {old.state}. Cancel it first.")
     if old.fix_of:
         return ask(session, old.project, asked_by, old.fix_of)
-    same_code: dict[str, Any] = {"commit": old.commit, "base_of": old.base_of}
+    same_code: dict[str, Any] = {"commit": old.commit, "base_of": old.base_of, "once": once}
     job = submit(session, old.project, asked_by, old.ref, old.kinds, old.pull_request, **same_code)
     job.branch, job.base_ref = old.branch, old.base_ref
     job.base_tip = old.base_tip if old.base_of else None

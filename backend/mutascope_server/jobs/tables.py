@@ -86,6 +86,12 @@ class Job(Base):
         return self.kinds == [Step.FIX]
 
     @property
+    def follows_branch(self) -> bool:
+        """Whether a job on its ref could test a newer commit. A review's jobs follow their pull request."""
+        is_pinned = bool(self.commit and self.commit.startswith(self.ref))
+        return not (is_pinned or self.fix_of or self.base_of or self.base_ref)
+
+    @property
     def public_reason(self) -> str:
         """The reason without its quote from the log, for users who may not read the log."""
         return self.reason.partition(LOG_QUOTE)[0]

@@ -8,7 +8,7 @@ from mutascope.formats.exports import FORMATS
 from mutascope.formats.exports.badge import badge
 from mutascope_server.projects.store import shown_repo
 from mutascope_server.projects.tables import Project
-from mutascope_server.runs import queries
+from mutascope_server.runs import choice, queries, scope
 from mutascope_server.runs.schemas import RunSchema
 from mutascope_server.runs.store.run_columns import estimate_of
 from mutascope_server.runs.tables import Run
@@ -64,7 +64,9 @@ def list_runs(
     "/projects/{name}/badge.svg", response_class=Response, responses={200: {"content": {"image/svg+xml": {}}}}
 )
 def get_badge(session: Database, project: ReadableProject, branch: str | None = None) -> Response:
-    """The score of the newest whole run of the branch, or of the default branch. Without one, a sample's."""
-    run = queries.badge_run(session, project, branch)
-    image = badge(run.score, estimate_of(run)) if run else badge(None)
+    """The score that the project's home page shows, for this branch or the default one."""
+    run = choice.score_run(session, project, branch)
+    # A badge has no room to say that a run is unfinished.
+    is_shown = run and scope.has_project_score(run)
+    image = badge(run.score, estimate_of(run), run.uncommitted) if run and is_shown else badge(None)
     return Response(image, media_type=FORMATS["badge"].media_type)

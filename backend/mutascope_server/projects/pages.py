@@ -1,24 +1,24 @@
 """The list of projects, a project's home page with the chart of its score, and its list of runs."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse
 from sqlalchemy import Select
+from sqlalchemy.orm import Session
 
 from mutascope.report.model import covered_score
 from mutascope.report.sections.estimate import Estimate
-from mutascope.report.sections.optimizers import count_results
-from mutascope_server.db.database import count_rows
+from mutascope_server.checks import standing
+from mutascope_server.diagnosis.steps import first_steps
 from mutascope_server.jobs import queries as job_queries
 from mutascope_server.jobs.tables import OPEN, Job
 from mutascope_server.projects.tables import Project
 from mutascope_server.pulls import queries as pull_queries
-from mutascope_server.runs import history, queries
-from mutascope_server.runs.pages.mutant_cards import MutantCards, first_steps
+from mutascope_server.runs import choice, history, queries, scope
+from mutascope_server.runs.pages.mutant_cards import MutantCards
 from mutascope_server.runs.store.run_columns import estimate_of
 from mutascope_server.runs.tables import Run
 from mutascope_server.web.guards import Database, Problems, ReadableProject, ReadableProjects, Who
@@ -89,13 +89,12 @@ def _plotted(run: Run, score: float) -> tuple[Estimate, float | None]:
 def projects(
     request: Request, session: Database, caller: Who, readable: ReadableProjects, problems: Problems
 ) -> HTMLResponse:
-    overviews = queries.projects(session, caller.readable())
-    with_runs = {each.run.project_id for each in overviews}
+    scored = choice.score_runs(session, caller.readable())
     return render(
         request,
         "projects/list.html",
-        projects=overviews,
-        empty=[project for project in readable if project.id not in with_runs],
+        projects=[(project, scored.get(project.id)) for project in readable],
+        run_counts=queries.run_counts(session),
         problems=problems,
         folder=str(request.app.state.local_reports.project),
     )
@@ -115,7 +114,8 @@ def home(
     recent = session.scalars(_runs(project, branch).limit(RUNS_SHOWN)).all()
     if branch and not recent:
         raise HTTPException(404, f"The project {project.name} has no run of the branch {branch}.")
-    latest = queries.latest_scored_run(session, project, branch) or next(iter(recent), None)
+    latest = choice.score_run(session, project, branch)
+    checked = latest or choice.newest_of_branch(session, project, branch)
     open_jobs = job_queries.jobs(Job.project_id == project.id, Job.state.in_(OPEN))
     jobs = session.scalars(open_jobs.limit(JOBS_SHOWN)).all()
     open_pulls = page_of_rows(session, pull_queries.pulls(project, "open"), 1, PULLS_SHOWN)
@@ -132,24 +132,32 @@ def home(
         pulls=pull_queries.known(session, [*recent, *jobs]),
         open_pulls=pull_queries.statuses(session, open_pulls.items),
         open_count=open_pulls.total,
-        **(_summary(MutantCards(request, session, latest)) if latest else {}),
+        checked=checked,
+        is_served=project.name == request.app.state.local_reports.name,
+        **(_scores(MutantCards(request, session, latest)) if latest else {}),
+        **(_checks(session, checked) if checked else {}),
     )
 
 
-def _summary(cards: MutantCards) -> dict[str, Any]:
+def _scores(cards: MutantCards) -> dict[str, Any]:
     session, run = cards.session, cards.run
-    # CI may upload golden and optimizer results in runs of their own.
-    golden, checked = (queries.latest_with(session, run, each) for each in (Run.golden, Run.optimizers))
-    scores_project = (run.complete or run.sample) and not run.narrowed
-    line = history.trend(session, run, RUNS_IN_TREND) if scores_project else []
+    line = history.trend(session, run, RUNS_IN_TREND)
+    earlier = line[: line.index(run)] if run in line else []
     return {
         "trend": trend(line),
-        "before": next((each for each in reversed(line[:-1]) if each.complete), None),
+        "before": next((each for each in reversed(earlier) if each.complete), None),
+        "newest": choice.newest_scored(session, run),
         "triaged": cards.triaged,
-        "steps": first_steps(cards, STEPS_SHOWN),
-        "group_count": count_rows(session, queries.groups(run)),
-        "golden": golden and (golden, Counter(case.status for case in golden.golden)),
-        "optimizers": checked and (checked, count_results(checked.optimizers)),
+        "steps": first_steps(session, run, cards.triaged, STEPS_SHOWN),
+    }
+
+
+def _checks(session: Session, run: Run) -> dict[str, Any]:
+    """Summarise the checks of the run's branch. They may have been uploaded in runs of their own."""
+    is_of_branch = Run.branch == run.branch, scope.IS_OF_BRANCH
+    return {
+        "golden": standing.summarise(standing.golden_results(session, run, *is_of_branch)),
+        "optimizers": standing.summarise(standing.optimizer_results(session, run, *is_of_branch)),
     }
 
 

@@ -19,6 +19,8 @@ from mutascope_server.runs.store.save import ensure_project
 MAX_TEXT = 1000
 #: The most path segments that a repository may have on each forge. GitLab nests groups 20 deep.
 _FORGE_DEPTHS = {"github": 2, "gitlab": 22}
+#: A URL, the short form for SSH, or an absolute path.
+_GIT_URL = re.compile(r"(?i:https?|ssh|git|ftps?|git\+ssh)://[^\s/]+/\S+|file://.+|[\w.@-]+:(?!//)\S+|/.*")
 #: The base64 text with which an OpenSSH private key begins if it has no passphrase.
 _OPEN_KEY = "b3BlbnNzaC1rZXktdjEAAAAABG5vbmU"
 
@@ -34,7 +36,12 @@ def add_project(session: Session, name: str) -> Project:
     lock(session, "projects")
     known = queries.project(session, storable(name))
     if known and session.scalar(select(TokenRow.id).filter_by(project_id=known.id).limit(1)):
-        raise BadInput(f"The project {name} exists. `mutascope token add` makes another token for it.")
+        raise BadInput(
+            f"The project {name} exists. Its settings, or `mutascope token add`, give you another token."
+        )
+    alike = [each.name for each in queries.all_projects(session) if each.name.casefold() == name.casefold()]
+    if alike and not known:
+        raise BadInput(f"The project {alike[0]} exists. Names must differ in more than upper and lower case.")
     if not known and not re.fullmatch(r"\w[\w.-]{0,99}", name):
         raise BadInput(
             "A project's name has up to 100 letters, digits and `_ . -`, and starts with a letter or digit."
@@ -60,7 +67,12 @@ def configure(
     pull_fix: bool | None = None,
 ) -> None:
     """Change the project's settings. None keeps a setting, and "" clears it."""
-    _check_for_git("git URL", repo or "")
+    _check_for_git("Git URL", repo or "")
+    if repo and repo.strip() and not _GIT_URL.fullmatch(repo.strip()):
+        raise BadInput(
+            "That is not a Git URL. Give one such as https://github.com/acme/mylib.git or "
+            "git@github.com:acme/mylib.git, or the absolute path of a repository on the workers."
+        )
     _check_for_git("branch", default_branch or "")
     if repo is not None:
         credentials.store_repo(project, repo.strip() or None)
@@ -70,12 +82,12 @@ def configure(
         project.public = public
 
     if gpu is not None:
-        project.gpu = checked("gpu", gpu, "--gpu") if gpu else None
+        project.gpu = checked("gpu", gpu, "The GPU policy") if gpu else None
     if time_limit is not None:
-        project.time_limit = checked("max-time", time_limit, "--time-limit") if time_limit else None
+        project.time_limit = checked("max-time", time_limit, "The time limit") if time_limit else None
     if repo_token is not None:
         if not re.fullmatch(r"[!-~]*", repo_token.strip()):
-            raise BadInput("A repository's token is one word, or USER:TOKEN.")
+            raise BadInput("A repository's token has no spaces. It may have the form USER:TOKEN.")
         credentials.store(project, "repo_token", repo_token.strip())
     if deploy_key is not None:
         credentials.store(project, "deploy_key", _private_key(deploy_key) if deploy_key else None)
@@ -83,7 +95,7 @@ def configure(
     if forge is not None:
         forge = forge.strip().lower()
         if forge and forge not in _FORGE_DEPTHS:
-            raise BadInput(f"A forge is {' or '.join(_FORGE_DEPTHS)}.")
+            raise BadInput(f"The Git host must be {' or '.join(_FORGE_DEPTHS)}.")
         if forge and project.forge not in (None, forge):
             project.forge_token = None  # The old forge's token must not be sent to the new one.
         project.forge = forge or None
@@ -93,7 +105,7 @@ def configure(
         _check_path(project.forge_repo, _FORGE_DEPTHS[project.forge or "gitlab"])
     if forge_token is not None:
         if not re.fullmatch(rf"[!-~]{{0,{MAX_TEXT}}}", forge_token.strip()):
-            raise BadInput(f"A forge's token is one word of at most {MAX_TEXT:,} characters.")
+            raise BadInput(f"An access token has no spaces, and at most {MAX_TEXT:,} characters.")
         credentials.store(project, "forge_token", forge_token.strip())
     if gates is not None:
         project.gates = str(Gates.parse(gates) or "")
@@ -109,7 +121,10 @@ def _check_for_git(what: str, text: str) -> None:
         raise BadInput(f"That is not a {what} of at most {MAX_TEXT:,} characters.")
     # A password with a `/` cannot be told from the URL's path, so we could not hide it.
     if re.match(r"\s*https?://[^/@]*:[^/@]*/.*@", text):
-        raise BadInput("A password in a URL must have its `/` written as %2F. Better, use --repo-token.")
+        raise BadInput(
+            "A password in a URL must have its `/` written as %2F. "
+            "Better, store it with `mutascope project set --repo-token`."
+        )
 
 
 def _check_path(path: str, depth: int) -> None:
@@ -131,7 +146,7 @@ def _private_key(text: str) -> str:
     if not found:
         raise BadInput("A deploy key is the private one of the pair, which begins with -----BEGIN.")
     if "ENCRYPTED" in found[0] or (found[1] == "OPENSSH " and not found[2].startswith(_OPEN_KEY)):
-        raise BadInput("A deploy key must have no passphrase, since a node cannot ask for one.")
+        raise BadInput("A deploy key must have no passphrase, since a worker cannot ask for one.")
     return found[0] + "\n"
 
 

@@ -62,7 +62,7 @@ class PullSchema(ApiModel):
     project: str
     forge: str = Field(description="`github` or `gitlab`, or empty if only uploads have told of it")
     repository: str
-    forge_url: str = Field(description="Its page on the forge, or empty")
+    forge_url: str = Field(description="Its page on GitHub or GitLab, or empty")
     title: str
     author: str
     head: str
@@ -85,7 +85,7 @@ class WholePullSchema(PullSchema):
     pushes: list[PushSchema] = Field(description="The newest 100, newest first")
     review: dict[str, Any] | None = Field(description="Of the current push. It outlives the runs")
     trouble: str | None = Field(
-        description="Why the forge could not be told, or empty. Null without the right to start jobs"
+        description="Why the review could not be posted, or empty. Null without the right to start jobs"
     )
 
 

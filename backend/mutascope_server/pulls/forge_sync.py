@@ -24,7 +24,7 @@ def apply_event(
             session, project, remote.number, head=remote.head, state=remote.state, is_fork=remote.is_fork
         )
     elif _is_stale(pull, event, pushes.all_of(session, pull)):
-        return "A later event has come before it."
+        return "A newer event has already been handled."
     is_later = bool(remote.updated and pull.updated and remote.updated > pull.updated)
     looks_reopened = not pull.is_open and remote.state == PullState.OPEN
     if looks_reopened and not is_later and event.action != Action.REOPENED:

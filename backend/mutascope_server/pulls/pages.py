@@ -11,8 +11,6 @@ from sqlalchemy.orm import Session
 from mutascope.errors import BadInput
 from mutascope.review.annotations import LABELS, why
 from mutascope.review.model import Review
-from mutascope_server.db.database import Conflict
-from mutascope_server.fixes.remedy_view import RemediesView
 from mutascope_server.jobs import queries
 from mutascope_server.jobs.tables import OPEN, Job
 from mutascope_server.jobs.transactions import changing
@@ -20,6 +18,7 @@ from mutascope_server.pulls import pushes
 from mutascope_server.pulls import queries as pull_queries
 from mutascope_server.pulls.tables import PullRequest, Push, PushState
 from mutascope_server.runs.pages.annotated_source import sides
+from mutascope_server.runs.pages.mutant_cards import MutantCards, just_done, own_address
 from mutascope_server.runs.tables import Run
 from mutascope_server.web import guards
 from mutascope_server.web.addresses import project_path
@@ -34,7 +33,7 @@ router = APIRouter(include_in_schema=False)
 
 
 def _is_moving(push: Push | None) -> bool:
-    """Whether to refresh the page live. Never while awaiting approval: the commit must not change unseen."""
+    """Whether the push's review is under way."""
     return push is not None and push.state in (PushState.WAITING, PushState.TESTING, PushState.COMPARING)
 
 
@@ -56,12 +55,11 @@ def pulls(
         counts=pull_queries.counts(session, project),
         state=state,
         page=shown,
-        is_live=any(_is_moving(each.current) for each in found),
     )
 
 
 @router.get("/projects/{name}/pulls/{number}")
-def pull(request: Request, session: Database, caller: Who, pull: ReadablePull, page: int = 1) -> HTMLResponse:
+def pull(request: Request, session: Database, pull: ReadablePull, page: int = 1) -> HTMLResponse:
     push = pushes.current(session, pull)
     ids = [push.job_id, push.base_job_id] if push else []
     jobs = session.scalars(select(Job).where(Job.id.in_(ids), Job.state.in_(OPEN)).order_by(Job.id)).all()
@@ -70,7 +68,7 @@ def pull(request: Request, session: Database, caller: Who, pull: ReadablePull, p
     except BadInput as error:  # A newer release wrote the review.
         review, unreadable = None, str(error)
     run = session.get(Run, push.run_id) if review and push and push.run_id else None
-    remedies = RemediesView(session, run, caller.rights(pull.project)) if run else None
+    card_data = MutantCards(request, session, run) if run else None
     return render(
         request,
         "pulls/pull.html",
@@ -80,24 +78,21 @@ def pull(request: Request, session: Database, caller: Who, pull: ReadablePull, p
         review=review,
         unreadable=unreadable,
         earlier_job=pull_queries.job_that_ran(session, pull),
-        remedies=remedies,
+        card_data=card_data,
+        just_done=just_done(request, session, pull.project_id),
+        here=own_address(request),
         jobs=queries.of(session, jobs) if jobs else [],
         page=page_of_rows(session, pull_queries.pushes(pull), page, PUSHES_PER_PAGE),
-        is_live=_is_moving(push),
+        is_moving=_is_moving(push),
         starts_jobs=pushes.starts_jobs(pull.project),
         told={"label": LABELS.get, "why": why, "sides": sides},
     )
 
 
 def _changed(request: Request, pull: PullRequest, change: Callable[[Session], PullRequest]) -> Response:
-    path = f"{project_path(pull.project.name)}/pulls/{pull.number}"
-    try:
-        with changing(request.app.state.engine) as session:
-            change(session)
-    except Conflict as error:
-        back = path, f"See pull request #{pull.number} as it is now"
-        return render(request, "web/error.html", 409, code=409, message=str(error), back=back)
-    return RedirectResponse(path, 303)
+    with changing(request.app.state.engine) as session:
+        change(session)
+    return RedirectResponse(f"{project_path(pull.project.name)}/pulls/{pull.number}", 303)
 
 
 @router.post("/projects/{name}/pulls/{number}/approve")

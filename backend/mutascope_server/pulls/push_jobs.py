@@ -102,11 +102,11 @@ def why_stuck(session: Session, job: Job, now: datetime) -> str:
     if job.busy_since or waited < WITHOUT_NODE:
         return ""
     if waited > WITHOUT_TURN:
-        return f"No node took it within {duration(WITHOUT_TURN.total_seconds())}."
+        return f"No worker took the job within {duration(WITHOUT_TURN.total_seconds())}."
     wanted = set(session.scalars(select(Task.queue).where(Task.job_id == job.id, Task.state.in_(OPEN))))
     for queue in QUEUES:
         if queue in wanted and not nodes.live(session, queue, now - WITHOUT_NODE):
-            return f"No node has served the {queue} queue for {duration(WITHOUT_NODE.total_seconds())}."
+            return f"No {queue.upper()} worker has been running for {duration(WITHOUT_NODE.total_seconds())}."
     return ""
 
 

@@ -94,7 +94,7 @@ def add(session: Session, pull: PullRequest, commit: str, occasion: str, before:
 
 def begin(session: Session, pull: PullRequest, occasion: str, before: str | None = None) -> Push:
     """Cancel all work on the pull request, and add a push for its head."""
-    cancel_all(session, pull, f"Replaced by a newer try, on {pull.head[:7]}.")
+    cancel_all(session, pull, f"Replaced by a newer review, of commit {pull.head[:7]}.")
     push = add(session, pull, pull.head, occasion, before)
     if not starts_jobs(pull.project):  # Publish nothing yet, since an upload may never come.
         push.reason = "The project starts no jobs, so this waits for an upload from CI."
@@ -199,7 +199,7 @@ def run_again(session: Session, pull_id: int, by: str) -> PullRequest:
     if not starts_jobs(pull.project):
         raise Conflict("The project starts no jobs. Run the pull request's CI again.")
     if not pull.base_branch:
-        raise Conflict("The forge has not yet said which branch this pull request is for.")
+        raise Conflict("It is not known yet which branch this pull request is to be merged into.")
     if push and push.state == PushState.UNAPPROVED:
         raise Conflict("This commit comes from a fork, and needs approval first.")
     if not push or push.state not in UNSETTLED:

@@ -12,6 +12,7 @@ from mutascope_server.jobs.tables import State
 from mutascope_server.jobs.transactions import locked
 from mutascope_server.pulls import pushes
 from mutascope_server.pulls.tables import UNSETTLED, PullRequest, Push, PushState
+from mutascope_server.runs.scope import uncommitted_text
 from mutascope_server.runs.tables import Run
 
 _COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
@@ -64,6 +65,8 @@ def _take(session: Session, pull: PullRequest, run: Run, site: str) -> None:
     last = next((push for push in known if push.commit == commit), None)
     if last and _is_for_a_job(session, last):
         return
+    if run.uncommitted and last and (last.run_id or last.state == PushState.UNAPPROVED):
+        return  # It does not stand for the commit, so it must not replace that commit's result.
     if "only" in run.scope and not (last and last.run_id) and Gates.parse(run.project.gates).needs_mutants:
         return  # Only golden or optimizer results so far. Wait for the upload of the mutants.
     if last is None and all(push.occasion == pushes.UPLOADED for push in known):
@@ -73,9 +76,13 @@ def _take(session: Session, pull: PullRequest, run: Run, site: str) -> None:
     run_id = last.run_id if last and last.run_id and "only" in run.scope else run.id
     push = last if last and last.state == PushState.WAITING else None
     if last and not push and last.state in UNSETTLED:
-        pushes.cancel(session, last, "An upload has come in its place.")
+        pushes.cancel(session, last, "It was replaced by an uploaded run.")
     push = push or pushes.add(session, pull, commit, pushes.UPLOADED)
-    pushes.queue_review(session, push, run_id)
+    if run.uncommitted:
+        advice = "Commit those files or have git ignore them, and upload a new run."
+        pushes.move(session, push, PushState.FAILED, f"{uncommitted_text(run)} {advice}")
+    else:
+        pushes.queue_review(session, push, run_id)
 
 
 def _is_for_a_job(session: Session, push: Push) -> bool:

@@ -135,7 +135,7 @@ def list_groups(
     paging: Paging,
     cause: Annotated[str | None, Query(description=CAUSE)] = None,
 ) -> PageSchema[GroupSchema]:
-    """Survivors that one action would fix, the highest total priority first. A job's come when it ends."""
+    """Survivors that one action would fix, the highest total priority first. A job adds them when it ends."""
     found, total = paging.read(session, queries.groups(run, cause))
     return paging.page([GroupSchema.from_row(each, id=each.key) for each in found], total)
 

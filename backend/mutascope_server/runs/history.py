@@ -1,6 +1,5 @@
 """Queries a project's earlier runs for the trend of a branch's score and for the age of a survivor."""
 
-import re
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 from itertools import groupby
@@ -10,11 +9,10 @@ from typing import Any, NamedTuple
 from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
-from mutascope.errors import BadInput
 from mutascope.report.model import Mutant
 from mutascope.text import digest_of, storable
 from mutascope_server.projects.tables import Project
-from mutascope_server.runs import queries
+from mutascope_server.runs import queries, scope
 from mutascope_server.runs.tables import FileRow, Run
 
 #: The number of earlier runs in which a survivor is looked for.
@@ -75,29 +73,27 @@ def since(session: Session, run: Run, path: str, ids: Collection[str]) -> dict[s
 
 
 def _lineage(session: Session, run: Run, path: str) -> list[Any]:
-    """Returns earlier full runs, newest first: those of the run's branch, then of the default branch."""
-    is_own = _is_of_branch(run)
+    """Returns earlier whole runs, newest first: those of the run's branch, then of the default branch."""
+    is_usual = Run.branch.in_(scope.usual_branches(run.project)) & scope.IS_OF_BRANCH
     query = (
         select(Run.id, Run.commit, Run.started, Run.branch, FileRow.id.label("file_id"), FileRow.digest)
         .outerjoin(FileRow, (FileRow.run_id == Run.id) & (FileRow.path == path))
-        .where(*queries.is_whole(run.project_id), Run.tool == "", queries.is_before(run))
-        .where(is_own | (Run.branch.in_(queries.usual_branches(run.project)) & Run.pull_request.is_(None)))
+        .where(Run.project_id == run.project_id, scope.IS_WHOLE, scope.IS_COMMITTED, Run.tool == "")
+        .where(scope.is_before(run), scope.is_beside(run) | is_usual)
     )
-    rows = session.execute(query.order_by(*queries.NEWEST_FIRST).limit(RUNS)).all()
+    rows = session.execute(query.order_by(*scope.NEWEST_FIRST).limit(RUNS)).all()
     start = max((place for place, row in enumerate(rows) if row.branch == run.branch), default=0)
     return [row for place, row in enumerate(rows) if place >= start or row.branch == run.branch]
 
 
-def _is_of_branch(run: Run) -> queries.Condition:
-    """The SQL condition for runs of the same branch, except other pull requests with that branch name."""
-    return (Run.branch == run.branch) & (Run.pull_request.is_(None) | (Run.pull_request == run.pull_request))
+def trend(session: Session, run: Run, count: int) -> list[Run]:
+    """Returns the last whole runs and samples of this run's branch and tool, oldest first.
 
-
-def trend(session: Session, latest: Run, count: int) -> list[Run]:
-    """Returns the whole runs and samples of the same branch and tool up to `latest`, oldest first."""
-    query = select(Run).where(*queries.scores_project(latest.project_id), queries.is_before(latest))
-    query = query.where(_is_of_branch(latest), Run.tool == latest.tool).order_by(*queries.NEWEST_FIRST)
-    return [*reversed(session.scalars(query.limit(count - 1)).all()), latest]
+    Runs with uncommitted changes are left out, unless this is one.
+    """
+    is_alike = scope.is_beside(run), Run.tool == run.tool, Run.uncommitted == run.uncommitted
+    query = queries.runs(run.project, scope.HAS_PROJECT_SCORE, *is_alike)
+    return list(reversed(session.scalars(query.limit(count)).all()))
 
 
 def branches(session: Session, project: Project) -> Sequence[str]:
@@ -105,25 +101,3 @@ def branches(session: Session, project: Project) -> Sequence[str]:
     query = select(Run.branch).where(Run.project_id == project.id, Run.branch != "").group_by(Run.branch)
     found: Any = session.scalars(query.order_by(func.max(Run.started).desc()).limit(MOST_BRANCHES))
     return list(found)
-
-
-def named_run(session: Session, project: Project, name: str) -> Run:
-    """Finds a run by branch, run number, commit prefix or pull request (`#12`). Prefers a full run."""
-    name = name.strip()
-    number = re.fullmatch(r"(run\s*|#|!)?([0-9]{1,9})", name, re.IGNORECASE)
-    tries = [Run.branch == name]
-    if number:
-        tries.append((Run.pull_request if number[1] in ("#", "!") else Run.id) == int(number[2]))
-    runs = select(Run).where(Run.project_id == project.id).limit(1)
-    order = *queries.WHOLE_FIRST, *queries.NEWEST_FIRST
-    for condition in tries:
-        if run := session.scalar(runs.where(condition).order_by(*order)):
-            return run
-    starts_so = Run.commit.startswith(name.lower(), autoescape=True) | (Run.commit == name)
-    commits = select(Run.commit).where(Run.project_id == project.id, starts_so).distinct().limit(2)
-    found = session.scalars(commits).all() if len(name) >= 4 else []
-    if len(found) > 1:
-        raise BadInput(f"Several commits start with {name}. Give more of it.")
-    if not found:
-        raise BadInput(f"The project has no run of a branch, a commit or a number {name[:100]!r}.")
-    return session.scalars(runs.filter_by(commit=found[0]).order_by(Run.uncommitted, *order)).one()

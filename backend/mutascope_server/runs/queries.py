@@ -3,54 +3,22 @@
 import json
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
-from sqlalchemy import ColumnElement, Select, Text, case, cast, exists, func, select, true
+from sqlalchemy import Select, Text, case, cast, func, select, true
 from sqlalchemy.orm import Session
 
 from mutascope.report.model import Mutant, Status, file_rank, total
 from mutascope.report.priority import survivor_rank
 from mutascope_server.db.database import among, is_postgres
 from mutascope_server.projects.tables import Project
+from mutascope_server.runs.scope import NEWEST_FIRST, Condition
 from mutascope_server.runs.store import mutant_rows
-from mutascope_server.runs.tables import FileRow, GoldenPoint, MutantRow, Run, SourceRow, SurvivorGroup
+from mutascope_server.runs.tables import FileRow, MutantRow, Run, SourceRow, SurvivorGroup
 
-NEWEST_FIRST = Run.started.desc(), Run.id.desc()
 IN_SOURCE_ORDER = MutantRow.start_line, MutantRow.start_column, MutantRow.rank
-WHOLE_FIRST = Run.narrowed, Run.complete.desc(), Run.pull_request.is_not(None)
-#: The run has tested all that it set out to: every mutant, or a sample.
-IS_FINISHED = Run.complete | Run.sample.is_not(None)
 #: A JSON value of more bytes than this is a non-empty list, in both SQLite and Postgres.
 _EMPTY_LIST = 16
-_BASES_TRIED = 10
-
-Condition = ColumnElement[bool]
-
-
-class ProjectOverview(NamedTuple):
-    #: The newest whole run or sample, preferably of the default branch, or else the newest run.
-    run: Run
-    run_count: int
-
-
-def projects(session: Session, *conditions: Condition) -> list[ProjectOverview]:
-    """Returns the projects that have runs, sorted by name."""
-    usual = Run.branch == Project.default_branch, Run.branch.in_(("main", "master"))
-    scored_first = Run.narrowed, _first(IS_FINISHED), Run.pull_request.is_not(None)
-    order = *scored_first, *map(_first, usual), *NEWEST_FIRST
-    ranked = (
-        select(
-            Run.id,
-            func.row_number().over(partition_by=Run.project_id, order_by=order).label("place"),
-            func.count().over(partition_by=Run.project_id).label("runs"),
-        )
-        .join(Project)
-        .where(*conditions)
-        .subquery()
-    )
-    query = select(Run, ranked.c.runs).join(ranked, ranked.c.id == Run.id).where(ranked.c.place == 1)
-    found = [ProjectOverview(*row) for row in session.execute(query)]
-    return sorted(found, key=lambda each: each.run.project.name)
 
 
 def all_projects(session: Session, *conditions: Condition) -> list[Project]:
@@ -65,81 +33,13 @@ def runs(project: Project, *conditions: Condition) -> Select[Run]:
     return select(Run).where(Run.project_id == project.id, *conditions).order_by(*NEWEST_FIRST)
 
 
-def latest_whole_run(session: Session, project: Project, branch: str | None = None) -> Run | None:
-    """Returns the newest complete, unscoped run of `branch`, which defaults to the project's default branch.
-
-    Without either, `main` and `master` are preferred. Runs of pull requests come last.
-    """
-    return _latest(session, project, branch, is_whole(project.id))
+def run_counts(session: Session) -> dict[int, int]:
+    """Returns the number of runs of each project that has any, by the project's id."""
+    return dict(session.execute(select(Run.project_id, func.count()).group_by(Run.project_id)).all())
 
 
-def latest_scored_run(session: Session, project: Project, branch: str | None = None) -> Run | None:
-    """Like `latest_whole_run`, but a sample of the whole project counts too."""
-    return _latest(session, project, branch, scores_project(project.id))
-
-
-def badge_run(session: Session, project: Project, branch: str | None = None) -> Run | None:
-    """Returns the newest whole run, or a sample if there is none."""
-    return latest_whole_run(session, project, branch) or latest_scored_run(session, project, branch)
-
-
-def _latest(session: Session, project: Project, branch: str | None, conditions: Iterable[Any]) -> Run | None:
-    branch = branch or project.default_branch
-    query = select(Run).where(*conditions).where(Run.branch == branch if branch else true())
-    order = Run.pull_request.is_not(None), _first(Run.branch.in_(("main", "master"))), *NEWEST_FIRST
-    return session.scalar(query.order_by(*order).limit(1))
-
-
-def likely_base(session: Session, run: Run, *conditions: Condition) -> Run | None:
-    """Returns the default base for comparing: the last full run, preferably of the same tool and branch.
-
-    Runs of pull requests are never chosen, and a pull request never gets one with uncommitted changes.
-    """
-    peers = select(Run).where(*is_whole(run.project_id))
-    if "only" in run.scope:  # the run has checks but no mutants, so its base needs only checks
-        if run.optimizers and not run.golden:
-            return optimizers_base(session, run, *conditions)
-        has_cases = exists().where(GoldenPoint.run_id == Run.id)
-        peers = select(Run).where(Run.project_id == run.project_id, has_cases)
-    found: Run | None = session.scalar(_before(run, peers.where(*conditions)).limit(1))
-    return found
-
-
-def optimizers_base(session: Session, run: Run, *conditions: Condition) -> Run | None:
-    """Returns the likeliest base among the recent runs that share an optimizer target with this one."""
-    keys = {target.key for target in run.optimizers}
-    peers = select(Run).where(
-        Run.project_id == run.project_id, _has_any(session, Run.optimizers), *conditions
-    )
-    tried: Sequence[Run] = session.scalars(_before(run, peers).limit(_BASES_TRIED)).all() if keys else ()
-    return next((each for each in tried if any(target.key in keys for target in each.optimizers)), None)
-
-
-def _before(run: Run, peers: Any) -> Any:
-    """Narrows a query to the earlier runs, the likeliest base first."""
-    usual = usual_branches(run.project)
-    # A pull request is compared with the branch that it targets, not with an earlier run of its own branch.
-    is_own = Run.branch.in_(usual) if run.pull_request else Run.branch == run.branch
-    order = _first(Run.tool == run.tool), _first(is_own), _first(Run.branch.in_(usual))
-    if run.pull_request:
-        peers = peers.where(~Run.uncommitted)
-    return peers.where(is_before(run), Run.pull_request.is_(None)).order_by(*order, *NEWEST_FIRST)
-
-
-def is_before(run: Run) -> Condition:
-    return (Run.started < run.started) | ((Run.started == run.started) & (Run.id < run.id))
-
-
-def usual_branches(project: Project) -> list[str]:
-    return [project.default_branch] if project.default_branch else ["main", "master"]
-
-
-def latest_with(session: Session, run: Run, checks: Any) -> Run | None:
-    """Returns the newest run of this run's branch with entries in `Run.golden` or `Run.optimizers`."""
-    return session.scalar(runs(run.project, Run.branch == run.branch, _has_any(session, checks)).limit(1))
-
-
-def _has_any(session: Session, entries: Any) -> Condition:
+def has_any(session: Session, entries: Any) -> Condition:
+    """The condition that `Run.golden` or `Run.optimizers` is not empty."""
     # Postgres knows a value's size without unpacking it.
     size = func.pg_column_size if is_postgres(session) else func.length
     return size(entries) > _EMPTY_LIST
@@ -169,6 +69,13 @@ class ChosenMutants:
     @property
     def total(self) -> int:
         return sum(self.counts.values())
+
+    def by_status(self, session: Session, file: FileRow) -> dict[str, int]:
+        """Counts the file's mutants that meet the conditions, whatever their status."""
+        if not self.conditions:
+            return file.counts
+        query = select(MutantRow.status, func.count()).where(MutantRow.file_id == file.id, *self.conditions)
+        return dict(session.execute(query.group_by(MutantRow.status)).all())
 
     def where(self, session: Session) -> list[Condition]:
         is_near = among(session, MutantRow.file_id, [file.id for file in self.counts])
@@ -248,17 +155,3 @@ def mutant(session: Session, run: Run, id: str, path: str | None = None) -> tupl
         for file_id, each in mutant_rows.from_rows(found, run.tests):
             return session.get_one(FileRow, file_id), each
     return None
-
-
-def is_whole(project_id: int) -> tuple[Any, ...]:
-    return Run.project_id == project_id, Run.complete, ~Run.narrowed
-
-
-def scores_project(project_id: int) -> tuple[Any, ...]:
-    """The conditions for a whole run, or for a sample of the whole project."""
-    return Run.project_id == project_id, IS_FINISHED, ~Run.narrowed
-
-
-def _first(condition: Condition) -> ColumnElement[int]:
-    """Sorts the matching rows first. A plain boolean would not do, as the databases sort NULL differently."""
-    return case((condition, 0), else_=1)

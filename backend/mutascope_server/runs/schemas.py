@@ -147,14 +147,16 @@ class RunSchema(ApiModel):
         None, description="The run is a sample of this many mutants. Null if it stopped within its sample"
     )
     missing_shards: list[int]
-    scope: dict[str, str] = Field(description="What narrowed it")
+    scope: dict[str, str] = Field(description="What limited it to a part of the project")
     survivors_only: bool
     counts: dict[str, int] = Field(description="Status to number of mutants")
-    score: float | None = Field(description="Of the judged mutants")
+    score: float | None = Field(description="The killed mutants, in percent of the tested ones")
     estimate: EstimateSchema | None = Field(
         None, description="Of a sampled or stopped run: its whole score, with a 95% interval"
     )
-    causes: dict[str, int] = Field({}, description="Cause to number of survivors. A job's come when it ends")
+    causes: dict[str, int] = Field(
+        {}, description="Cause to number of survivors. A job adds them when it ends"
+    )
     killed_how: dict[str, int] = Field({}, description="Killed mutants, by `assertion` and by `crash`")
     has_matrix: bool = Field(False, description="Every covering test ran, so it has kills per test")
 

@@ -217,6 +217,8 @@ class SurvivorGroup(Base):
     causes: Mapped[dict[str, int]] = mapped_column(JSON)
     next_step: Mapped[str]
     count: Mapped[int]
+    #: The total priority of its survivors. It is None for a run that an older release has stored.
+    weight: Mapped[float | None]
     #: The number of the group's survivors in each file, the highest first.
     files: Mapped[dict[str, int]] = mapped_column(JSON)
 

@@ -15,6 +15,7 @@ from mutascope_server.db.database import among
 from mutascope_server.runs import queries
 from mutascope_server.runs.tables import MutantRow
 from mutascope_server.triage import decisions, marks
+from mutascope_server.triage.served_file import CHANGES_MARKS
 from mutascope_server.triage.tables import TriageAction
 from mutascope_server.web.api import PROVEN, Paging, described, json_body, new_router
 from mutascope_server.web.guards import (
@@ -30,6 +31,7 @@ from mutascope_server.web.request_body import read_body
 from mutascope_server.web.schemas import ApiModel, PageSchema
 
 router = new_router("Triage")
+_CHANGE = [*PROVEN, *CHANGES_MARKS]
 
 _FILE = {"requestBody": {"required": True, "content": {"application/json": {"schema": {"type": "object"}}}}}
 
@@ -39,7 +41,7 @@ class DecisionSchema(ApiModel):
 
     mutants: list[str] = Field(min_length=1, description="Ids of the run's survivors")
     state: Literal["equivalent", "accepted", "to-fix", "none"]
-    note: str = ""
+    note: str | None = Field(None, description="Without it, each survivor keeps the note that it has")
 
 
 class ChangedSchema(ApiModel):
@@ -71,21 +73,21 @@ class RunTriageSchema(PageSchema[TriagedMutantSchema]):
 
 @router.get("/projects/{name}/triage", response_model=dict[str, object])
 def export_triage(session: Database, project: ReadableProject) -> Response:
-    """As the file that `mutascope run` honours."""
+    """In the form of `mutascope-triage.json`, which `mutascope run` reads."""
     headers = {"Content-Disposition": f'attachment; filename="{triage_file.NAME}"'}
     return Response(triage_file.dump(marks.current(session, project.id)), 200, headers, "application/json")
 
 
-@router.post("/projects/{name}/triage", dependencies=PROVEN, openapi_extra=_FILE)
+@router.post("/projects/{name}/triage", dependencies=_CHANGE, openapi_extra=_FILE)
 async def import_triage(request: Request, caller: Who, project: TriageableProject) -> ChangedSchema:
-    """Takes in such a file, except where a later decision stands."""
+    """Imports such a file. Where the project has a later decision on a survivor, that one stays."""
     data = await read_body(request, triage_file.MAX_BYTES)
     return ChangedSchema.of(
         await run_in_threadpool(decisions.import_file, request.app.state.engine, project, data, caller.name)
     )
 
 
-@router.post("/projects/{name}/triage/{action_id}/undo", dependencies=PROVEN)
+@router.post("/projects/{name}/triage/{action_id}/undo", dependencies=_CHANGE)
 def undo_triage(request: Request, caller: Who, project: TriageableProject, action_id: RowId) -> ChangedSchema:
     return ChangedSchema.of(decisions.undo(request.app.state.engine, project, action_id, caller.name))
 
@@ -98,7 +100,7 @@ def list_triaged(request: Request, session: Database, run: ReadableRun, paging: 
     return RunTriageSchema(**dict(page), adjusted_score=triaged.score(run))
 
 
-@router.post("/runs/{run_id}/triage", dependencies=PROVEN, openapi_extra=described(DecisionSchema))
+@router.post("/runs/{run_id}/triage", dependencies=_CHANGE, openapi_extra=described(DecisionSchema))
 def triage_survivors(
     request: Request,
     asked: Annotated[

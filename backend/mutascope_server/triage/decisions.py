@@ -13,7 +13,7 @@ from mutascope.report.triage.marks import MAX_MARKS, STATES, Mark, blank_marks, 
 from mutascope.text import storable, suggestion
 from mutascope_server.db.database import writing
 from mutascope_server.projects.tables import Project
-from mutascope_server.runs import queries
+from mutascope_server.runs import choice, queries
 from mutascope_server.runs.store import mutant_rows
 from mutascope_server.runs.tables import FileRow, MutantRow, Run
 from mutascope_server.triage import anchors, marks
@@ -25,19 +25,29 @@ NONE = "none"
 
 
 def decided(
-    session: Session, run: Run, triaged: RunMarks, state: str, note: str, by: str, *which: ColumnElement[bool]
+    session: Session,
+    run: Run,
+    triaged: RunMarks,
+    state: str,
+    note: str | None,
+    by: str,
+    *which: ColumnElement[bool],
 ) -> list[Mark]:
-    """Build the marks that give `state` to the run's survivors that match `which`. Nothing is written."""
+    """Build the marks that give `state` to the run's survivors that match `which`. Nothing is written.
+
+    With `note=None`, each survivor keeps the note that it has.
+    """
     known = *STATES, NONE
     if state not in known:
         raise BadInput(f"There is no triage state {state[:40]!r}. {suggestion(state[:40], known)}")
-    note, now, found = checked_note(note), marks.stamp(), []
+    note, now, found = note and checked_note(note), marks.stamp(), []
     for mutant, blank in _survivors(session, run, *which):
         # A lapsed mark, whose function has changed, is left alone since it may still hold on another branch.
         standing = triaged.by_id.get(mutant.id)
         held = standing.mark if standing and not standing.is_lapsed else None
         if state != NONE:
-            found.append((held or blank)._replace(state=state, note=note, by=storable(by), at=now))
+            own = standing.mark.note if note is None and standing else note or ""
+            found.append((held or blank)._replace(state=state, note=own, by=storable(by), at=now))
         elif held:
             found.append(marks.cleared(held, by))
     return found
@@ -66,11 +76,11 @@ def record(
     engine: Engine, project: Project, state: str, by: str, decisions: list[Mark], run: Run | None = None
 ) -> TriageAction | None:
     """Store decisions as one action. `run` is the run in which the user made them."""
-    kind, note = marks.CLEAR if state == NONE else state, decisions[0].note if decisions else ""
+    kind, notes = marks.CLEAR if state == NONE else state, {mark.note for mark in decisions}
     rows = _anchors(engine, project, decisions, run) if state != NONE else []
     with writing(engine) as session:
         anchors.keep(session, rows)
-        return marks.change(session, project.id, kind, by, decisions, note)
+        return marks.change(session, project.id, kind, by, decisions, notes.pop() if len(notes) == 1 else "")
 
 
 def _anchors(
@@ -78,7 +88,7 @@ def _anchors(
 ) -> list[dict[str, object]]:
     """Compute the missing anchors of `run`, or of the newest run. It is slow, so call it before locking."""
     with Session(engine) as session:
-        found = session.get(Run, run.id) if run else queries.latest_whole_run(session, project)
+        found = session.get(Run, run.id) if run else choice.score_run(session, project)
         return anchors.missing(session, found, new) if found else []
 
 

@@ -1,5 +1,6 @@
 """Reads and changes a project's triage marks. Rows are only added, so that any action can be undone."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -56,6 +57,17 @@ def actions(session: Session, project_id: int, offset: int, limit: int) -> list[
     return [(row[0], row[1]) for row in session.execute(query.offset(offset).limit(limit))]
 
 
+def first_marks(session: Session, action_ids: Sequence[int], count: int) -> dict[int, list[Mark]]:
+    """Return the first few marks that each of these actions has changed."""
+    place = func.row_number().over(partition_by=MarkRow.action_id, order_by=MarkRow.id).label("place")
+    ranked = select(MarkRow.id, place).where(among(session, MarkRow.action_id, action_ids)).subquery()
+    query = select(MarkRow.action_id, *_FIELDS).join(ranked, ranked.c.id == MarkRow.id)
+    found = defaultdict(list)
+    for row in session.execute(query.where(ranked.c.place <= count).order_by(MarkRow.id)):
+        found[row[0]].append(Mark._make(row[1:]))
+    return found
+
+
 def action(session: Session, project_id: int, action_id: int) -> TriageAction | None:
     return session.scalar(select(TriageAction).filter_by(id=action_id, project_id=project_id))
 
@@ -96,7 +108,7 @@ def change(
     connection.execute(insert(MarkRow), values)
     is_held = MarkRow.project_id == project_id, MarkRow.is_current, MarkRow.state != ""
     if (session.scalar(select(func.count()).where(*is_held)) or 0) > MAX_MARKS:
-        raise TooLarge(f"A project has at most {MAX_MARKS:,} marks. Clear those that apply no more.")
+        raise TooLarge(f"A project has at most {MAX_MARKS:,} marks. Remove those that no longer apply.")
     return made
 
 
@@ -111,7 +123,7 @@ def undo(session: Session, project_id: int, action_id: int, by: str) -> TriageAc
     earlier = {row[0]: Mark._make(row[1:]) for row in session.execute(query)}
     restored = [earlier[id] if id else cleared(mark, by) for id, mark in standing]
     if not (made := change(session, project_id, UNDO, by, restored)):
-        raise Conflict("That has been undone or replaced already.")
+        raise Conflict("That action has already been undone, or its marks have been changed since.")
     made.undoes = action_id
     return made
 

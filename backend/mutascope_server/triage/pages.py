@@ -8,20 +8,24 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse, RedirectResponse
 
+from mutascope.errors import BadInput
 from mutascope.report.triage import file as triage_file
 from mutascope.report.triage.marks import STATES
 from mutascope_server.db.database import among
 from mutascope_server.projects.tables import Project
-from mutascope_server.runs import queries
+from mutascope_server.runs import choice, queries
 from mutascope_server.runs.pages.filters import MutantFilter
 from mutascope_server.runs.pages.mutant_cards import just_done
 from mutascope_server.runs.tables import MutantRow
-from mutascope_server.triage import decisions, marks
+from mutascope_server.triage import decisions, marks, places
+from mutascope_server.triage.served_file import CHANGES_MARKS
 from mutascope_server.triage.tables import TriageAction
-from mutascope_server.web.addresses import project_path
-from mutascope_server.web.forms import FROM_OUR_PAGE, Form, own_page
+from mutascope_server.web import flash
+from mutascope_server.web.addresses import own_page, project_path
+from mutascope_server.web.forms import FROM_OUR_PAGE, Form
 from mutascope_server.web.guards import (
     Database,
+    Problems,
     ReadableProject,
     RowId,
     TriageableProject,
@@ -33,8 +37,8 @@ from mutascope_server.web.paging import nearest_page
 from mutascope_server.web.rendering import render
 from mutascope_server.web.request_body import read_body
 
-PER_PAGE = 100
-#: A mark is lapsed if its function has changed in the newest run, and idle if it matches no survivor there.
+PER_PAGE, MARKS_NAMED = 100, 5
+#: A mark is lapsed if its function has changed, and idle if no branch's newest run has its survivor.
 LAPSED, IDLE = "lapsed", "idle"
 
 router = APIRouter(include_in_schema=False)
@@ -46,36 +50,42 @@ def listed(
     session: Database,
     caller: Who,
     project: ReadableProject,
+    problems: Problems,
     view: Literal["marks", "record"] = "marks",
     show: str = "all",
     page: int = 1,
 ) -> HTMLResponse:
     filters = "all", *STATES, LAPSED, IDLE
     require_known("filter", show, filters)
-    latest = queries.latest_whole_run(session, project) or session.scalar(queries.runs(project).limit(1))
-    standings = request.app.state.run_marks.of(session, latest).by_id if latest else {}
-    places = {each.mark[:2]: (id, each.state) for id, each in standings.items()}
-    all_marks = request.app.state.run_marks.marks(session, project.id)
-    held = [(mark, *places.get(mark[:2], ("", IDLE))) for mark in all_marks]
-    counts = Counter(state for *_, state in held)
-    chosen = [each for each in reversed(held) if show in ("all", each[2])]
-    actions = marks.action_count(session, project.id)
-    shown = nearest_page(page, PER_PAGE, len(chosen) if view == "marks" else actions)
+    cache, local = request.app.state.run_marks, request.app.state.local_reports
+    all_marks = cache.marks(session, project.id)
+    found = places.find(session, cache, project, all_marks)
+    held = [(mark, found.get(mark[:2])) for mark in reversed(all_marks)]
+    states = [place.state if place else IDLE for _, place in held]
+    counts = Counter(states)
+    chosen = [each for each, state in zip(held, states, strict=True) if show in ("all", state)]
+    action_count = marks.action_count(session, project.id)
+    shown = nearest_page(page, PER_PAGE, len(chosen) if view == "marks" else action_count)
+    actions = marks.actions(session, project.id, shown.offset, shown.size) if view == "record" else []
+    is_served = _is_served(request, project)
     return render(
         request,
         "triage/triage.html",
         project=project,
-        latest=latest,
+        latest=choice.score_run(session, project) or session.scalar(queries.runs(project).limit(1)),
         view=view,
         show=show,
         counts={"all": len(held)} | {name: counts[name] for name in filters[1:]},
         marks=chosen[shown.offset : shown.offset + shown.size],
-        actions=marks.actions(session, project.id, shown.offset, shown.size) if view == "record" else [],
-        action_count=actions,
+        places=found,
+        actions=actions,
+        changed=marks.first_marks(session, [action.id for action, _ in actions], MARKS_NAMED),
+        action_count=action_count,
         page=shown,
         just_done=just_done(request, session, project.id),
-        is_saved="saved" in request.query_params,
-        may_save=caller.has_all_rights and _is_served(request, project),
+        problems=problems if is_served else [],
+        is_served=is_served,
+        is_unsaved=is_served and caller.has_all_rights and local.lacks_marks(all_marks),
     )
 
 
@@ -89,7 +99,7 @@ def _back(target: str, fallback: str, action: TriageAction | None) -> str:
     return path + told + (f"#{spot}" if spot else "")
 
 
-@router.post("/runs/{run_id}/triage")
+@router.post("/runs/{run_id}/triage", dependencies=CHANGES_MARKS)
 def decide(request: Request, form: Form, session: Database, caller: Who, run: TriageableRun) -> Response:
     """Mark the ticked survivors, or with `all` every survivor that the filters `query` and `file` select."""
     triaged, state = request.app.state.run_marks.of(session, run), form.get("state", "")
@@ -99,18 +109,19 @@ def decide(request: Request, form: Form, session: Database, caller: Who, run: Tr
         which = selection.find(session, files, triaged).where(session)
     else:
         which = [among(session, MutantRow.id, [name[2:] for name in form if name.startswith("m:")])]
-    chosen = decisions.decided(session, run, triaged, state, form.get("note", ""), caller.name, *which)
+    note = form.get("note", "").strip() or None
+    chosen = decisions.decided(session, run, triaged, state, note, caller.name, *which)
     made = decisions.record(request.app.state.engine, run.project, state, caller.name, chosen, run)
     return RedirectResponse(_back(form.get("back", ""), f"/runs/{run.id}/mutants", made), 303)
 
 
-@router.post("/projects/{name}/triage/{action_id}/undo")
+@router.post("/projects/{name}/triage/{action_id}/undo", dependencies=CHANGES_MARKS)
 def undo(request: Request, form: Form, caller: Who, project: TriageableProject, action_id: RowId) -> Response:
     made = decisions.undo(request.app.state.engine, project, action_id, caller.name)
     return RedirectResponse(_back(form.get("back", ""), f"{project_path(project.name)}/triage", made), 303)
 
 
-@router.post("/projects/{name}/triage/clear")
+@router.post("/projects/{name}/triage/clear", dependencies=CHANGES_MARKS)
 def clear(
     request: Request, form: Form, session: Database, caller: Who, project: TriageableProject
 ) -> Response:
@@ -121,7 +132,7 @@ def clear(
     return RedirectResponse(_back(form.get("back", ""), f"{project_path(project.name)}/triage", made), 303)
 
 
-@router.post("/projects/{name}/triage/import", dependencies=FROM_OUR_PAGE)
+@router.post("/projects/{name}/triage/import", dependencies=[*FROM_OUR_PAGE, *CHANGES_MARKS])
 async def import_file(request: Request, caller: Who, project: TriageableProject) -> dict[str, str]:
     data = await read_body(request, triage_file.MAX_BYTES)
     engine = request.app.state.engine
@@ -132,12 +143,13 @@ async def import_file(request: Request, caller: Who, project: TriageableProject)
 
 
 @router.post("/projects/{name}/triage/save")
-def save(request: Request, _: Form, session: Database, caller: Who, project: TriageableProject) -> Response:
-    """Write the project's marks to the triage file in the served folder."""
+def save(request: Request, _: Form, caller: Who, project: TriageableProject) -> Response:
+    """Write the project's marks to the triage file in the served folder, if that lacks some."""
     if not (caller.has_all_rights and _is_served(request, project)):
         raise HTTPException(403, "Only the project of the served folder can be saved there, by an admin.")
-    folder = request.app.state.local_reports.project
-    # This raises if the file is unreadable, so that we never overwrite marks that we have not imported.
-    triage_file.read(folder)
-    triage_file.write(folder, marks.current(session, project.id))
-    return RedirectResponse(f"{project_path(project.name)}/triage?saved=1", 303)
+    local = request.app.state.local_reports
+    local.save_marks()
+    if local.save_problem:
+        raise BadInput(local.save_problem)
+    saved = flash.Flash(notice=f"Saved as `{triage_file.NAME}`. Commit it to share the marks.")
+    return flash.redirect(request, f"{project_path(project.name)}/triage", saved)

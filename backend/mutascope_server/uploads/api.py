@@ -69,7 +69,7 @@ async def upload_report(
 ) -> RunSchema:
     """Stores all of it or nothing. The shards of a commit become one run.
 
-    Test results and coverage attach to `run`, or else to the newest run of `commit`.
+    Test results and coverage attach to `run`, or else to the run with the mutants of `commit`.
     """
     number, run_id = (int(text) if text else None for text in (pull_request, run))
     site = site_url(request)

@@ -32,4 +32,4 @@ async def upload(
     commit, branch = commit and commit.strip(), branch and branch.strip()
     asked = Upload(project.id, project.name, commit, branch, site=site_url(request), near=near)
     receipt = await request.app.state.upload_receiver.receive(request, asked)
-    return {"run": receipt.run_id, "url": f"/runs/{receipt.run_id}"}
+    return {"run": receipt.run_id, "url": f"/runs/{receipt.run_id}", "repeat": receipt.is_repeat}

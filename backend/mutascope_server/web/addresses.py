@@ -50,6 +50,27 @@ def project_path(name: str) -> str:
     return f"/projects/{quote(name, safe='')}"
 
 
+def own_page(target: str, fallback: str = "/") -> str:
+    """Return `target` if it is a path on this site. Browsers take `//host` and `/\\host` for another site."""
+    return target if re.fullmatch(r"/(?!/)[!-\[\]-~]*", target) else fallback
+
+
+def address_of(request: Request) -> str:
+    """Return the path and the query that were asked for."""
+    query = request.scope["query_string"].decode("latin-1")
+    return quote(request.scope["path"]) + (f"?{query}" if query else "")
+
+
+def referring_page(request: Request) -> str:
+    """Return the path and the query of the page that a request came from, or "" if it names none."""
+    found = re.match(r"https?://[^/]*(/.*)", request.headers.get("referer", ""))
+    return own_page(found[1], "") if found else ""
+
+
+def login_address(then: str) -> str:
+    return f"/login?{urlencode({'next': then})}"
+
+
 def query_string(**parameters: object) -> str:
     """Encode the parameters that are not empty."""
     return urlencode({name: value for name, value in parameters.items() if value})

@@ -1,9 +1,8 @@
-"""Turns exceptions into responses: JSON under /api and /webhooks, and an error page elsewhere."""
+"""Turns exceptions into responses: JSON for the API, a message on a refused form's page, or an error page."""
 
 import logging
 from collections.abc import Mapping
 from http import HTTPStatus
-from urllib.parse import quote, urlencode
 
 import psycopg
 from fastapi import FastAPI, Request, Response
@@ -15,8 +14,11 @@ from starlette.requests import ClientDisconnect
 
 from mutascope.errors import BadInput, TooLarge
 from mutascope.text import storable
+from mutascope_server.auth import csrf
 from mutascope_server.db.database import Conflict, DatabaseUnavailable
 from mutascope_server.jobs.submit import TooManyJobs
+from mutascope_server.web import flash
+from mutascope_server.web.addresses import address_of, login_address, referring_page
 from mutascope_server.web.rendering import render
 
 _LOG = logging.getLogger("mutascope")
@@ -36,9 +38,13 @@ def error_response(
         return JSONResponse({"error": fault}, status, headers)
     caller = getattr(request.state, "caller", None)
     if status == 401 and caller and request.method == "GET":
-        query = request.scope["query_string"].decode("latin-1")
-        here = quote(request.scope["path"]) + (f"?{query}" if query else "")
-        return RedirectResponse(f"/login?{urlencode({'next': here})}", 303)
+        return RedirectResponse(login_address(address_of(request)), 303)
+    if status < 500 and (page := _page_of_form(request)):
+        typed = getattr(request.state, "form", {})
+        if status == 401:
+            message = "Your login had expired, so nothing was changed. Please send the form again."
+        refusal = flash.Flash(problem=message, action=request.scope["path"], typed=typed)
+        return flash.redirect(request, page, refusal, login_address(page) if status == 401 else "")
     response = render(request, "web/error.html", status, code=status, message=message)
     response.headers.update(headers or {})
     return response
@@ -48,6 +54,12 @@ def add_error_handlers(app: FastAPI) -> None:
     kinds = HTTPException, RequestValidationError, BadInput, ClientDisconnect, *_UNAVAILABLE, Exception
     for kind in kinds:
         app.add_exception_handler(kind, _answer)
+
+
+def _page_of_form(request: Request) -> str:
+    """Return the page whose form this request sends, if the browser can be sent back there with a message."""
+    is_our_form = request.method == "POST" and not csrf.is_cross_site(request)
+    return referring_page(request) if is_our_form and csrf.COOKIE in request.cookies else ""
 
 
 def _is_api(request: Request) -> bool:

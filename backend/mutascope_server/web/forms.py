@@ -5,7 +5,6 @@ saved, so that an older tab cannot undo what was changed since it was opened.
 """
 
 import dataclasses
-import re
 from collections.abc import Mapping
 from typing import Annotated
 from urllib.parse import parse_qsl
@@ -23,9 +22,10 @@ MAX_BYTES = 2**16
 async def _fields(request: Request) -> dict[str, str]:
     body = await read_body(request, MAX_BYTES)
     fields = {name: storable(value) for name, value in parse_qsl(body.decode(errors="replace"), True)}
+    request.state.form = fields  # If the form is refused, its page shows these again.
     if not csrf.is_form_token(request, fields.get("csrf", "")):
         raise HTTPException(
-            403, "This form has expired, or cookies are off. Reload its page and send it again."
+            403, "This form had expired, or cookies are off. Please send it again from its page."
         )
     return fields
 
@@ -33,11 +33,6 @@ async def _fields(request: Request) -> dict[str, str]:
 def _proof(request: Request) -> None:
     if not csrf.is_form_token(request, request.headers.get(csrf.HEADER, "")):
         raise HTTPException(403, "This page has expired, or cookies are off. Reload it and try again.")
-
-
-def own_page(target: str, fallback: str = "/") -> str:
-    """Return `target` if it is a path on this site. Browsers take `//host` and `/\\host` for another site."""
-    return target if re.fullmatch(r"/(?!/)[!-\[\]-~]*", target) else fallback
 
 
 #: The CSRF check for a route whose body is a file, and so has no form field for the token.

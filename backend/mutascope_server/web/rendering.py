@@ -30,11 +30,13 @@ from mutascope.text import digest_of, duration, headline, plural, storable
 from mutascope_server.auth import csrf
 from mutascope_server.auth.roles import Right
 from mutascope_server.jobs.tables import OPEN, Job
-from mutascope_server.runs.pages.filters import BY_STATUS, FILTERS, VERDICTS, segments
+from mutascope_server.runs import scope
+from mutascope_server.runs.pages.verdicts import BY_STATUS, FILTERS, VERDICTS, segments
 from mutascope_server.runs.store.mutant_rows import group_key
 from mutascope_server.runs.store.run_columns import estimate_of
 from mutascope_server.runs.tables import Run
-from mutascope_server.web.addresses import site_url
+from mutascope_server.web import flash
+from mutascope_server.web.addresses import address_of, login_address, site_url
 from mutascope_server.web.highlight import ColouredText, Highlighted, into_lines
 from mutascope_ui import STATIC, TEMPLATES
 
@@ -45,6 +47,11 @@ def spans(sentence: str) -> list[tuple[bool, str]]:
     """Split a sentence at its backticks, into pairs of whether the part is code and its text."""
     parts = re.split(r"`([^`\n]+)`", _clipped(sentence))
     return [(bool(place % 2), part) for place, part in enumerate(parts) if part]
+
+
+def placeholders(command: str) -> list[tuple[bool, str]]:
+    """Split a command at its `<NAME>` parts, into pairs of whether the part is one and its text."""
+    return [(bool(place % 2), part) for place, part in enumerate(re.split(r"<([A-Z]+)>", command)) if part]
 
 
 def code_lines(code: str, most: int = _MOST_LINES) -> list[list[ColouredText]]:
@@ -126,6 +133,8 @@ _ENVIRONMENT.globals.update(
     REMEDIES=remedies.KINDS,
     CAVEAT=remedies.CAVEAT,
     group_key=group_key,
+    caveats=scope.caveats,
+    uncommitted_text=scope.uncommitted_text,
 )
 _ENVIRONMENT.filters.update(
     code_lines=code_lines,
@@ -144,6 +153,7 @@ _ENVIRONMENT.filters.update(
     quoted=json.dumps,
     zip=lambda one, other: list(zip(one, other, strict=False)),
     points=points,
+    placeholders=placeholders,
     brief=brief,
 )
 
@@ -152,7 +162,11 @@ def render(request: Request, template: str, status: int = 200, **context: Any) -
     context["visitor"] = getattr(request.state, "caller", None)
     context["is_static"], context["site"] = request.app.state.is_static, site_url(request)
     context["csrf_token"] = lambda: csrf.form_token(request)
+    context["flash"] = shown = flash.read(request)
+    context["login_url"] = login_address(address_of(request) if request.method == "GET" else "/")
     response = HTMLResponse(storable(_ENVIRONMENT.get_template(template).render(context)), status)
+    if shown.page:
+        response.delete_cookie(flash.COOKIE)
     if key := getattr(request.state, "new_cookie", None):
         csrf.set_cookie(request, response, key)
     return response

@@ -11,6 +11,7 @@ import click
 from mutascope.errors import BadInput
 from mutascope.report import folder
 from mutascope.report.model import Report
+from mutascope.text import printable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -122,6 +123,23 @@ def read_joined(files: Sequence[Path], project: Path) -> Report:
 
 
 def last_run(project: Path, remedy: str) -> Report:
-    if found := folder.last_run(project):
-        return found[1]
-    raise BadInput(f"{project / folder.NAME} holds no run. Name a report, or {remedy} to make one.")
+    """Return the run of the code that is checked out, and tell the user which run that is."""
+    from mutascope.engine.project.checkout import run_of_checkout
+
+    found = run_of_checkout(project, folder.is_main_run, f"Name a report, or {remedy} to make one.")
+    click.echo(printable(f"Using {found.name}."), err=True)
+    return found.report
+
+
+def given_flags(*left_out: str) -> list[str]:
+    """Return the flags that the running command was given, so that a page can show how to repeat it."""
+    context, words = click.get_current_context(), []
+    for option in context.command.params:
+        value = context.params.get(option.name or "")
+        if not isinstance(option, click.Option) or option.name in left_out or value is None:
+            continue
+        if option.is_flag:
+            words += option.opts[:1] if value else []
+        else:
+            words += [f"{option.opts[0]}={each}" for each in (value if option.multiple else [value])]
+    return words

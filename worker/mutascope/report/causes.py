@@ -9,14 +9,14 @@ from mutascope.report.priority import priority
 
 #: A survivor's cause is the first of these that applies.
 CAUSES = {
-    "skipped-tests": "No test ran this code, but skipped tests name it",
-    "not-covered": "Nothing reaches it",
-    "import-only": "The definition ran, but was never used",
-    "no-assertion": "Only tests that check nothing reach it",
-    "within-tolerance": "A compared value moved, but stayed inside the tolerance",
-    "same-value": "On the tests' inputs, the mutated code gave the original's value",
-    "masked": "The value differed, but all that the tests could see was the same",
-    "unchecked": "The difference reached a test or could not be followed, and no assertion saw it",
+    "skipped-tests": "No test runs this code, but some skipped tests would probably run it",
+    "not-covered": "No test runs this code",
+    "import-only": "The tests import this definition, but never use it",
+    "no-assertion": "The only tests that run this code have no assertion",
+    "within-tolerance": "A test compared the changed value, but its tolerance was too wide to notice",
+    "same-value": "On the tests' inputs, the mutant computes the same value as the original",
+    "masked": "The mutant changed a value, but later code hid the change from the tests",
+    "unchecked": "The tests run the mutant, but no assertion checks what it changes",
 }
 
 
@@ -46,6 +46,11 @@ def action(cause: str, next_step: str) -> str:
 
 def groups(mutants: Iterable[tuple[str, Mutant]]) -> list[CauseGroup]:
     """Groups the survivors among (path, mutant) pairs by their next step, by total priority."""
+    return [group for _, group in weighted_groups(mutants)]
+
+
+def weighted_groups(mutants: Iterable[tuple[str, Mutant]]) -> list[tuple[float, CauseGroup]]:
+    """Like `groups`, with each group's total priority."""
     members = defaultdict(list)
     weights: dict[str, float] = defaultdict(float)
     for path, mutant in mutants:
@@ -53,7 +58,8 @@ def groups(mutants: Iterable[tuple[str, Mutant]]) -> list[CauseGroup]:
             key = action(mutant.cause, mutant.next_step)
             members[key].append((path, mutant.id, mutant.cause, mutant.next_step))
             weights[key] += priority(mutant)
-    return [_group(members[key]) for key in sorted(members, key=lambda key: (-round(weights[key], 6), key))]
+    order = sorted((-round(weight, 6), key) for key, weight in weights.items())
+    return [(-weight, _group(members[key])) for weight, key in order]
 
 
 def _group(members: list[tuple[str, str, str, str]]) -> CauseGroup:

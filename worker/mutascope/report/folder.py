@@ -2,7 +2,7 @@
 
 import contextlib
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -44,19 +44,6 @@ def readable_runs(project: Path) -> Iterator[Report]:
 def is_main_run(report: Report) -> bool:
     """False for a retest of one mutant, and for a base that was tested only for a comparison."""
     return not report.scope.keys() & {"id", "for"}
-
-
-def last_run(project: Path, is_wanted: Callable[[Report], bool] = is_main_run) -> tuple[Path, Report] | None:
-    """Returns the newest wanted run. A damaged one is not skipped, or older results would pass for new."""
-    for path in reversed(run_paths(project)):
-        try:
-            report = read_report(path)
-        except BadInput as error:
-            advice = "Make a new one with `mutascope run`, or delete that file to use the run before it."
-            raise BadInput(f"The last run cannot be used. {error} {advice}") from None
-        if is_wanted(report):
-            return path, report
-    return None
 
 
 def refuse_several(prefix: str, count: int) -> None:

@@ -182,7 +182,11 @@ def _build(settings: Settings, python: str, folder: Path, twin: Path, progress: 
         for shown, command in steps:
             print(f"$ {shown}", flush=True)
             if code := subprocess.call(command, cwd=twin, env=variables, stdin=subprocess.DEVNULL):
-                raise SetupFailed(f"The setup command `{shown}` failed with code {code}.")
+                raise SetupFailed(
+                    f"The setup command `{shown}` failed with exit code {code}. "
+                    "It is the repository's setting `setup`, under `[tool.mutascope]` in `pyproject.toml` "
+                    "or in `mutascope.toml`."
+                )
     remove(twin / ".git")
     before = {path: _state(settings.project / path) for path in _entries(settings.project)}
     # Map each path that the setup has made or changed to its state before the setup.

@@ -62,7 +62,7 @@ def queued_pull(branch: str | None) -> int | None:
 
 def _merge_group(payload: Document) -> Event:
     if (word := payload.name("action")) != "checks_requested":
-        return Unused(f"The action {word!r} on a merge group asks for no check.")
+        return Unused(f"The action {word!r} on a merge group needs no check.")
     if not (number := queued_pull(payload.branch("merge_group.head_ref"))):
         raise payload.wrong("merge_group.head_ref", "should be a merge queue's branch")
     return model.QueueEvent(_repository(payload), number, payload.commit("merge_group.head_sha"))
@@ -73,7 +73,7 @@ def _pull_event(payload: Document) -> Event:
     if not (action := _ACTIONS.get(word)):
         return Unused(f"The action {word!r} on a pull request changes no code.")
     if action is Action.RETARGETED and payload.get("changes.base") is None:
-        return Unused("The edit leaves the pull request's base as it was.")
+        return Unused("The edit does not change the pull request's base branch.")
     before = payload.earlier_commit("before") if action is Action.PUSHED else None
     return model.PullEvent(_repository(payload), action, read_pull(payload.part("pull_request")), before)
 

@@ -101,7 +101,7 @@ class GitHub:
 def _check_app(api: ForgeClient, root: str, installation: Installation) -> Iterator[ConnectionResult]:
     app = installation.app
     slug = app.api.call("GET", "/app").name("slug")
-    yield ConnectionResult("Credentials", True, f"They are those of the App {slug}.")
+    yield ConnectionResult("Credentials", True, f"The credentials belong to the App {slug}.")
     app.forget(root)  # A cached token may predate a change of the App's permissions.
     yield check_visible(api.call("GET", root), "full_name")
     granted = app.grant(root, installation.number).permissions
@@ -115,7 +115,7 @@ def _check_app(api: ForgeClient, root: str, installation: Installation) -> Itera
 
 def _check_token(api: ForgeClient, root: str) -> Iterator[ConnectionResult]:
     answer = api.ask("GET", "/user")
-    yield ConnectionResult("Credentials", True, f"The token is that of {api.read(answer).name('login')}.")
+    yield ConnectionResult("Credentials", True, f"The token belongs to {api.read(answer).name('login')}.")
     repository = api.call("GET", root)
     yield check_visible(repository, "full_name")
     scopes = answer.headers.get("x-oauth-scopes")
@@ -127,7 +127,7 @@ def _check_token(api: ForgeClient, root: str) -> Iterator[ConnectionResult]:
     elif scopes is None:
         needs = "write access to Pull requests and Commit statuses, and read access to Contents"
         yield ConnectionResult(
-            "Permissions", None, f"GitHub does not tell those of this token. It needs {needs}."
+            "Permissions", None, f"GitHub does not show this token's permissions. It needs {needs}."
         )
     elif enough & {scope.strip() for scope in scopes.split(",")}:
         yield ConnectionResult("Permissions", True, "The token may write comments and statuses.")

@@ -48,7 +48,9 @@ def read_pull(request: Document, head: str, author: str, url: str) -> model.Forg
 def _pull_event(payload: Document) -> Event:
     request = payload.part("object_attributes")
     if not (word := request.text("action")):
-        return Unused("The event names no action, as a test of the webhook does not. Its token is right.")
+        return Unused(
+            "The event has no action, which is normal for a test of the webhook. Its token is right."
+        )
     before = request.earlier_commit("oldrev") if word == "update" else None
     action = (Action.PUSHED if before else _change(payload)) if word == "update" else _ACTIONS.get(word)
     if not action:
@@ -82,7 +84,7 @@ def _pipeline(payload: Document) -> Event:
     if payload.text("object_attributes.status") in ("success", "failed", "canceled", "skipped"):
         return Unused("The pipeline has ended.")
     if payload.text("object_attributes.source") in ("external", "parent_pipeline"):
-        return Unused("The pipeline is made of statuses such as ours, or is part of another.")
+        return Unused("The pipeline holds only external statuses, or is part of another pipeline.")
     number = None if payload.get("merge_request") is None else payload.number("merge_request.iid")
     return model.PipelineEvent(_repository(payload), payload.commit("object_attributes.sha"), number)
 

@@ -162,7 +162,7 @@ def _says(present: Document, status: dict[str, str]) -> bool:
 
 def _check_token(api: ForgeClient, root: str) -> Iterator[ConnectionResult]:
     user = api.call("GET", "/user")
-    yield ConnectionResult("Credentials", True, f"The token is that of {user.name('username')}.")
+    yield ConnectionResult("Credentials", True, f"The token belongs to {user.name('username')}.")
     project = api.call("GET", root)
     yield check_visible(project, "path_with_namespace")
     names = (f"permissions.{way}_access.access_level" for way in ("project", "group"))
@@ -175,7 +175,7 @@ def _check_token(api: ForgeClient, root: str) -> Iterator[ConnectionResult]:
         )
     token = api.find("/personal_access_tokens/self", absent=(400, 401, 403, 404))
     if not token:
-        yield ConnectionResult("Scope", None, "GitLab does not tell the scopes of this token. It needs api.")
+        yield ConnectionResult("Scope", None, "GitLab does not show this token's scopes. It needs api.")
     elif "api" in (scope.value for scope in token.entries("scopes")):
         yield ConnectionResult("Scope", True, "The token has the scope api.")
     else:

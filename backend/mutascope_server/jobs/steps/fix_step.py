@@ -15,7 +15,7 @@ from mutascope_server.jobs.steps import results
 from mutascope_server.jobs.submit import FIX, MUTANTS
 from mutascope_server.jobs.tables import CPU, GPU, Job, State, Step, Task
 from mutascope_server.jobs.transactions import clock
-from mutascope_server.runs.queries import NEWEST_FIRST
+from mutascope_server.runs.scope import NEWEST_FIRST
 from mutascope_server.runs.store.load import load_report
 from mutascope_server.runs.tables import FileRow, Run
 from mutascope_server.triage.matches import RunMarksCache
@@ -29,7 +29,7 @@ def kinds_to_plan(session: Session, job: Job) -> list[str]:
     run = _finished_run(session, job) if job.is_only_a_fix and not (job.fix_of or job.no_cache) else None
     if run:
         job.run_id, job.fix_of, job.is_fixing = run.id, run.id, True
-        job_log.write(session, job, None, f"It works from run {run.id}, which is of this commit.")
+        job_log.write(session, job, None, f"It uses run {run.id}, which tested this commit.")
     if job.fix_of:
         return [FIX]
     return list(dict.fromkeys(MUTANTS if kind == FIX else kind for kind in job.kinds))

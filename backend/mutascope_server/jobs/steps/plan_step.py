@@ -11,6 +11,7 @@ from sqlalchemy.orm import Session
 
 from mutascope.errors import BadInput
 from mutascope.report.model import Report, Status
+from mutascope.report.working_tree import CHANGED_FILES
 from mutascope.text import duration, plural
 from mutascope_server.jobs import job_log, nodes
 from mutascope_server.jobs.claims import Claim, complete, held
@@ -18,7 +19,7 @@ from mutascope_server.jobs.steps import balance
 from mutascope_server.jobs.submit import FIX, MUTANTS
 from mutascope_server.jobs.tables import CPU, GPU, Job, State, Step, Task
 from mutascope_server.jobs.transactions import clock
-from mutascope_server.runs.queries import NEWEST_FIRST
+from mutascope_server.runs.scope import NEWEST_FIRST
 from mutascope_server.runs.store.load import load_report
 from mutascope_server.runs.store.save import store
 from mutascope_server.runs.tables import FileRow, MutantRow, Run
@@ -32,6 +33,7 @@ def store_plan(session: Session, claim: Claim, report: Report, gpu: str, kinds: 
     report.commit, report.branch, report.pull_request = job.commit, job.branch, job.pull_request
     report.started, report.complete = (job.started or job.created).isoformat(), False
     report.uncommitted = False  # A job tests its commit, whatever files the setup has left in the checkout.
+    report.engine.pop(CHANGED_FILES, None)
     report.engine |= {"job": job.id}
     job.run_id = store(session, job.project, report, f"job:{job.id}").run.id
     job.gpu = job.gpu or gpu
@@ -87,7 +89,7 @@ def add_shards(
     _add(session, job, tasks)
     longest = duration(max(task.expected for task in tasks))
     said = f"{plural(len(mutants), 'mutant')} in {plural(len(tasks), 'shard')} on the {queue} queue"
-    job_log.write(session, job, None, f"{said}, of up to {longest} by estimate.")
+    job_log.write(session, job, None, f"{said}, each estimated to take up to {longest}.")
     return len(mutants)
 
 

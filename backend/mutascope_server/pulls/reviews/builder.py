@@ -6,19 +6,20 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Engine, case, exists, select
+from sqlalchemy import ColumnElement, Engine, Text, case, cast, exists, select
 from sqlalchemy.orm import Session, lazyload
 
 from mutascope.errors import BadInput
 from mutascope.json_input import collector_paused
 from mutascope.report.model import SURVIVORS, Report, total
-from mutascope.report.sections import golden, optimizers
+from mutascope.report.sections import optimizers
 from mutascope.report.sections.delta import MAX_ANCESTORS
 from mutascope.review.build import review
 from mutascope.review.gates import Gates
 from mutascope.review.model import Review
 from mutascope.text import plural
 from mutascope_server import logs
+from mutascope_server.checks import standing
 from mutascope_server.forges.connections import Forges
 from mutascope_server.forges.model import ForgeError
 from mutascope_server.jobs import submit
@@ -27,14 +28,14 @@ from mutascope_server.jobs.transactions import changing, clock, is_outage
 from mutascope_server.pulls import links, push_jobs, pushes
 from mutascope_server.pulls.reviews import refresh
 from mutascope_server.pulls.tables import Push, PushState
-from mutascope_server.runs.queries import NEWEST_FIRST, likely_base
+from mutascope_server.runs.choice import likely_base, whole_run
+from mutascope_server.runs.scope import IS_COMMITTED
 from mutascope_server.runs.store import mutant_rows
 from mutascope_server.runs.store.load import load_report
 from mutascope_server.runs.tables import Run
 from mutascope_server.triage import marks
 from mutascope_server.triage.matches import RunMarksCache
 
-_MAX_CHECK_RUNS = 20
 #: If the forge fails to give a merge base, retry every `_PAUSE`, and guess a base after `_PATIENCE`.
 _PAUSE, _PATIENCE = timedelta(seconds=15), timedelta(hours=1)
 #: Wait longer if the credentials are rejected, since no review could be published anyway.
@@ -97,7 +98,7 @@ def _review(engine: Engine, forges: Forges, triages: RunMarksCache, push_id: int
         notes = [base.note] if base.note else []
         edition, dismissed = marks.edition(session, head.project_id), triages.of(session, head).dismissed
         head_report = with_checks(session, head)
-        base_report = with_checks(session, earlier, is_base=True) if earlier else None
+        base_report = with_checks(session, earlier) if earlier else None
         made = review(head_report, base_report, Gates.parse(gates), notes, dismissed)
     with changing(engine) as session:
         push = pushes.locked_push(session, push_id, PushState.COMPARING)
@@ -173,7 +174,7 @@ def _note_failure(engine: Engine, push_id: int, error: Exception) -> float | Non
             return None
         if isinstance(error, ForgeError):
             pause = max(_PAUSE, min(_PATIENCE, timedelta(seconds=error.retry_after or 0)))
-            push.reason = f"The forge has not yet named the merge base. {error}"
+            push.reason = f"Waiting for GitHub or GitLab to name the commit to compare with. {error}"
             push.not_before = clock(session) + pause
             return pause.total_seconds()
         if isinstance(error, BadInput):
@@ -196,19 +197,10 @@ def _start_fix(session: Session, push: Push, review: Review) -> None:
             submit.submit_fix(session, run, f"job {push.job_id}")
 
 
-def whole_run(session: Session, project_id: int, commits: Sequence[str], tool: str) -> Run | None:
-    """Return the newest full run of the first of `commits` that has one, ignoring pull requests' runs."""
-    query = select(Run.commit, Run.id).where(Run.project_id == project_id, Run.commit.in_(commits))
-    query = query.where(Run.complete, ~Run.narrowed, Run.pull_request.is_(None), Run.tool == tool)
-    query = query.where(~Run.uncommitted)
-    newest = dict(reversed(session.execute(query.order_by(*NEWEST_FIRST)).all()))
-    return next((session.get(Run, newest[commit]) for commit in commits if commit in newest), None)
-
-
 def _nearest_base(session: Session, head: Run, line: Sequence[str], why: str = "has no run") -> ReviewBase:
     """Choose a base run. `line` is the merge base and then its ancestors, or empty if they are unknown."""
     if not line:
-        if run := likely_base(session, head, ~Run.uncommitted):
+        if run := likely_base(session, head, IS_COMMITTED):
             which = f"commit {run.commit[:7]}" if run.commit else f"run {run.id}"
             return ReviewBase(run, f"The merge base is not known, so this is compared with {which}.")
         return ReviewBase(None, "There is no earlier run to compare with.")
@@ -222,15 +214,15 @@ def _nearest_base(session: Session, head: Run, line: Sequence[str], why: str = "
     return ReviewBase(run)
 
 
-def with_checks(session: Session, run: Run, is_base: bool = False) -> Report:
+def with_checks(session: Session, run: Run) -> Report:
     """Load the run's report, with any golden and optimizer results that CI uploaded as separate runs."""
     report = load_report(session, run, with_tests=False)
     report.tests = run.tests  # The review needs these to tell a removed golden case from an unrun one.
     if run.commit and "job" not in run.engine:
-        query = select(Run).filter_by(project_id=run.project_id, commit=run.commit, narrowed=True)
-        query = query.filter_by(pull_request=run.pull_request).order_by(*NEWEST_FIRST)
-        for other in session.scalars(query.limit(_MAX_CHECK_RUNS)):
-            if "only" in other.scope and not (is_base and other.uncommitted):
-                report.golden = report.golden or golden.merge_cases(other.golden)
-                report.optimizers = report.optimizers or optimizers.merge_targets(other.optimizers)
+        is_of_checks = Run.narrowed & (cast(Run.counts, Text) == "{}") & IS_COMMITTED
+        is_same_code = (Run.commit == run.commit) & (Run.pull_request == run.pull_request)
+        is_wanted = (Run.id == run.id) | (is_of_checks & is_same_code)
+        report.golden = [each.entry for each in standing.golden_results(session, run, is_wanted)]
+        checks = standing.optimizer_results(session, run, is_wanted)
+        report.optimizers = optimizers.merge_targets(each.entry for each in checks)
     return report

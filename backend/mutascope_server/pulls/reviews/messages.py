@@ -21,7 +21,7 @@ from mutascope_server.web.addresses import project_path
 _PENDING = CheckOutcome.RUNNING, "Testing the changed code."
 _WITHOUT_REVIEW = {
     PushState.UNAPPROVED: (CheckOutcome.HELD, "A fork's commit is tested once a maintainer has approved it."),
-    PushState.FAILED: (CheckOutcome.BROKEN, "There is no review, because the job failed."),
+    PushState.FAILED: (CheckOutcome.BROKEN, "The commit could not be reviewed."),
     PushState.CANCELLED: (CheckOutcome.CANCELLED, "There is no review, because it was cancelled."),
 }
 

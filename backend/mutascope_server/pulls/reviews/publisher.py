@@ -127,7 +127,7 @@ class Publication:
             is_later = bool(remote.updated and pull.updated and remote.updated > pull.updated)
             may_lag = is_older or (not is_later and push is not None and remote.head == push.before)
             if may_lag and remote.head != pull.head and pull.failures < _MAX_LAGS:
-                raise ForgeError("The forge's API has not caught up with its last event.")
+                raise ForgeError("The API of GitHub or GitLab does not show the newest commit yet.")
             if not is_older or remote.head != pull.head:
                 forge_sync.adopt(session, pull, remote)
 

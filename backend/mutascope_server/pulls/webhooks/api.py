@@ -63,7 +63,7 @@ async def _receive(forge: str, request: Request, response: Response) -> ReceiptS
         else:
             response.status_code = 200
             status = "repeat" if is_repeat else "ignored"
-            message = "It has come before." if is_repeat else delivery.outcome
+            message = "It was already delivered once." if is_repeat else delivery.outcome
         return ReceiptSchema(delivery=delivery.id, status=status, message=message)
 
     try:

@@ -12,8 +12,8 @@ from mutascope_server.jobs import submit
 from mutascope_server.jobs.tables import OPEN, Job, State
 from mutascope_server.projects.tables import Project
 from mutascope_server.pulls import forge_sync, links, pushes
-from mutascope_server.pulls.reviews import builder
 from mutascope_server.pulls.tables import Delivery, PullRequest, Push
+from mutascope_server.runs import choice
 
 Used = PullEvent | PushEvent | RerunEvent | QueueEvent | PipelineEvent
 
@@ -49,10 +49,10 @@ def _refresh_baseline(session: Session, project: Project, event: PushEvent, forg
     will_see_it = (Job.commit == event.commit) | (Job.commit.is_(None) & (Job.state == State.QUEUED))
     query = select(Job.id).where(Job.project_id == project.id, Job.ref == ref, Job.state.in_(OPEN))
     if job_id := session.scalar(query.where(Job.base_of.is_(None), will_see_it).limit(1)):
-        return f"Job {job_id} is refreshing the baseline already."
-    if builder.whole_run(session, project.id, [event.commit], tool=""):
+        return f"Job {job_id} is testing the default branch already."
+    if choice.whole_run(session, project.id, [event.commit], tool=""):
         return f"Commit {event.commit[:7]} has a run already."
-    return f"Job {submit.submit(session, project, model.TITLES[forge], ref).id} refreshes the baseline."
+    return f"Job {submit.submit(session, project, model.TITLES[forge], ref).id} tests the default branch."
 
 
 def _join_pipeline(session: Session, project: Project, event: PipelineEvent) -> str:

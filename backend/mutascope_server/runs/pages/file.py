@@ -1,6 +1,7 @@
 """The page of a file with its mutants, and the page and the patch of one mutant."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -16,8 +17,9 @@ from mutascope_server.db.database import among, count_rows
 from mutascope_server.runs import history, queries
 from mutascope_server.runs.api import existing_mutant
 from mutascope_server.runs.pages.annotated_source import SourceBlock, annotate, diffs
-from mutascope_server.runs.pages.filters import BY_STATUS, VERDICTS, Selected, families
+from mutascope_server.runs.pages.filters import Selected, families
 from mutascope_server.runs.pages.mutant_cards import RunCards
+from mutascope_server.runs.pages.verdicts import BY_STATUS, VERDICTS
 from mutascope_server.runs.queries import ChosenMutants
 from mutascope_server.runs.tables import FileRow, MutantRow, Run
 from mutascope_server.triage import marks
@@ -30,6 +32,8 @@ MOST_LINES = 600
 #: The number of context lines of a diff in the compact view, and on a mutant's own page.
 CONTEXT, WIDE_CONTEXT = 3, 8
 RECORD_SHOWN = 20
+#: The next file with a match is usually near, so the search starts with a few files.
+_FILES_TRIED_FIRST = 16
 
 router = APIRouter(include_in_schema=False)
 
@@ -45,13 +49,13 @@ def file(
     page: int = 1,
 ) -> HTMLResponse:
     """Shows one page of a file's mutants. `at` is a mutant's id, and selects the page that has it."""
-    session, run, selection = card_data.session, card_data.run, replace(selection, path="")
+    session, run, card_data.selection = card_data.session, card_data.run, selection
     ranked = queries.files(session, run)
     place = next((place for place, each in enumerate(ranked) if each.path == path), None)
     if place is None:
         raise HTTPException(404, f"Run {run.id} has no file {path}.")
-    own, group = ranked[place], selection.verdict
-    found = selection.find(session, [own], card_data.triaged)
+    own = ranked[place]
+    found = replace(selection, path="").find(session, [own], card_data.triaged)
     size = max(1, found.total) if card_data.is_static else PER_PAGE
     shown = nearest_page(_place_of(session, own, at, found) // size + 1 if at else page, size, found.total)
     mutants = found.read(session, run, shown.offset, size + 1).get(own, [])
@@ -79,8 +83,22 @@ def file(
         blocks=blocks,
         gutter=_gutter(session, own, [number for block in blocks for number, _ in block.lines]),
         functions=functions if any(functions) or not run.tool else {},
-        following=next((each for each in ranked[place + 1 :] if group.count_in(each.counts)), None),
+        counts=found.by_status(session, own),
+        previous=_nearest(card_data, ranked[:place][::-1]),
+        following=_nearest(card_data, ranked[place + 1 :]),
+        per_page=PER_PAGE,
     )
+
+
+def _nearest(card_data: RunCards, files: Sequence[FileRow]) -> tuple[FileRow, int] | None:
+    """Returns the first of the files that has a selected mutant, with the number of those."""
+    start, size = 0, _FILES_TRIED_FIRST
+    while start < len(files):
+        found = card_data.selection.find(card_data.session, files[start : start + size], card_data.triaged)
+        if found.counts:
+            return next(iter(found.counts.items()))
+        start, size = start + size, size * _FILES_TRIED_FIRST
+    return None
 
 
 def _place_of(session: Session, file: FileRow, id: str, chosen: ChosenMutants) -> int:
@@ -105,12 +123,12 @@ def _gutter(session: Session, file: FileRow, lines: list[int]) -> dict[int, tupl
 def _in_words(tally: tuple[tuple[str, int], ...]) -> tuple[str, str]:
     counts = Counter(dict(tally))
     present = [group for group in VERDICTS if group.count_in(counts)]
-    return present[0].key, ", ".join(f"{group.count_in(counts)} {group.label.lower()}" for group in present)
+    return present[0].key, "; ".join(f"{group.label}: {group.count_in(counts)}" for group in present)
 
 
 @router.get("/runs/{run_id}/mutants/{id:path}")
-def mutant(card_data: RunCards, id: str) -> HTMLResponse:
-    session, run = card_data.session, card_data.run
+def mutant(card_data: RunCards, selection: Selected, id: str) -> HTMLResponse:
+    session, run, card_data.selection = card_data.session, card_data.run, selection
     own, found = existing_mutant(session, run, id)
     card_data.since = history.since(session, run, own.path, [id] if found.status in SURVIVORS else [])
     since, standing = card_data.since.get(id), card_data.triaged.by_id.get(id)
@@ -121,6 +139,7 @@ def mutant(card_data: RunCards, id: str) -> HTMLResponse:
         file=own,
         diff=diffs(own.source.text, [found], own.language, own.partial, WIDE_CONTEXT)[0],
         since=since,
+        selection=selection,
         earlier=earlier,
         was=was and was[1],
         record=marks.record_of(session, run.project_id, standing.mark, RECORD_SHOWN) if standing else [],
@@ -132,7 +151,7 @@ def mutant(card_data: RunCards, id: str) -> HTMLResponse:
 def patch(session: Database, run: ReadableRun, id: str) -> Response:
     own, found = existing_mutant(session, run, id)
     if own.partial or Lack.REPLACEMENT in found.lacks:
-        raise HTTPException(404, "The imported report says too little of this mutant for a patch.")
+        raise HTTPException(404, "The imported report has too little information on this mutant for a patch.")
     source = Lines(own.source.text)
     text = diff.unified(own.path, source, diff.hunk(source, found.start, found.end, found.replacement))
     return Response(text, media_type="text/plain")

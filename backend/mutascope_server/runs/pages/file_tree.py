@@ -33,19 +33,23 @@ ORDERS: dict[str, Callable[[TreeEntry], Any]] = {
     "survivors": lambda node: (-total(node.counts, SURVIVORS), -node.counts[Status.SURVIVED]),
     "name": lambda node: (node.file is not None, node.name.lower()),
     "matching": lambda node: -node.matching,
-    "survived": lambda node: -node.counts[Status.SURVIVED],
     "no-coverage": lambda node: -node.counts[Status.NO_COVERAGE],
-    "detected": lambda node: -total(node.counts, DETECTED),
+    "killed": lambda node: -total(node.counts, DETECTED),
     "score": lambda node: (score(node.counts) is None, score(node.counts) or 0),
 }
 
 
-def build_tree(files: Mapping[FileRow, int], folder: str = "") -> TreeEntry:
-    """Builds the tree below `folder`. `files` maps each file to its number of matching mutants."""
+def build_tree(
+    files: Sequence[FileRow], matching: Mapping[FileRow, int] | None, folder: str = ""
+) -> TreeEntry:
+    """Builds the tree below `folder`. With a filter, `matching` has the number of matches in each file.
+
+    Entries without a match are left out, but still count in their folders, whose scores no filter changes.
+    """
     root = TreeEntry(folder, folder)
     folders = {folder: root}
-    for file, matching in files.items():
-        if not file.path.startswith(folder):
+    for file in files:
+        if not file.counts or not file.path.startswith(folder):
             continue
         *names, last = file.path[len(folder) :].split("/", _MOST_LEVELS)
         line = [root]
@@ -58,10 +62,14 @@ def build_tree(files: Mapping[FileRow, int], folder: str = "") -> TreeEntry:
         line[-1].children.append(leaf)
         for node in (*line, leaf):
             node.counts.update(file.counts)
-            node.matching += matching
+            node.matching += matching.get(file, 0) if matching else 0
+    for node in folders.values() if matching is not None else ():
+        node.children = [child for child in node.children if child.matching]
     for node in folders.values():
-        while node is not root and len(node.children) == 1 and not node.children[0].file:
+        while node is not root and len(node.children) == 1:
             only = node.children[0]
+            if only.file or only.counts != node.counts:
+                break
             node.name, node.path, node.children = node.name + only.name, only.path, only.children
     return root
 

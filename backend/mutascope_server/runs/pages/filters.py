@@ -1,23 +1,25 @@
-"""The groups of statuses that pages count by, the filters in a query string, and the mutants they match."""
+"""The filters in a query string, and the mutants that they match."""
 
 import fnmatch
+import glob
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cache
-from itertools import accumulate, islice
-from typing import Annotated, NamedTuple, Self
+from itertools import islice
+from typing import Annotated, Self
 
 from fastapi import Depends, HTTPException, Request
 from sqlalchemy import BigInteger, cast, or_
 from sqlalchemy.orm import Session
 
 from mutascope.mutate.operators.selection import available
-from mutascope.report.model import SURVIVORS, UNJUDGED, Status, total
 from mutascope.report.triage.marks import STATES
 from mutascope_server.db.database import among
 from mutascope_server.runs import queries
-from mutascope_server.runs.queries import ChosenMutants, Condition
+from mutascope_server.runs.pages.verdicts import FILTERS, StatusGroup
+from mutascope_server.runs.queries import ChosenMutants
+from mutascope_server.runs.scope import Condition
 from mutascope_server.runs.tables import FileRow, MutantRow
 from mutascope_server.triage.matches import RunMarks
 from mutascope_server.web.addresses import query_string
@@ -26,46 +28,8 @@ from mutascope_server.web.guards import require_known
 MAX_TEXT = 300
 #: If a search matches more lines of code than this, it looks only at ids, names and paths.
 MAX_LINES = 5000
-OTHER, UNTRIAGED = "other", "untriaged"
-TRIAGE = (UNTRIAGED, *STATES, "lapsed")
-
-
-class StatusGroup(NamedTuple):
-    key: str
-    label: str
-    statuses: tuple[Status, ...]
-    meaning: str
-
-    def count_in(self, counts: Mapping[str, int]) -> int:
-        return total(counts, self.statuses)
-
-
-#: Every status is in exactly one of these.
-VERDICTS = (
-    StatusGroup("survived", "Survived", (Status.SURVIVED,), "Tests ran this code and none failed"),
-    StatusGroup("no-coverage", "No coverage", (Status.NO_COVERAGE,), "No test runs this code"),
-    StatusGroup("killed", "Killed", (Status.KILLED,), "A test failed"),
-    StatusGroup("timeout", "Timeout", (Status.TIMEOUT,), "A test did not end"),
-    StatusGroup("ignored", "Ignored", (Status.IGNORED,), "Left out by a rule"),
-    StatusGroup("unjudged", "Not judged", UNJUDGED, "No verdict was reached"),
-)
-FILTERS = {
-    group.key: group
-    for group in (
-        StatusGroup("survivors", "Survivors", SURVIVORS, "No test noticed the change"),
-        *VERDICTS,
-        StatusGroup("all", "All", tuple(Status), "Every mutant"),
-    )
-}
-BY_STATUS = {status: group for group in VERDICTS for status in group.statuses}
-_IN_A_BAR = [FILTERS[key] for key in ("killed", "timeout", "survived", "no-coverage", "unjudged")]
-
-
-def segments(counts: Mapping[str, int]) -> list[tuple[StatusGroup, int, int]]:
-    """Returns the segments of a stacked bar, each with its start and its width."""
-    widths = [(group, group.count_in(counts)) for group in _IN_A_BAR if group.count_in(counts)]
-    starts = accumulate((width for _, width in widths), initial=0)
-    return [(group, start, width) for (group, width), start in zip(widths, starts, strict=False)]
+OTHER, UNTRIAGED, DISMISSED = "other", "untriaged", "dismissed"
+TRIAGE = (UNTRIAGED, *STATES, DISMISSED, "lapsed")
 
 
 @cache
@@ -115,9 +79,15 @@ class MutantFilter:
         return query_string(**vars(self) | changes)
 
     def holds(self, path: str) -> bool:
-        if "*" in self.path:
-            return fnmatch.fnmatchcase(path, self.path)
-        return self.path.lower() in path.lower()
+        """As in `.gitignore`, a glob may start at any folder, unless it starts with a slash."""
+        wanted, path = self.path.lower().removeprefix("./"), f"/{path.lower()}"
+        if "*" not in wanted and "?" not in wanted:
+            return wanted in path
+        return fnmatch.fnmatchcase(path, wanted if wanted.startswith("/") else f"*/{wanted}")
+
+    def within(self, folder: str) -> Self:
+        """Narrows the filter to a folder, unless it has a path of its own."""
+        return replace(self, path=self.path or f"/{glob.escape(folder)}*") if folder else self
 
     def find(self, session: Session, files: Sequence[FileRow], triaged: RunMarks) -> ChosenMutants:
         files = [file for file in files if self.holds(file.path)]
@@ -138,6 +108,8 @@ class MutantFilter:
         if self.triage == UNTRIAGED:
             marked = [id for id, each in triaged.by_id.items() if not each.is_lapsed]
             found.append(row.status.in_(FILTERS["survivors"].statuses) & ~among(session, row.id, marked))
+        elif self.triage == DISMISSED:
+            found.append(among(session, row.id, list(triaged.dismissed)))
         elif self.triage:
             marked = [id for id, each in triaged.by_id.items() if each.state == self.triage]
             found.append(among(session, row.id, marked))

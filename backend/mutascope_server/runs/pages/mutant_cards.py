@@ -1,5 +1,7 @@
 """Renders a page of a run, and loads what it shows beside each mutant: triage mark, history and remedy."""
 
+import os
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -18,10 +20,12 @@ from mutascope_server.pulls import links
 from mutascope_server.runs import queries
 from mutascope_server.runs.history import SurvivorHistory
 from mutascope_server.runs.pages.annotated_source import FileDiffs, paged
-from mutascope_server.runs.tables import MutantRow, Run, SurvivorGroup
+from mutascope_server.runs.pages.filters import MutantFilter
+from mutascope_server.runs.tables import MutantRow, Run
 from mutascope_server.triage import marks
 from mutascope_server.triage.matches import RunMarks
 from mutascope_server.triage.tables import TriageAction
+from mutascope_server.web import flash
 from mutascope_server.web.guards import Database, ReadableRun
 from mutascope_server.web.paging import ListPage
 from mutascope_server.web.rendering import render
@@ -36,6 +40,8 @@ class MutantCards:
     session: Session
     run: Run
     since: Mapping[str, SurvivorHistory] = field(default_factory=dict)
+    #: The filters that the links to files and mutants carry along.
+    selection: MutantFilter = field(default_factory=MutantFilter)
 
     def render(self, template: str, **context: Any) -> HTMLResponse:
         return render(self.request, template, run=self.run, card_data=self, **context)
@@ -64,7 +70,7 @@ class MutantCards:
 
     @cached_property
     def suite(self) -> list[str]:
-        """The tests that can kill a mutant: all but those set aside, such as failing and flaky ones."""
+        """The tests that can kill a mutant: all but the excluded ones, such as failing and flaky ones."""
         aside = {finding.test for finding in self.run.findings if finding.is_set_aside}
         return [test for test in self.run.tests if test not in aside]
 
@@ -78,7 +84,21 @@ class MutantCards:
 
     @cached_property
     def forge(self) -> tuple[str, str] | None:
-        return links.lines_url(self.session, self.request.app.state.forges, self.run.project, self.run.commit)
+        commit = None if self.run.uncommitted else self.run.commit
+        return links.lines_url(self.session, self.request.app.state.forges, self.run.project, commit)
+
+    @cached_property
+    def python_flag(self) -> list[str]:
+        """The `--python` for commands on the page, if the run was made here with another interpreter."""
+        engine, local = self.run.engine, self.request.app.state.local_reports
+        python = engine.get("python")
+        is_local = self.run.project.name == local.name and "job" not in engine
+        is_other = isinstance(python, str) and python != sys.executable and os.path.isfile(python)
+        return [f"--python={python}"] if is_local and is_other else []
+
+    @cached_property
+    def refused(self) -> flash.Flash:
+        return flash.read(self.request)
 
     def forge_url(self, path: str, mutant: Mutant | None = None) -> str:
         line = f"#L{mutant.start.line}" if mutant and Lack.LINE not in mutant.lacks else ""
@@ -91,8 +111,13 @@ class MutantCards:
     @property
     def here(self) -> str:
         """The address of this page, to which its forms redirect."""
-        kept = [pair for pair in self.request.query_params.multi_items() if pair[0] != "triaged"]
-        return quote(self.request.scope["path"]) + (f"?{urlencode(kept)}" if kept else "")
+        return own_address(self.request)
+
+
+def own_address(request: Request) -> str:
+    """Returns the address of the page without `triaged`, which only says what was just done."""
+    kept = [pair for pair in request.query_params.multi_items() if pair[0] != "triaged"]
+    return quote(request.scope["path"]) + (f"?{urlencode(kept)}" if kept else "")
 
 
 def just_done(request: Request, session: Session, project_id: int) -> TriageAction | None:
@@ -106,15 +131,3 @@ def _cards(request: Request, session: Database, run: ReadableRun) -> MutantCards
 
 
 RunCards = Annotated[MutantCards, Depends(_cards, scope="function")]
-
-
-#: The most extra groups to load, in case triage has dismissed the survivors of the first ones.
-_SPARE = 200
-
-
-def first_steps(card_data: MutantCards, count: int) -> list[tuple[SurvivorGroup, int]]:
-    """Returns the first groups, each with its number of survivors that triage has not set aside."""
-    aside = card_data.triaged.in_groups
-    found = card_data.session.scalars(queries.groups(card_data.run).limit(count + min(len(aside), _SPARE)))
-    left = ((group, group.count - aside.get(group.key, 0)) for group in found)
-    return [pair for pair in left if pair[1]][:count]

@@ -15,13 +15,13 @@ from mutascope.report.model import Coverage, Status, TestResult
 from mutascope.report.sections.optimizers import count_results
 from mutascope_server.checks.golden_pages import worst_first
 from mutascope_server.checks.optimizer_pages import flaws
-from mutascope_server.db.database import count_rows
+from mutascope_server.diagnosis.steps import first_steps
 from mutascope_server.jobs.tables import Job
 from mutascope_server.pulls import queries as pull_queries
-from mutascope_server.runs import queries
+from mutascope_server.runs import choice, queries
 from mutascope_server.runs.pages import annotated_source, file_tree
 from mutascope_server.runs.pages.filters import Selected, families
-from mutascope_server.runs.pages.mutant_cards import RunCards, first_steps
+from mutascope_server.runs.pages.mutant_cards import RunCards
 from mutascope_server.runs.tables import FileRow, MutantRow
 from mutascope_server.web.guards import require_known
 from mutascope_server.web.paging import page_of
@@ -41,8 +41,7 @@ def overview(
     require_known("order", order, file_tree.ORDERS)
     files = queries.files(session, run)
     found = selection.find(session, files, card_data.triaged)
-    counts = found.counts if is_filtered else {file: 0 for file in files if file.counts}
-    root = file_tree.build_tree(counts, folder)
+    root = file_tree.build_tree(files, found.counts if is_filtered else None, folder)
     rows = file_tree.rows(root, order, sort.startswith("-"))
     return card_data.render(
         "runs/run.html",
@@ -56,12 +55,11 @@ def overview(
         sort=sort,
         order=order,
         folder=folder,
-        base=queries.likely_base(session, run),
+        base=choice.likely_base(session, run),
         job=session.scalar(select(Job).filter_by(run_id=run.id, fix_of=None)),
         pulls=pull_queries.known(session, [run]),
         formats=FORMATS,
-        steps=first_steps(card_data, STEPS_SHOWN),
-        group_count=count_rows(session, queries.groups(run)),
+        steps=first_steps(session, run, card_data.triaged, STEPS_SHOWN),
         **_checks(card_data),
     )
 
@@ -94,7 +92,7 @@ def _checks(card_data: RunCards) -> dict[str, Any]:
 
 @router.get("/runs/{run_id}/mutants")
 def mutants(card_data: RunCards, selection: Selected, page: int = 1) -> HTMLResponse:
-    session, run = card_data.session, card_data.run
+    session, run, card_data.selection = card_data.session, card_data.run, selection
     found = selection.find(session, queries.files(session, run), card_data.triaged)
     listing = annotated_source.paged(session, run, found, page)
     return card_data.render(
@@ -112,7 +110,11 @@ def unmutated(card_data: RunCards, page: int = 1) -> HTMLResponse:
     left_out = sorted(run.other_files, key=lambda path: (is_test(path), path))
     reasons = [
         *run.skipped_files.items(),
-        *((file.path, narrowing or "No operator applies to its code") for file in files if not file.counts),
+        *(
+            (file.path, narrowing or "It has no code that a mutant could change")
+            for file in files
+            if not file.counts
+        ),
         *((path, "It is test code" if is_test(path) else narrowing or _NOT_CHOSEN) for path in left_out),
     ]
     return card_data.render(
@@ -123,4 +125,6 @@ def unmutated(card_data: RunCards, page: int = 1) -> HTMLResponse:
     )
 
 
-_NOT_CHOSEN = "`mutate` does not name it, or `exclude` does. By default only the package is mutated"
+_NOT_CHOSEN = (
+    "The setting `mutate` does not include it, or `exclude` does. By default only the package is mutated"
+)

@@ -12,6 +12,7 @@ from mutascope.report.shards import merge_coverage
 from mutascope.text import digest_of
 from mutascope_server.db.database import Conflict, lock
 from mutascope_server.projects.tables import Project
+from mutascope_server.runs import choice, scope
 from mutascope_server.runs.store.mutant_rows import clean
 from mutascope_server.runs.store.run_columns import blank_run, fill, summarise
 from mutascope_server.runs.tables import Run
@@ -19,11 +20,12 @@ from mutascope_server.runs.tables import Run
 #: Test results, each as the list of a `TestResult`'s fields.
 Rows = Sequence[Sequence[Any]]
 #: Column values for a placeholder run, whose test results or coverage arrived before its mutants.
-_WAITING = {"scope": {"mutants": "awaited"}, "complete": False}
+_WAITING = {"scope": {scope.AWAITED: "awaited"}, "complete": False}
+_WAITING_DIGEST = "waiting:"
 
 
 def store_attachment(session: Session, project: Project, report: Report, run: Run | None) -> tuple[Run, bool]:
-    """Attaches test results or coverage to `run`, else to the commit's newest run, else to a new empty one.
+    """Attaches test results or coverage to `run`, else to the commit's run, else to a new empty one.
 
     Returns the run, and True if it had all of this already.
     """
@@ -31,32 +33,41 @@ def store_attachment(session: Session, project: Project, report: Report, run: Ru
     if run is None:
         run = blank_run(project)
         fill(run, summarise(report, {}) | _WAITING)
-        run.digest = _waiting_digest(report)
+        run.digest = _WAITING_DIGEST + digest_of(report.commit)
         session.add(run)
         session.flush()
     return run, not attach(session, run, report)
 
 
-def _waiting_digest(report: Report) -> str:
-    return f"waiting:{digest_of(report.commit)}"
-
-
 def _run_of_commit(session: Session, project: Project, report: Report) -> Run | None:
-    """Returns the commit's newest run, preferably one of the same branch."""
+    """Returns the best of the commit's runs with mutants, or else its placeholder."""
     if not report.commit:
         raise BadInput("Test results and coverage attach to a run. Name it with `run`, or give its `commit`.")
-    lock(session, "commit", project.id, report.commit)
-    query = select(Run).filter_by(project_id=project.id, commit=clean(report.commit)).order_by(Run.id.desc())
-    runs = session.scalars(query).all()
-    return next((run for run in runs if run.branch == report.branch), runs[0] if runs else None)
+    runs = _locked_runs(session, project, report.commit)
+    fitting = [run for run in runs if scope.has_mutants(run)] or [run for run in runs if _is_waiting(run)]
+    if runs:  # A new placeholder then has the whole commit.
+        report.commit = max(report.commit, *(run.commit or "" for run in runs), key=len)
+    return min(fitting, key=lambda run: (run.uncommitted, run.branch != report.branch), default=None)
 
 
 def adopt_waiting_run(session: Session, project: Project, report: Report) -> Run | None:
-    if not report.commit:
+    """Returns the placeholder of the report's commit, if there is one that the report can fill."""
+    if not report.commit or not scope.has_mutants(report):
         return None
-    lock(session, "commit", project.id, report.commit)
-    query = select(Run).filter_by(project_id=project.id, digest=_waiting_digest(report))
-    return session.scalar(query.with_for_update(of=Run))
+    try:
+        waiting = next(filter(_is_waiting, _locked_runs(session, project, report.commit)), None)
+    except BadInput:  # The abbreviated commit is ambiguous.
+        return None
+    return waiting and session.scalar(select(Run).filter_by(id=waiting.id).with_for_update(of=Run))
+
+
+def _locked_runs(session: Session, project: Project, commit: str) -> Sequence[Run]:
+    lock(session, "commit", project.id, commit[: choice.SHORTEST_COMMIT].lower())
+    return choice.runs_of_commit(session, project, clean(commit))
+
+
+def _is_waiting(run: Run) -> bool:
+    return run.digest.startswith(_WAITING_DIGEST)
 
 
 def attach(session: Session, run: Run, report: Report) -> bool:

@@ -1,6 +1,8 @@
-"""Brings the reports in a project's `.mutascope/runs`, and its triage file, into the database."""
+"""Brings the reports in a project's `.mutascope/runs` into the database, and syncs its triage file."""
 
+import os
 import threading
+from collections.abc import Iterable
 from pathlib import Path
 
 from sqlalchemy import Engine, select
@@ -12,9 +14,11 @@ from mutascope.report import folder
 from mutascope.report.document import MAX_BYTES, read_report
 from mutascope.report.model import Report
 from mutascope.report.triage import file as triage_file
+from mutascope.report.triage.marks import Mark
 from mutascope.text import headline, storable
 from mutascope_server.db.database import Conflict, lock, writing
 from mutascope_server.fixes.store import digest_without_fix
+from mutascope_server.runs import queries
 from mutascope_server.runs.store.run_columns import PartKey, as_shard
 from mutascope_server.runs.store.save import ensure_project, file_digest, find_run, store
 from mutascope_server.runs.tables import LocalReportRow
@@ -28,6 +32,8 @@ class LocalReports:
         self._lock = threading.Lock()
         self._seen: dict[Path, tuple[int, int]] = {}
         self._problems: dict[Path, str] = {}
+        #: Why the last `save_marks` failed. It is empty if it worked.
+        self.save_problem = ""
 
     def refresh(self) -> list[str]:
         """Store what is new. Returns why some reports cannot be read; their files are left alone."""
@@ -46,6 +52,34 @@ class LocalReports:
             paths.append(self.project / triage_file.NAME)
             self._load_triage(paths[-1])
             return [self._problems[path] for path in paths if path in self._problems]
+
+    def save_marks(self) -> None:
+        """Writes the project's marks to the triage file, if this folder has been tested or has that file."""
+        path = self.project / triage_file.NAME
+        with self._lock:
+            if not (os.path.lexists(path) or folder.run_paths(self.project)):
+                return
+            self._load_triage(path)
+            try:
+                triage_file.read(self.project)  # Never overwrite marks that could not be imported.
+                with Session(self._engine) as session:
+                    project = queries.project(session, self.name)
+                    held = marks.current(session, project.id) if project else []
+                triage_file.write(self.project, held)
+            except BadInput as error:
+                self.save_problem = str(error)
+            else:
+                self.save_problem = ""
+                self._load_triage(path)
+
+    def lacks_marks(self, held: Iterable[Mark]) -> bool:
+        """Whether runs in this folder would go by other marks than these."""
+        try:
+            filed = triage_file.read(self.project)
+        except BadInput:
+            return False  # `refresh` reports that.
+        is_same = {mark[:4] for mark in filed} == {mark[:4] for mark in held}
+        return not is_same and bool(filed or folder.run_paths(self.project))
 
     def _load_triage(self, path: Path) -> None:
         """Imports the triage file, so that pages agree with `mutascope run`. Deleting it changes nothing."""

@@ -9,7 +9,7 @@ from mutascope_server.db.database import lock, writing
 from mutascope_server.jobs.steps import verdict_cache
 from mutascope_server.jobs.tables import OPEN, Job
 from mutascope_server.projects.tables import Project
-from mutascope_server.runs import queries
+from mutascope_server.runs import choice, scope
 from mutascope_server.runs.tables import FileRow, Run, SourceRow
 from mutascope_server.triage.tables import AnchorRow
 
@@ -17,9 +17,9 @@ from mutascope_server.triage.tables import AnchorRow
 def expired(session: Session, project: Project, before: datetime, keep: int) -> list[int]:
     """Returns runs older than `before`, except the newest `keep`, the badge's run and unfinished jobs."""
     query = select(Run.id, Run.started).filter_by(project_id=project.id)
-    found = session.execute(query.order_by(*queries.NEWEST_FIRST))
+    found = session.execute(query.order_by(*scope.NEWEST_FIRST))
     old = [id for id, started in found.all()[keep:] if started < before]
-    baseline = queries.badge_run(session, project)
+    baseline = choice.score_run(session, project)
     filling = session.scalars(select(Job.run_id).where(Job.state.in_(OPEN)))
     kept = {baseline.id if baseline else None, *filling}
     return [id for id in old if id not in kept]

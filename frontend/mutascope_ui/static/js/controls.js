@@ -26,6 +26,7 @@
   const actions = {
     ".copy": copy,
     "button.fold": fold,
+    "[data-deselect]": () => document.querySelectorAll(".pick:checked").forEach((box) => box.click()),
     "[data-back]": () => history.back(),
     "[data-dismiss]": (button) => button.closest(".toast").remove(),
   };

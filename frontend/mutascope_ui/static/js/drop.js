@@ -3,8 +3,14 @@
   const target = document.querySelector("#drop");
   const status = document.querySelector("#sending");
 
-  const say = (text, hasFailed) => {
-    status.textContent = text;
+  const line = (text, url, label) => {
+    const row = Object.assign(document.createElement("p"), { textContent: `${text} ` });
+    if (url) row.append(Object.assign(document.createElement("a"), { href: url, textContent: label }));
+    return row;
+  };
+
+  const say = (rows, hasFailed) => {
+    status.replaceChildren(...rows);
     status.hidden = false;
     status.classList.toggle("failed", Boolean(hasFailed));
   };
@@ -22,21 +28,28 @@
   // Test results and coverage attach to a run, so they go last.
   const isAttachment = (file) => /junit|coverage|\.xml$/i.test(file.name);
 
+  const outcome = ({ name, answer }) => {
+    if (answer.error) return line(`${name} was not stored. ${answer.error.message}`);
+    if (answer.message) return line(answer.message);
+    const words = answer.repeat ? `${name} was uploaded before, so nothing has changed.` : `${name} was stored.`;
+    return line(words, answer.url, answer.run ? `Open run ${answer.run}` : "See it");
+  };
+
   const send = async (files) => {
     let run = target.dataset.run;
-    let answer = {};
+    const results = [];
     for (const file of [...files].sort((one, other) => isAttachment(one) - isAttachment(other))) {
-      say(`Sending ${file.name}…`);
-      try {
-        answer = await post(file, run ? [["near", run]] : []);
-      } catch {
-        answer = { error: { message: "It could not be sent. A folder must be zipped first." } };
-      }
-      if (answer.error) return say(`${file.name}: ${answer.error.message}`, true);
-      run = answer.run;
+      say([...results.map(outcome), line(`Sending ${file.name}…`)]);
+      const unsent = { error: { message: "It could not be sent. A folder must be zipped first." } };
+      const answer = await post(file, run ? [["near", run]] : []).catch(() => unsent);
+      results.push({ name: file.name, answer });
+      // The test results of a refused report do not belong to the run whose page this is.
+      if (answer.run || (!isAttachment(file) && run === target.dataset.run)) run = answer.run;
     }
-    if (answer.url) location.href = answer.url;
-    else if (answer.message) say(answer.message);
+    const answers = results.map((each) => each.answer);
+    const isOneNewRun = answers.every((each) => each.url && each.url === answers[0].url && !each.repeat);
+    if (answers.length && isOneNewRun) location.href = answers[0].url;
+    else if (answers.length) say(results.map(outcome), answers.some((each) => each.error));
   };
 
   if (target) {

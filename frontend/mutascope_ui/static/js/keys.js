@@ -24,7 +24,8 @@
     const isBelow = (mutant) => mutant.getBoundingClientRect().top >= 0;
     const nearest = by > 0 ? mutants.find(isBelow) : mutants.findLast((each) => !isBelow(each));
     const next = here && isInView(here) ? mutants[mutants.indexOf(here) + by] : nearest;
-    const link = by > 0 ? (one("[rel=next]") ?? one("[data-onward], a[data-key=j]")) : one("[rel=prev]");
+    const links = by > 0 ? ["[rel=next]", "[data-onward], a[data-key=j]"] : ["[rel=prev]", "[data-backward]"];
+    const link = links.map(one).find(Boolean);
     if (next) visit(next);
     else if (link?.href) location.href = `${link.href.split("#")[0]}#${by > 0 ? "first" : "last"}`;
   };
@@ -64,7 +65,7 @@
     if (event.ctrlKey || event.metaKey || event.altKey || help.open) return;
     if (event.key === "Escape") {
       if (event.target.matches("input")) event.target.blur();
-      for (const ticked of all(".pick:checked")) ticked.click();
+      one("[data-deselect]")?.click();
     }
     if (!box.checked || event.target.matches("input:not([type=checkbox]), select, textarea")) return;
     const element = all("[data-key]").find((each) => each.dataset.key === event.key);
@@ -75,7 +76,7 @@
     event.preventDefault();
   });
 
-  one("#help-button").addEventListener("click", () => help.showModal());
+  document.addEventListener("click", (event) => event.target.closest("[data-help]") && help.showModal());
   const mutants = all(".mutant");
   const start = { "#first": mutants[0], "#last": mutants.at(-1) }[location.hash];
   if (start) visit(start);

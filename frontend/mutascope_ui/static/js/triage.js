@@ -12,11 +12,22 @@
   document.addEventListener("change", count);
   addEventListener("pageshow", count);
 
+  // Under a filter by mark, a survivor leaves the list when it is marked. Its neighbour then takes the focus.
+  const placeAfter = (form) => {
+    const last = [...ticked()].at(-1)?.closest(".mutant");
+    if (!last?.id) return location.hash;
+    if (!form.hasAttribute("data-may-remove")) return `#${encodeURIComponent(last.id)}`;
+    const mutants = [...document.querySelectorAll(".mutant")];
+    const place = mutants.indexOf(last);
+    const nearestFirst = [...mutants.slice(place), ...mutants.slice(0, place).reverse()];
+    const neighbour = nearestFirst.find((each) => !each.querySelector(".pick:checked"));
+    return neighbour ? `#${encodeURIComponent(neighbour.id)}` : "#first";
+  };
+
   document.addEventListener("submit", (event) => {
     if (!event.target.matches("[data-keeps-place]")) return;
-    const id = [...ticked()].at(-1)?.closest(".mutant")?.id;
     const { back } = event.target.elements;
-    back.value = back.value.split("#")[0] + (id ? `#${encodeURIComponent(id)}` : location.hash);
+    back.value = back.value.split("#")[0] + placeAfter(event.target);
   });
 
   // Drop `triaged` from the URL, so that a reload or a shared link does not repeat the undo notice.

@@ -1,4 +1,4 @@
-"""The command `mutascope fix`, which writes a patch with tests that kill the last run's survivors."""
+"""The command `mutascope fix`, which writes a patch with tests that kill a run's survivors."""
 
 import os
 import shlex
@@ -12,7 +12,6 @@ from mutascope.cli import options
 from mutascope.cli.commands.run import halting, hiding_destination
 from mutascope.cli.main import INTERRUPTED
 from mutascope.errors import BadInput
-from mutascope.report import folder
 from mutascope.report.document import read_report, write_report
 from mutascope.report.lines import Lines
 from mutascope.report.model import Mutant, Report
@@ -30,10 +29,11 @@ _LISTED = 10
 @click.option("--python", metavar="EXE", help="The interpreter that runs the tests. [default: the run's]")
 @click.option("--jobs", "-j", metavar="N", type=int, help="Replays to run at once. [default: the run's]")
 def fix(path: Path, output: str, **flags: Any) -> None:
-    """Write a patch with tests that are proven to kill the last run's survivors."""
+    """Write a patch with tests that are proven to kill the survivors of the checked-out code's run."""
     # Imported late, so that `--help` is quick.
     from mutascope.cli.output import display
     from mutascope.engine.fix.run import fix as run_engine
+    from mutascope.engine.project.checkout import run_of_checkout
     from mutascope.report.triage import file as triage_file
     from mutascope.report.triage.marks import apply, match_report
     from mutascope.settings import load_settings, project_folder, settings_of_run
@@ -43,11 +43,10 @@ def fix(path: Path, output: str, **flags: Any) -> None:
     if output == "-" or any(target.resolve() == each.resolve() for each in extra):
         raise BadInput(f"--output {output} will not do: the patch needs a file of its own.")
     project = project_folder(path)
-    last = folder.last_run(project, _has_tested_mutants)
-    if not last:
-        command = f"mutascope run{options.path_argument(path)}"
-        raise BadInput(f"{project} has no run to work from. Start with `{command}`.")
-    stored, report = last
+    command = f"mutascope run{options.path_argument(path)}"
+    last = run_of_checkout(project, _has_tested_mutants, f"Start with `{command}`.")
+    stored, report = last.path, last.report
+    click.echo(printable(f"Using {last.name}."), err=True)
     settings = settings_of_run(load_settings(path, {}), report.engine, flags)
     # Apply the current triage marks to a copy, so that the stored report keeps its own.
     marked = read_report(stored)
@@ -58,7 +57,10 @@ def fix(path: Path, output: str, **flags: Any) -> None:
         if found.patch:
             write_atomically(target, found.patch.encode())
         is_stopped = halt.is_due() and not found.remedies  # if so, keep the stored run's earlier fix
-        write_report(report, *([] if is_stopped else [stored]), *extra)
+        # A patch that was proven on other files may fail on the run's own, so its pages must not offer it.
+        write_report(report, *([stored] if last.is_current and not is_stopped else []), *extra)
+    if not last.is_current:
+        click.echo(printable(f"The dashboard will not show this fix. For that, do `{command}` first."))
     for line in _summary(found, report, output, path):
         click.echo(printable(line))
     if halt.is_requested:
@@ -76,7 +78,7 @@ def _summary(found: Fix, report: Report, output: str, project: Path) -> list[str
     lines = _listed("Remedies, and the survivors that they kill:", remedies, most=100)
     places = {mutant.id: (path, mutant) for path, mutant in report.mutants()}
     searched = {id: reason for id, reason in found.left.items() if reason.startswith(NO_INPUT)}
-    title = "Survivors that an input which was not tried may still kill. See one with `mutascope show ID`:"
+    title = "No input was found that kills these, but one may exist. See one with `mutascope show ID`:"
     lines += _listed(title, [f"{id}  {_edit(report, *places[id])}  {why}" for id, why in searched.items()])
     lines += _listed("Skipped calls:", [f"{name}: {reason}" for name, reason in found.skipped.items()])
     reasons = Counter(reason for id, reason in found.left.items() if id not in searched).most_common()

@@ -10,6 +10,7 @@ from mutascope.cli.output import checks
 from mutascope.errors import BadInput, CannotJudge
 from mutascope.report import folder
 from mutascope.report.document import write_report
+from mutascope.report.sections.check_scope import ALL_CHECKS, SUITE_ARGUMENTS
 
 #: With more cases than this, those that passed are only counted.
 _LISTED = 40
@@ -17,7 +18,7 @@ _LISTED = 40
 
 @click.command(cls=options.WithPytestArguments)
 @click.argument("data", required=False)
-@click.option("--target", metavar="MODULE:FUNCTION", help="Answers each case of DATA.")
+@click.option("--target", metavar="MODULE:FUNCTION", help="The function to call for each case of DATA.")
 @click.option("--set", "chosen", metavar="NAME", help="The set of cases, if DATA has several.")
 @options.suite_python
 @options.report
@@ -50,7 +51,7 @@ def golden(
         raise click.UsageError("These flags describe the suite in DATA. Name that file.")
     if data is not None and (update or pytest_args):
         raise click.UsageError(
-            "With DATA, --update and pytest's arguments have no place. A data file is never written."
+            "DATA cannot be combined with --update or with pytest's arguments. A data file is never written."
         )
     extra = options.report_paths(report)
     settings = load_settings(Path(), {"python": python, "pytest_args": pytest_args})
@@ -68,6 +69,9 @@ def golden(
             f"There are no golden cases in {settings.project}. Name a data file and its --target, "
             "declare a suite in the settings, or use the fixtures `golden` and `parity` in a test."
         )
+    found.engine[ALL_CHECKS] = data is None and not pytest_args
+    if data is not None:
+        found.engine[SUITE_ARGUMENTS] = [data, *options.given_flags("report", "python")]
     write_report(found, folder.new_run_path(settings.project), *extra)
     checks.print_cases(found, with_passes=len(found.golden) <= _LISTED)
     checks.print_closing(found, checks.count_cases(found))
@@ -81,7 +85,7 @@ def _suite(data: str, given: dict[str, Any]) -> dict[str, Any]:
     from mutascope.golden.suites.settings import read_suite
 
     if "target" not in given:
-        raise click.UsageError("Name the function that answers the cases with --target MODULE:FUNCTION.")
+        raise click.UsageError("Name the function to call for each case with --target MODULE:FUNCTION.")
     pairs = (each.partition(":") for each in given.pop("per_rank", ()))
     axes = {key: int(axis) if axis.isdecimal() else axis or 0 for key, _, axis in pairs}
     table = {"data": data, "set": given.pop("chosen", None), "per-rank": axes, **given}

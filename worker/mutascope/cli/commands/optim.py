@@ -12,9 +12,12 @@ from mutascope.cli.output import checks
 from mutascope.errors import BadInput, CannotJudge
 from mutascope.report import folder
 from mutascope.report.document import write_report
+from mutascope.report.sections.check_scope import ALL_CHECKS, SUITE_ARGUMENTS
 
 #: With more targets than this, the output is shortened to a line for each target and each failure.
 _FEW = 3
+#: The options that are left out of the command which repeats one check of one target.
+_NOT_FOR_ONE_CHECK = ("python", "report", "update", "checks", "exclude", "jobs", "verbose")
 
 
 @click.command(cls=options.WithPytestArguments)
@@ -25,7 +28,11 @@ _FEW = 3
 @click.option("--wraps", metavar="MODULE:CLASS", help="The optimizer to wrap or schedule. [default: Adam]")
 @click.option("--reference", metavar="MODULE:CLASS", help="An optimizer whose every step it must follow.")
 @click.option(
-    "--reference-arg", "reference_arguments", metavar="NAME=VALUE", multiple=True, help="Only for that one."
+    "--reference-arg",
+    "reference_arguments",
+    metavar="NAME=VALUE",
+    multiple=True,
+    help="An argument that only the reference gets.",
 )
 @click.option("--golden", metavar="FOLDER", help="Compare every step with what is recorded there.")
 @click.option("--update", is_flag=True, help="Record and rewrite the goldens.")
@@ -42,7 +49,7 @@ _FEW = 3
 @click.option(
     "--jobs", "-j", metavar="N", type=int, help="Targets to check at once. [default: the cores, up to 8]"
 )
-@click.option("--verbose", "-v", is_flag=True, help="Tell every check, with the scripts of warnings too.")
+@click.option("--verbose", "-v", is_flag=True, help="List every check, with the scripts of warnings too.")
 def optim(
     python: str | None,
     report: str | None,
@@ -67,7 +74,9 @@ def optim(
     if given and not is_named:
         raise click.UsageError("These flags describe a target. Name one, as in torch.optim:Adam.")
     if is_named and pytest_args:
-        raise click.UsageError("With a target, pytest's arguments have no place. Choose checks with --check.")
+        raise click.UsageError(
+            "A target cannot be combined with pytest's arguments. Choose checks with --check."
+        )
     extra = options.report_paths(report)
     settings = load_settings(Path(), {"python": python, "pytest_args": pytest_args, "jobs": jobs})
     if is_named:
@@ -84,6 +93,9 @@ def optim(
     refusals = [check.refused for check in results if check.refused and check.status == "failed"]
     if is_named and refusals:
         raise BadInput(refusals[0])
+    found.engine[ALL_CHECKS] = not is_named and not pytest_args
+    if is_named:
+        found.engine[SUITE_ARGUMENTS] = options.given_flags(*_NOT_FOR_ONE_CHECK)
     write_report(found, folder.new_run_path(settings.project), *extra)
     usual = checks.DETAILED if len(found.optimizers) <= _FEW else checks.BRIEF
     checks.print_targets(found, checks.FULL if verbose else usual)

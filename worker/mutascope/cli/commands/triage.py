@@ -33,8 +33,10 @@ _NONE = "none"
     type=click.Choice(["equivalent", "accepted", "to-fix", _NONE]),
     help="The state to give them. `none` takes their marks away.",
 )
-@click.option("--note", metavar="TEXT", help="Why.")
-@click.option("--prune", is_flag=True, help="Drop the marks that have lapsed or have no survivor.")
+@click.option("--note", metavar="TEXT", help="The reason. [default: the note that a mark has]")
+@click.option(
+    "--prune", is_flag=True, help="Remove the marks whose function has changed or whose survivor is gone."
+)
 @options.project_option
 def triage(ids: Sequence[str], state: str | None, note: str | None, prune: bool, path: Path) -> None:
     """Mark survivors in mutascope-triage.json, or list the marks.
@@ -74,7 +76,7 @@ def _mark(project: Path, prefixes: Sequence[str], state: str, note: str | None) 
         marks = updates.decided(marks, with_files, ids, state, note, by, at)
         done |= {prefix: mutant.id for prefix, mutant in found.items()}
     if missing := [prefix for prefix in prefixes if prefix not in done]:
-        raise BadInput(f"No run in {project.absolute()} has judged a mutant {missing[0]!r}.")
+        raise BadInput(f"No run in {project.absolute()} has tested a mutant {missing[0]!r}.")
     file.write(project, marks)
     survivors = plural(len({*done.values()}), "survivor")
     click.echo(printable(f"Marked {survivors} as {state} in {project / file.NAME}."))
@@ -96,20 +98,22 @@ def _clear(project: Path, prefixes: Sequence[str]) -> None:
         marks = [mark for mark in marks if mark.mutant not in ids]
     if marks != before:
         file.write(project, marks)
-    click.echo(f"Took away {plural(len(before) - len(marks), 'mark')}.")
+    click.echo(f"Removed {plural(len(before) - len(marks), 'mark')}.")
 
 
 def _prune(project: Path) -> None:
     marks, report = file.read(project), _last_run(project)
     if report is None or not updates.is_whole(report):
-        raise BadInput("--prune needs a last run that has tested all mutants. Make one with `mutascope run`.")
+        raise BadInput(
+            "--prune needs a last run that has tested all mutants of this code. Use `mutascope run`."
+        )
     report = file.with_marked_files(report, project, marks)
     found = _conditions(project, marks, report)
     valid = (each for each in marks if found[each] in (MarkCondition.HOLDS, MarkCondition.NOT_TESTED))
     kept = updates.with_new_paths(valid, report)
     if kept != marks:
         file.write(project, kept)
-    click.echo(f"Dropped {plural(len(marks) - len(kept), 'mark')}, and kept {len(kept):,}.")
+    click.echo(f"Removed {plural(len(marks) - len(kept), 'mark')}, and kept {len(kept):,}.")
 
 
 def _print_marks(project: Path) -> None:
@@ -152,7 +156,12 @@ def _conditions(project: Path, marks: list[Mark], report: Report) -> dict[Mark, 
 
 
 def _last_run(project: Path) -> Report | None:
-    return next(filter(folder.is_main_run, folder.readable_runs(project)), None)
+    """Another branch's run is not used, since a survivor of this code may be killed or missing there."""
+    from mutascope.engine.project.checkout import run_of_checkout
+
+    with contextlib.suppress(BadInput):
+        return run_of_checkout(project, folder.is_main_run, "").report
+    return None
 
 
 def _found(project: Path, prefixes: Sequence[str]) -> Iterator[tuple[Report, dict[str, Mutant]]]:

@@ -11,6 +11,7 @@ from mutascope import git
 from mutascope.engine.halt import Halt
 from mutascope.engine.host.parallel_map import parallel_map
 from mutascope.engine.host.resources import cores
+from mutascope.engine.project.checkout import CODE_DIGEST, code_digest
 from mutascope.engine.project.inventory import FileSnapshot, Inventory, take_inventory
 from mutascope.errors import BadInput
 from mutascope.mutate.generate import Candidate, SyntaxCheck, generate
@@ -26,7 +27,7 @@ from mutascope.mutate.targets import (
     real_path,
 )
 from mutascope.report.model import FileReport, Report
-from mutascope.report.working_tree import has_uncommitted_changes
+from mutascope.report.working_tree import CHANGED_FILES, uncommitted_files
 from mutascope.settings import Settings
 from mutascope.syntax.source import SourceFile, Unreadable
 from mutascope.text import storable
@@ -159,14 +160,20 @@ def with_id(candidates: Iterable[Candidate], prefix: str) -> Candidate:
     return found[0]
 
 
+_CHANGED_FILES_NAMED = 5
+
+
 def new_report(settings: Settings) -> Report:
     project = settings.project
     commit = git.line(project, "rev-parse", "--verify", "--quiet", "HEAD")
+    changed = uncommitted_files(project, settings.report, settings.events) if commit else []
+    named = {CHANGED_FILES: changed[:_CHANGED_FILES_NAMED]} if changed else {}
     return Report(
         project=project.name or "root",
         started=datetime.now(UTC).isoformat(timespec="microseconds"),
         commit=commit,
-        uncommitted=bool(commit) and has_uncommitted_changes(project, settings.report, settings.events),
+        uncommitted=bool(changed),
+        engine={CODE_DIGEST: code_digest(project), **named},
         branch=git.line(project, "symbolic-ref", "--short", "--quiet", "HEAD"),
     )
 

@@ -23,7 +23,7 @@ role="img" aria-label="{label}: {value}">
 """
 
 
-def badge(score: float | None, estimate: Estimate | None = None) -> bytes:
+def badge(score: float | None, estimate: Estimate | None = None, uncommitted: bool = False) -> bytes:
     """Draws the badge. It shows the score as text too, so it does not depend on colour."""
     if estimate:
         value, colour = estimate.interval, _colour(estimate.low)
@@ -31,6 +31,8 @@ def badge(score: float | None, estimate: Estimate | None = None) -> bytes:
         value, colour = "unknown", "#656d76"
     else:
         value, colour = percent(score), _colour(score)
+    if uncommitted:
+        value += " uncommitted"
     value_width = _CHARACTER_WIDTH * len(value) + _PADDING
     return _SVG.format(
         label=_LABEL,
@@ -50,4 +52,4 @@ def _colour(score: float) -> str:
 
 
 def render(report: Report) -> bytes:
-    return badge(report.score, report.estimate)
+    return badge(report.score, report.estimate, report.uncommitted)

@@ -13,8 +13,8 @@ from mutascope.text import headline, storable
 
 EQUIVALENT, ACCEPTED, TO_FIX = "equivalent", "accepted", "to-fix"
 STATES = {
-    EQUIVALENT: "No test could tell it from the original",
-    ACCEPTED: "It is a real change, and not worth a test",
+    EQUIVALENT: "It behaves exactly like the original, so no test can kill it",
+    ACCEPTED: "It changes the behaviour, but is not worth a test",
     TO_FIX: "It needs a test",
 }
 MAX_MARKS, MAX_NOTE = 50_000, 2000

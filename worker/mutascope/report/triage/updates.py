@@ -9,7 +9,7 @@ from mutascope.report.triage.marks import Mark, blank_marks, match_report
 
 class MarkCondition(StrEnum):
     HOLDS = "holds"
-    LAPSED = "lapsed"
+    LAPSED = "outdated"
     NO_SURVIVOR = "no survivor"
     #: The run did not test the marked mutant.
     NOT_TESTED = "not tested"
@@ -24,11 +24,11 @@ def decided(
     by: str,
     at: str,
 ) -> list[Mark]:
-    """Returns `marks` plus a mark for each of `ids`. With `note=None`, a repeated state keeps its note."""
+    """Returns `marks` plus a mark for each of `ids`. With `note=None`, each keeps its old note."""
     found = match_report(report, marks)
     made = {}
     for id, blank in _blanks(report, ids):
-        kept = found[id].mark.note if id in found and found[id].mark.state == state else ""
+        kept = found[id].mark.note if id in found else ""
         new_note = kept if note is None else note
         made[blank.path, blank.anchor] = blank._replace(state=state, note=new_note, by=by, at=at)
     rest = (mark for mark in cleared(marks, report, ids) if (mark.path, mark.anchor) not in made)
