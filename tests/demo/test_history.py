@@ -1,8 +1,14 @@
 """`make demo` shows a real history with something for every page."""
 
+import re
+import sys
+
 import pytest
 
 from examples import demo
+from harness.projects import Project
+from harness.server.commands import paste, shown_commands
+from harness.server.processes import serving
 from mutascope.report import folder
 from mutascope.report.causes import CAUSES
 from mutascope.report.comparison import compare
@@ -31,8 +37,8 @@ def test_another_folder_is_left_alone(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
 
 
-def test_the_history_has_trends_every_cause_and_a_branch_that_regresses(tmp_path):
-    demo.build(root := tmp_path / "halfstep")
+def check_history(root):
+    """It has trends, every cause, and a branch that regresses."""
     *trunk, branch = map(read_report, paths := folder.run_paths(root))
     assert [each.commit for each in trunk] == demo.git(root, "rev-list", "--reverse", "HEAD").split()
     assert len({round(each.score / 5) for each in trunk}) == 5
@@ -54,3 +60,23 @@ def test_the_history_has_trends_every_cause_and_a_branch_that_regresses(tmp_path
 
     demo.build(root)
     assert folder.run_paths(root) == paths
+
+
+def test_the_history_is_complete_and_the_commands_on_its_pages_work(tmp_path, project, page):
+    """This is one test, since the demo takes a minute to build."""
+    demo.build(root := tmp_path / "halfstep")
+    check_history(root)
+    built = Project(root, sys.executable, project.temp)
+    built.environment["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    assert "on main at" in built.command("html", "--output", tmp_path / "pages")
+    with serving(built) as url:
+        commands = shown_commands(page, url, "/runs/6")
+    built.git("switch", "--quiet", "warmup-from-zero")
+    # Commands that differ only in a mutant's id, or in which of several cases they name, run once.
+    kinds = {re.sub(r" [0-9a-f]{12}$|\[.*", "", command): command for command in reversed(commands)}
+    assert {command.split()[1] for command in kinds} >= {"run", "apply", "golden", "optim", "fix"}
+    for command in sorted(kinds.values(), key=lambda each: "fix" not in each):
+        # The branch has a failing golden case, which its own command and a whole run report with 1.
+        code, output = paste(built, f"{command} --max-time 40s" if " fix " in command else command)
+        assert code == int("schedule[first]" in command or "--matrix" in command), (command, output)
+        built.git("checkout", "--", ".")

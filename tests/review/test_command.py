@@ -81,7 +81,7 @@ def test_code_quality_holds_the_annotations():
 @pytest.mark.parametrize(
     ("arguments", "told"),
     [
-        ([], "holds no run"),
+        ([], "has no run"),
         (["missing.json"], "missing.json"),
         (["head.json", "--gates=goldn"], "Did you mean 'golden'"),
         (["head.json", "--output=head.json"], "overwritten"),

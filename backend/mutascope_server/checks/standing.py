@@ -9,7 +9,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from sqlalchemy.orm import Session
 
-from mutascope.report.sections.check_scope import has_all_checks
+from mutascope.report.sections.check_scope import ALL_CHECKS, has_all_checks
 from mutascope.report.sections.golden import CaseChange, GoldenCase, merge_cases
 from mutascope.report.sections.optimizers import CheckChange, OptimizerTarget, merge_targets
 from mutascope_server.runs import queries
@@ -83,7 +83,7 @@ def _newest(runs: Sequence[Run], results: Callable[[Run], Iterable[CheckResult[T
 
 def known_changes(head: Run, changes: Iterable[Change]) -> list[Change]:
     """Drops the "removed" checks from a comparison whose head ran only some, and so cannot tell."""
-    is_partial = "only" in head.scope and not has_all_checks(head.scope, head.engine)
+    is_partial = head.engine.get(ALL_CHECKS) is False
     return [each for each in changes if not (is_partial and each.change == "removed")]
 
 

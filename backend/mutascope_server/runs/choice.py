@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import TypeVarTuple
 
 from sqlalchemy import Select, Text, cast, exists, func, select
 from sqlalchemy.orm import Session
@@ -19,7 +19,7 @@ SHORTEST_COMMIT = 4
 _USUAL_FIRST = first(Run.branch.in_(scope.USUAL_BRANCHES))
 _SCORE_FIRST = first(scope.HAS_PROJECT_SCORE), _USUAL_FIRST, *BEST_FIRST
 
-Q = TypeVar("Q", bound=Select[Any])
+Columns = TypeVarTuple("Columns")
 
 
 def score_run(session: Session, project: Project, branch: str | None = None) -> Run | None:
@@ -46,7 +46,7 @@ def newest_of_branch(session: Session, project: Project, branch: str | None = No
     return session.scalar(query.order_by(_USUAL_FIRST, *NEWEST_FIRST).limit(1))
 
 
-def _of_branch(query: Q, branch: str | None) -> Q:
+def _of_branch(query: Select[*Columns], branch: str | None) -> Select[*Columns]:
     is_default = Project.default_branch.is_(None) | (Run.branch == Project.default_branch)
     return query.join_from(Run, Project).where(IS_OF_BRANCH, Run.branch == branch if branch else is_default)
 

@@ -43,6 +43,19 @@ def words(page):
     return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", text)).split())
 
 
+def press(page, key):
+    page.wait_for_load_state()  # the key handlers are in deferred scripts
+    page.keyboard.press(key)
+
+
+def link(page, name):
+    return page.get_by_role("link", name=name, exact=True).first
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True).first
+
+
 def assert_usable(page):
     """Asserts that the page fits the window's width, and that axe-core finds nothing serious."""
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), page.url

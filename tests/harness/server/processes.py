@@ -4,8 +4,10 @@ import contextlib
 import re
 import signal
 
+from harness.server.sites import add_project
 from mutascope.report import folder
 from mutascope.report.document import write_report
+from mutascope_server.db.database import database_url, open_database
 
 
 @contextlib.contextmanager
@@ -20,6 +22,18 @@ def serving(project, *arguments):
             server.send_signal(signal.SIGINT)
             errors = server.communicate(timeout=30)[1]
     assert server.returncode == 0 and "Traceback" not in errors, errors
+
+
+@contextlib.contextmanager
+def served_database(project):
+    """Runs the server without a worker, and yields its URL and its database, with a project `demo`."""
+    engine = open_database(database_url(project.root))
+    add_project(engine, "demo")
+    try:
+        with serving(project, "--no-worker") as url:
+            yield url, engine
+    finally:
+        engine.dispose()
 
 
 def add_run(project, report):

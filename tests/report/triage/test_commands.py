@@ -68,7 +68,7 @@ def test_survivors_are_marked_shown_and_cleared():
         assert "Ada" in output and "So\\x1b[2J it is" in output
     command("triage", two, "--as=to-fix")
     command("triage", one, "--as=none")
-    assert held() == [("two", "to-fix", "")] and "Marked" not in command("show", one)
+    assert held() == [("two", "to-fix", "So\x1b[2J it is")] and "Marked" not in command("show", one)
 
 
 def test_the_command_offers_every_state():
@@ -119,22 +119,22 @@ def test_pruning_drops_what_has_lapsed_or_has_no_survivor():
     command("triage", *made(), "--as=accepted")
     source = SOURCE.replace("g(a)", "h(a)", 1)
     made(source, killed=["two"], scope={"since": "main"})
-    assert "holds 1, lapsed 1, not tested 1." in command("triage")
+    assert "holds 1, outdated 1, not tested 1." in command("triage")
     command("triage", "--prune", code=2)
     made(source, killed=["two"])
-    assert "holds 1, lapsed 1, no survivor 1." in command("triage")
-    assert "Dropped 2 marks" in command("triage", "--prune") and held() == [("three", "accepted", "")]
+    assert "holds 1, outdated 1, no survivor 1." in command("triage")
+    assert "Removed 2 marks" in command("triage", "--prune") and held() == [("three", "accepted", "")]
 
 
 def test_pruning_keeps_what_the_run_cannot_speak_for():
     command("triage", *made(), "--as=accepted")
     made(path="b.py", other_files=["a.py"])
-    assert "Dropped 0" in command("triage", "--prune")
+    assert "Removed 0" in command("triage", "--prune")
     made("", engine={"operatorChoice": "ml", "operators": ["drop-epsilon"]})
-    assert "Dropped 0" in command("triage", "--prune")
+    assert "Removed 0" in command("triage", "--prune")
     made("")
     Path("a.py").write_text(SOURCE)  # as after `git pull`
-    assert "Dropped 0" in command("triage", "--prune")
+    assert "Removed 0" in command("triage", "--prune")
 
 
 def test_pruning_moves_the_marks_of_a_renamed_file():

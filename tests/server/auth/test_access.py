@@ -97,6 +97,7 @@ ROUTES = {
             "/projects/{name}/jobs",
             "/jobs/{job_id}/cancel",
             "/jobs/{job_id}/retry",
+            "/jobs/{job_id}/newest",
             f"{PULL}/run-again",
             "/runs/{run_id}/triage",
             "/projects/{name}/triage/{action_id}/undo",

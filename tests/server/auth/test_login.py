@@ -84,7 +84,5 @@ def test_posts_from_other_sites_change_nothing(api, request, has_user):
         assert client.post("/projects/demo/tokens", data=fields, headers=headers).status_code == 403
     upload = client.post("/api/v1/projects/demo/runs", content=body(make_report({"a.py": "x = 1"})))
     assert upload.status_code == (403 if has_user else 401) and row_counts(api.engine) == before
-    assert (
-        client.post("/projects/demo/tokens", data=form, headers={"Origin": "http://localhost"}).status_code
-        == 200
-    )
+    assert client.post("/projects/demo/tokens", data=form, headers={"Origin": "http://localhost"}).is_redirect
+    assert row_counts(api.engine)["token"] == before["token"] + 1

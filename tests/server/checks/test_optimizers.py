@@ -179,7 +179,7 @@ def test_from_a_run_to_the_script_that_reproduces_a_failure(project, page):
         expect(page.locator(".matrix tbody th")).to_have_text(["m:Broken in all", "m:Sound in all"])
         assert page.evaluate("document.documentElement.scrollWidth") == 390
         page.get_by_role("link", name="resume failed").click()
-        expect(page.locator(".flaw:target dd")).to_have_text(["off by 0.1", "It jumps.", "t"])
+        expect(page.locator(".flaw:target dd")).to_have_text(["off by 0.1", "It jumps."])
         expect(page.locator(".plot > svg polyline")).to_have_count(1)
         expect(page.locator(".state tfoot .count")).to_have_text("8")
         page.get_by_role("button", name="Copy").click()

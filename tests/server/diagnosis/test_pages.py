@@ -85,7 +85,7 @@ def test_the_run_page_ranks_groups_without_reading_a_mutant(api):
     text = text_of(api, "/runs/1")
     assert not [each for each in statements if re.search(r"\bmutant\b", each)]
     assert re.search("5 Tighten the tolerance in test_one.* 3 Run test_cuda on a GPU", text)
-    aside = text.partition("Tests set aside")[2]
+    aside = text.partition("Excluded tests")[2]
     assert "2 by assertion, 1 by crash" in text and "test_red" in aside and TESTS[0] not in aside
 
 
@@ -134,7 +134,10 @@ def test_a_comparison_explains_what_survives_and_says_how_the_rest_was_killed(ap
     api.upload(head)
     assert re.search("by crash .* Its cause in the base: within-tolerance", text_of(api, "/runs/2/compare/1"))
     text = text_of(api, "/runs/2/compare/1?show=unchanged")
-    assert "Value moved by0.004" in text and "Error without1e-10 (under 0.1% of tolerance)" in text
+    assert (
+        "changed the value by0.004" in text
+        and "Error without the mutant1e-10 (under 0.1% of tolerance)" in text
+    )
     assert "Weak input w is square." in text and "Next step Run test_cuda on a GPU." in text
 
 

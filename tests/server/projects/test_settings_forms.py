@@ -69,7 +69,7 @@ def test_an_older_tab_of_the_setup_undoes_nothing(api):
     change(api, gates="new-survivors=3", forge="github")
     form = opened(api, "setup")
     change(api, gates="new-survivors=0", forge="gitlab", pull_jobs=False)
-    assert "The forge was changed meanwhile" in form.save(forge_token="ghp_for_github").text
+    assert "Someone has changed the Git host" in form.save(forge_token="ghp_for_github").text
     refused = form.save(gates="new-survivors=3,optimiser")
     Form(api, refused, "setup").save(gates="new-survivors=3,optimizer")
     assert stored(api, "gates", "forge", "pull_jobs") == ("new-survivors=0,optimizer", "gitlab", False)

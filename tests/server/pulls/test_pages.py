@@ -49,6 +49,13 @@ ON_POSTGRES = pytest.mark.parametrize("url", ["postgres"], indirect=True)
 ON_SQLITE = pytest.mark.parametrize("url", ["sqlite"], indirect=True)
 
 
+def submit_form(api, page, action="", **fields):
+    """Sends a form as a browser does from `page`, and returns the page that follows."""
+    fields["csrf"] = form_token(api.client.get(SETUP))
+    headers = {"Referer": f"http://localhost{page}"}
+    return api.client.post(page + action, data=fields, headers=headers, follow_redirects=True)
+
+
 def text_of(page, status=200):
     assert page.status_code == status, page.text
     return " ".join(html.unescape(re.sub(r"<[^>]*>", "", page.text)).split())
@@ -108,7 +115,7 @@ def test_a_review_links_to_its_mutants_and_outlives_its_runs(api):
     page = api.client.get(f"{PULLS}/7")
     path, anchor = re.search(r'class="id" href="([^"#]*)#([^"]*)"', page.text).groups()
     assert f'id="{anchor}"' in api.client.get(path).text
-    assert 'href="/runs/2/compare/1"' in page.text and "data-live" not in page.text
+    assert 'href="/runs/2/compare/1"' in page.text
     retention.delete_runs(api.engine, [1, 2])
     pruned = api.client.get(f"{PULLS}/7")
     assert "/runs/" not in pruned.text and "<del" in pruned.text and "<ins" in pruned.text
@@ -127,7 +134,9 @@ def test_runs_and_jobs_link_to_the_pull_requests_that_have_a_page(api):
             submit.submit(session, project_store.named(session, "demo"), "test", pull_request=number)
     add_pull(api.engine, 7, {"state": "testing", "job_id": 1, "base_job_id": 2})
     page = api.client.get(f"{PULLS}/7")
-    assert "data-live" in page.text and re.search("Job 1 head Queued.* Job 2 base Queued", text_of(page))
+    assert "data-live" in page.text and re.search(
+        "Job 1 this commit Queued.* Job 2 the base to compare with Queued", text_of(page)
+    )
     api.upload(make_report(SOURCES), pull_request=7)
     for path in "/projects/demo", "/runs/1", "/jobs", "/jobs/1":
         assert set(re.findall(rf"{PULLS}/(\d+)", api.client.get(path).text)) == {"7"}, path
@@ -140,10 +149,11 @@ def test_an_approval_counts_only_for_the_commit_on_the_page(api):
     add_pull(api.engine, 1, {"state": "unapproved"}, is_fork=True)
     page = api.client.get(f"{PULLS}/1")
     assert f'name="commit" value="{HEAD}"' in page.text and "on your team's workers" in text_of(page)
-    assert "data-live" not in page.text and "Run again" not in page.text
+    assert "data-live" not in page.text and "/run-again" not in page.text
     assert api.client.post(f"{PULLS}/1/approve", data={"commit": HEAD}).status_code == 403
     stale = post(api, f"{PULLS}/1/approve", commit=EARLIER)
-    assert HEAD[:7] in text_of(stale, 409) and f'href="{PULLS}/1"' in stale.text
+    assert HEAD[:7] in text_of(stale, 409)
+    assert f"is now {HEAD[:7]}" in text_of(submit_form(api, f"{PULLS}/1", "/approve", commit=EARLIER))
     assert post(api, f"{PULLS}/1/run-again").status_code == 409
     assert api.get(f"{PULLS}/1")["current"]["state"] == "unapproved"
     assert post(api, f"{PULLS}/1/approve", commit=HEAD).headers["location"] == f"{PULLS}/1"
@@ -205,7 +215,7 @@ def test_markup_stays_text(api):
     texts = dict.fromkeys(("key", "event", "repository", "outcome"), MARKUP)
     add_delivery(api.engine, payload=b"</pre>\xff" + MARKUP.encode(), **texts)
     paths = PULLS, f"{PULLS}/1", f"{PULLS}/2", SETUP, "/deliveries", "/deliveries/1"
-    for page in *map(api.client.get, paths), post(api, SETUP, forge_repo=MARKUP, gates=MARKUP):
+    for page in *map(api.client.get, paths), submit_form(api, SETUP, forge_repo=MARKUP, gates=MARKUP):
         assert "&lt;img src=x" in page.text, page.url
         assert not re.search('<img src=x|onerror="|javascript:', page.text), page.url
 
@@ -220,16 +230,16 @@ def test_the_setup_form_keeps_the_token_and_never_shows_it(api):
     text = text_of(api.client.get(SETUP))
     for words in (
         "http://localhost/webhooks/gitlab",
-        "No forge is known",
+        "not linked to GitHub or GitLab",
         "No job can start",
-        "No node is live",
+        "No worker is running",
     ):
         assert words in text
-    assert "It needs a forge" in text_of(post(api, f"{SETUP}/test"))
+    assert "nothing to test yet" in text_of(submit_form(api, SETUP, "/test"))
     form = {"forge": "github", "forge_repo": "ml/demo", "gates": "golden"}
     assert post(api, SETUP, **form, forge_token="ghp_secret", pull_jobs="on").status_code == 303
-    refused = post(api, SETUP, **form | {"gates": "goldn"}, forge_token="ghp_secret2")
-    assert "not a gate" in text_of(refused, 422) and 'value="goldn"' in refused.text
+    refused = submit_form(api, SETUP, **form | {"gates": "goldn"}, forge_token="ghp_secret2")
+    assert "not a gate" in text_of(refused) and 'value="goldn"' in refused.text
     assert stored() == ("ghp_secret", "golden", True)
     add_pull(api.engine, 1, {})
     paths = SETUP, "/projects/demo/settings", f"{PULLS}/1", f"/api/v1{PULLS}/1", "/api/v1/projects/demo"
@@ -252,9 +262,9 @@ def test_the_connection_test_shows_no_secret_and_holds_no_connection(api, tmp_pa
             held = []
             forge.handle = partial(watched, held, forge.handle)
             set_project(api, forge=name, forge_repo=forge.path, forge_token=None)
-            fine = post(api, f"{SETUP}/test")
+            fine = submit_form(api, SETUP, "/test")
             set_project(api, forge_token="not-the-token")
-            refused = post(api, f"{SETUP}/test")
+            refused = submit_form(api, SETUP, "/test")
             forges.close()
         assert "Fine" in text_of(fine) and "Failed" not in text_of(fine) and "Failed" in text_of(refused)
         assert set(held) == {0}

@@ -335,3 +335,30 @@ def test_triage_turns_the_check_green_without_a_job_and_an_undo_red_again(site):
         (comment,) = site.forge.comments(1)
         assert site.states(head)[-1] == state and ("```diff" in comment) == (state == "failure")
     assert len(site.jobs()) == 1
+
+
+@ONE
+def test_a_run_with_uncommitted_changes_never_decides_a_commits_gates(site):
+    site.configure(pull_jobs=False)
+    head, line = opened(site)
+    edited = replace(clean(line[0]), uncommitted=True, engine={"uncommittedFiles": ["a.py"]})
+    site.upload(edited, commit=head, pull_request=1)
+    site.work()
+    assert site.states(head) == ["error"] and "a.py" in site.forge.comments(1)[0]
+    failing = replace(make_report(SOURCES, [Status.SURVIVED]), changes=Delta(line[0], [], {"a.py": [(1, 9)]}))
+    for report in failing, replace(edited, seconds=1):
+        site.upload(report, commit=head, pull_request=1)
+        site.work()
+        assert site.states(head) == ["failure"]
+
+
+@ONE
+def test_a_later_upload_of_one_golden_suite_hides_no_failure_from_the_gate(site):
+    site.configure(pull_jobs=False, gates="golden")
+    head, line = opened(site)
+    site.upload(clean(line[0]), commit=head, pull_request=1)
+    for suite, status in ("a", "failed"), ("b", "passed"):
+        report = whole(scope={"only": "golden"}, golden=[{"suite": suite, "case": "c", "status": status}])
+        site.upload(report, commit=head, pull_request=1)
+        site.work()
+        assert site.states(head) == ["failure"]

@@ -84,7 +84,7 @@ def test_the_trend_has_an_error_bar_for_each_sample_of_the_whole_project(api):
     for report in reports:
         api.upload(report)
     page = api.client.get("/projects/demo")
-    assert "As of run 5" in words(page) and "Since run 1" in words(page)
+    assert "The score is from run 1" in words(page) and "Run 5 is newer" in words(page)
     chart = page.text.partition('<svg class="trend"')[2].partition("</section>")[0]
     assert re.findall(r'href="/runs/(\d)"', chart) == ["1", "2", "5"]
     assert chart.count('class="error-bar"') == 2

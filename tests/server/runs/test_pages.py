@@ -68,7 +68,7 @@ def test_the_tree_sums_up_folders_and_sorts(api):
     assert names("sort=-score") == ["c.py", "pkg/", "a.py", "deep/", "b.py"]
     assert names("folder=pkg/deep/") == ["b.py"]
     said = words(api.client.get("/runs/1/unmutated"))
-    assert "bad.py Skipped: no syntax" in said and "setup.py mutate does not name it" in said
+    assert "bad.py Skipped: no syntax" in said and "setup.py The setting mutate does not include it" in said
 
 
 def test_a_survivor_is_followed_along_its_branch_and_then_the_default_one(api):

@@ -8,7 +8,7 @@ from harness.reports import make_report, shard
 from harness.server.processes import add_run
 from mutascope.report.model import Status
 from mutascope_server.db.database import writing
-from mutascope_server.runs import queries
+from mutascope_server.runs import choice, queries
 from mutascope_server.runs.store.local_reports import LocalReports
 from mutascope_server.runs.store.save import save_run
 from mutascope_server.runs.tables import Run, SourceRow
@@ -61,7 +61,7 @@ def test_projects_score_is_that_of_its_newest_whole_run(engine):
     runs = [whole, replace(later, scope={"id": "a"}), replace(later, complete=False)]
     with writing(engine) as session:
         ids = [save_run(session, "p", report, str(number)) for number, report in enumerate(runs)]
-        assert [(run.id, total) for run, total in queries.projects(session)] == [(ids[0], 3)]
+        assert [run.id for run in choice.score_runs(session).values()] == [ids[0]]
 
 
 def test_project_list_is_one_query(engine):
@@ -71,7 +71,7 @@ def test_project_list_is_one_query(engine):
     statements = []
     event.listen(engine, "before_cursor_execute", lambda *arguments: statements.append(arguments[2]))
     with Session(engine) as session:
-        assert [run.project.name for run, _ in queries.projects(session)] == ["a", "b", "c"]
+        assert sorted(run.project.name for run in choice.score_runs(session).values()) == ["a", "b", "c"]
     assert sum(statement.startswith("SELECT") for statement in statements) == 1
 
 

@@ -7,7 +7,7 @@ from harness.reviews import MERGE_BASE, file_of, whole
 from harness.server.jobs import JobDriver
 from harness.server.pages import words
 from mutascope_server.pulls.reviews import builder
-from mutascope_server.runs import history, queries
+from mutascope_server.runs import choice
 from mutascope_server.runs.tables import Run
 
 
@@ -31,12 +31,12 @@ def test_it_is_not_the_base_of_its_commit(api):
     api.upload(whole("a:SK", uncommitted=True))
     with Session(api.engine) as session:
         clean, edited, _, pull, edited_again = (session.get(Run, id) for id in range(1, 6))
-        assert builder.whole_run(session, clean.project_id, [MERGE_BASE], "") is clean
-        assert not builder.with_checks(session, clean, is_base=True).golden
-        assert queries.likely_base(session, pull) is clean
-        assert history.named_run(session, clean.project, MERGE_BASE[:8]) is clean
+        assert choice.whole_run(session, clean.project_id, [MERGE_BASE], "") is clean
+        assert not builder.with_checks(session, clean).golden
+        assert choice.likely_base(session, pull) is clean
+        assert choice.named_run(session, clean.project, MERGE_BASE[:8]) is clean
         # Someone who edits and runs again still sees what the last edit has changed.
-        assert queries.likely_base(session, edited_again) is edited
+        assert choice.likely_base(session, edited_again) is edited
 
 
 def test_what_a_jobs_setup_leaves_in_the_checkout_does_not_count(engine):

@@ -66,9 +66,8 @@ def test_undo_puts_back_what_nobody_has_changed_since(api):
         post(api, f"/projects/demo/triage/{each['action']}/undo")
     assert states(api, 1) == {one: "accepted", two: "accepted", three: "equivalent"}
     record = words(api.client.get("/projects/demo/triage?view=record"))
-    assert (
-        "Marked 3 survivors as accepted a token" in record and "as to fix undone or replaced soon" in record
-    )
+    assert "Marked 3 survivors as accepted a.py:1 in scale" in record
+    assert "as to fix undone or replaced soon a.py:1 in scale" in record
     assert "Marked as to fix by a token" in words(api.client.get(f"/runs/1/mutants/{one}"))
 
 

@@ -21,7 +21,9 @@ def test_a_real_run_from_the_project_list_to_a_survivor(project, page):
         expect(page.get_by_role("row", name="test_red")).to_contain_text("ZeroDivisionError")
         page.get_by_role("link", name="core.py", exact=True).click()
         expect(page.locator("#L1 .keyword")).to_have_text("def")
-        expect(page.locator(".mutant .verdict")).to_have_text(["Survived"] * 2 + ["No coverage"] * 2)
+        expect(page.locator(".mutant .verdict")).to_have_text(
+            ["Survived"] * 2 + ["Survived, not covered"] * 2
+        )
         survivor = page.locator("#L6 + .mutants .mutant", has_text="arithmetic")
         expect(survivor.locator("del, ins")).to_have_text(["return a - b", "return a + b"])
         expect(survivor.locator("mark")).to_have_text(["-", "+"])
@@ -47,7 +49,11 @@ def test_the_largest_group_leads_to_its_evidence_on_a_phone_without_scripts(proj
                 ".mutant summary",
                 "1 skipped test: t.py::test_cuda (no GPU)",
             ),
-            (["loose-tolerance", "See the 2 hidden mutants"], ".assertion", "rtol=0, atol=2e-09 (kills it)"),
+            (
+                ["loose-tolerance", "See the 2 survivors that it lets pass"],
+                ".assertion",
+                "rtol=0, atol=2e-09 (kills it)",
+            ),
             (["a.py"], ".mutant .next", "Tighten the tolerance in test_one."),
             (["a.py", "Killed 1"], ".mutant header", "by assertion"),
             (["Tests", "Kill matrix"], "tbody th", "test_one"),

@@ -4,7 +4,7 @@ import json
 
 from playwright.sync_api import expect
 
-from harness.server.pages import CLIP, SCALE, assert_usable, commit, survivors
+from harness.server.pages import CLIP, SCALE, assert_usable, commit, link, press, survivors
 from harness.server.processes import add_run, serving
 from harness.server.sites import body
 from mutascope.report.model import TestResult as Result
@@ -16,15 +16,6 @@ DROP = """([name, text]) => {
   dataTransfer.items.add(new File([text], name));
   document.body.dispatchEvent(new DragEvent("drop", {dataTransfer, bubbles: true, cancelable: true}));
 }"""
-
-
-def press(page, key):
-    page.wait_for_load_state()  # the key handlers are in deferred scripts
-    page.keyboard.press(key)
-
-
-def link(page, name):
-    return page.get_by_role("link", name=name, exact=True).first
 
 
 def test_a_first_visit_makes_a_project_and_drops_a_report_on_it(project, page):
@@ -117,12 +108,10 @@ def test_from_the_home_page_to_a_regression_and_its_triage_by_keys(project, page
         expect(link(page, "its patch")).to_be_visible()
 
         page.goto(f"{url}/projects/project/triage")
-        page.get_by_role("button", name="Save in the project's folder").click()
-        expect(page.get_by_role("status")).to_contain_text("Saved")
         (mark,) = triage_file.read(project.root)
         assert (mark.state, mark.note, mark.function) == ("equivalent", MARKUP, "clip")
         page.get_by_role("checkbox", name="Select the mark").check()
-        page.get_by_role("button", name="Clear these marks").click()
+        page.get_by_role("button", name="Remove these marks").click()
         expect(page.locator(".marks")).to_have_count(0)
         later = triage_file.dump([mark._replace(at="2999-01-01T00:00:00Z")])
         page.locator("[data-send]").set_input_files({"name": "t.json", "mimeType": "", "buffer": later})
@@ -206,7 +195,7 @@ def test_static_pages_open_from_disk_with_their_keys_and_marks(project, browser)
             "request", lambda request: request.url.startswith(site.as_uri()) or problems.append(request.url)
         )
         page.goto((site / "index.html").as_uri())
-        expect(page.locator(".summary")).to_contain_text("Without 1 triaged")
+        expect(page.locator(".summary")).to_contain_text("Without 1 marked")
         assert_usable(page)
         link(page, "a.py").click()
         press(page, "j")

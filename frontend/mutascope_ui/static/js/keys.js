@@ -76,7 +76,6 @@
     event.preventDefault();
   });
 
-  document.addEventListener("click", (event) => event.target.closest("[data-help]") && help.showModal());
   const mutants = all(".mutant");
   const start = { "#first": mutants[0], "#last": mutants.at(-1) }[location.hash];
   if (start) visit(start);

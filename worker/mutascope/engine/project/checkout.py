@@ -63,21 +63,23 @@ def run_of_checkout(project: Path, is_wanted: Callable[[Report], bool], advice: 
         if not is_wanted(report):
             continue
         newest = newest or report
-        is_of_commit = report.commit == commit and (is_edited or not report.uncommitted)
+        # Outside of git, only the digest can tell that a run is of other code.
+        is_of_commit = not commit or (report.commit == commit and (is_edited or not report.uncommitted))
         has_same_code = report.engine.get(CODE_DIGEST) == digest
         if CODE_DIGEST not in report.engine:
             has_same_code = is_of_commit and not is_edited
         # The edits that a run tested may have been committed since.
-        if has_same_code and (is_of_commit or (report.uncommitted and report.commit != commit)):
+        was_committed = (report.uncommitted or not report.commit) and report.commit != commit
+        if has_same_code and (is_of_commit or was_committed):
             return CheckoutRun(path, report, is_current=True)
         if has_same_code or is_of_commit:
             nearest = nearest or CheckoutRun(path, report, is_current=False)
     if nearest:
         return nearest
     if newest is None:
-        raise BadInput(f"{project} has no run to work from. {advice}")
+        raise BadInput(f"{project.absolute()} has no run to work from. {advice}")
     branch = git.line(project, "symbolic-ref", "--short", "--quiet", "HEAD")
-    here = revision_text(commit, branch, is_edited) or project
+    here = revision_text(commit, branch, is_edited)
     other = revision_text(newest.commit, newest.branch, newest.uncommitted) or "other code"
     raise BadInput(
         f"No run has tested the code that is checked out, which is {here}. "
