@@ -20,7 +20,7 @@ MAX_TEXT = 1000
 #: The most path segments that a repository may have on each forge. GitLab nests groups 20 deep.
 _FORGE_DEPTHS = {"github": 2, "gitlab": 22}
 #: A URL, the short form for SSH, or an absolute path.
-_GIT_URL = re.compile(r"(?i:https?|ssh|git|ftps?|git\+ssh)://[^\s/]+/\S+|file://.+|[\w.@-]+:(?!//)\S+|/.*")
+_GIT_URL = re.compile(r"(?i:https?|ssh|git)://[^\s/]+(/.*)?|file://.+|[\w.@-]+:(?!//)\S+|/.*")
 #: The base64 text with which an OpenSSH private key begins if it has no passphrase.
 _OPEN_KEY = "b3BlbnNzaC1rZXktdjEAAAAABG5vbmU"
 

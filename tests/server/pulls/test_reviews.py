@@ -68,7 +68,7 @@ def test_without_gates_nothing_turns_red(site):
 
 
 @pytest.mark.parametrize(
-    ("has_node", "hours", "why"), [(False, 2, "No node has served"), (True, 25, "No node took")]
+    ("has_node", "hours", "why"), [(False, 2, "No CPU worker has been running"), (True, 25, "No worker took")]
 )
 def test_a_job_that_no_node_takes_resolves_its_check(site, has_node, hours, why):
     head, _ = opened(site)

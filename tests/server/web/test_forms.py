@@ -140,7 +140,9 @@ def test_logging_in_returns_to_the_page_and_losing_access_is_confirmed(project, 
         expect(page.get_by_role("status")).to_have_text("You are no longer an admin of demo.")
 
 
-@pytest.mark.parametrize("repo", ["not a url", "github.com/acme/mylib", "https://", "https://host", "mylib"])
+@pytest.mark.parametrize(
+    "repo", ["not a url", "github.com/acme/mylib", "https://", "htps://host/a.git", "mylib"]
+)
 def test_what_git_could_not_fetch_is_refused(repo):
     with pytest.raises(BadInput, match="not a Git URL"):
         store.configure(Project(), repo=repo)
