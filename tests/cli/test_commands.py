@@ -17,7 +17,10 @@ def ids_by_line(report):
 def test_piped_run_prints_plain_lines_and_a_table(project):
     project.write(ADD).commit()
     project.run()
-    assert "\x1b" not in project.output and "6/6 mutants, 2 survived, 2 not covered" in project.output
+    assert (
+        "\x1b" not in project.output
+        and "6/6 mutants, 4 survivors, of which 2 are not covered" in project.output
+    )
     assert re.search(r"pkg/core.py +2 +2 +2 +33.3%", project.output)
     assert project.git("status", "--porcelain") == ""
 
@@ -40,7 +43,7 @@ def test_terminal_shows_a_bar_with_the_time_left(project):
     ):
         os.close(theirs)
         shown = b""
-        while not re.search(rb"mutants, \d survived, about [\d.]+ (min \d+ )?s left", shown):
+        while not re.search(rb"mutants, \d survivors?.*, about [\d.]+ (min \d+ )?s left", shown):
             shown += screen.read(4096)
         assert "━" in shown.decode(errors="replace")
         engine.terminate()

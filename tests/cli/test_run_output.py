@@ -77,9 +77,9 @@ def test_provisional_survivors_are_marked_counted_once_and_taken_back(tmp_path, 
     assert f"after all: a.py:2  {one.mutant.id} was killed by t.py::test_late." in out
     assert err.splitlines() == [
         "2 mutants and 9 tests.",
-        "0/2 mutants, 0 survived",
-        "0/2 mutants, 0 survived, 2 provisional",
-        "2/2 mutants, 1 survived",
+        "0/2 mutants, 0 survivors",
+        "0/2 mutants, 0 survivors, 2 provisional",
+        "2/2 mutants, 1 survivor",
     ]
 
 
@@ -91,8 +91,8 @@ def summary_of(report, capsys, provisional=()):
 def test_a_stopped_run_counts_its_provisional_survivors(capsys):
     report = make_report({"a.py": functions(2)}, [Status.PENDING], complete=False)
     output = summary_of(report, capsys, [each.id for _, each in report.mutants()][:3])
-    assert "3 mutants passed their likeliest tests and are stored as Pending" in output
-    assert "Out of time, with 4 mutants pending. Run again to resume." in output
+    assert "3 mutants passed their likeliest tests and are left without a verdict" in output
+    assert "Out of time, with 4 mutants not tested yet. Run again to resume." in output
 
 
 def test_a_sample_is_called_a_sample_unless_it_was_stopped(capsys):

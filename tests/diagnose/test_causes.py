@@ -165,7 +165,7 @@ def test_defaults_and_decorators_are_explained_by_the_tests_that_need_a_gpu(proj
     assert at(report, "pkg/plain.py", 29).evidence["tests"] == [
         {"test": "tests/test_export.py::test_exported", "reason": "needs the exporter"}
     ]
-    assert at(report, "pkg/plain.py", 33).next_step == "Mend tests/test_half.py::test_broken."
+    assert at(report, "pkg/plain.py", 33).next_step == "Fix tests/test_half.py::test_broken."
     assert at(report, "pkg/orphan.py", 1).next_step == "Write tests for pkg/orphan.py."
 
     assert {each.name.rpartition("::")[2]: (each.outcome, each.message) for each in report.test_results} == {
@@ -435,7 +435,7 @@ def test_findings_from_what_ran(project):
         ("no-assertion", "test_loop_over_nothing", False),
         ("always-skipped", "test_skipped_here", False),
     }
-    assert "Set aside 1 test " in project.output
+    assert "Excluded 1 failing or flaky test " in project.output
     assert "4 findings on tests (3 warnings, 1 note):" in project.output
     assert [each["severity"] for each in report.findings] == ["warning"] * 4 + ["note"]
     assert project.run().findings == report.findings
@@ -449,3 +449,31 @@ def test_a_stray_byte_in_a_comment_loses_no_line_of_a_test_file():
         {"test_a.py": b"import a\n\n\n# caf\xe9\ndef test_a():\n    assert a.f() == 1\n"}
     )
     assert definitions.code("test_a.py", 6) == "assert a.f() == 1"
+
+
+def test_the_evidence_counts_the_tests_that_cover_the_mutant(project):
+    tests = """
+        import pytest
+
+        from pkg.core import add, subtract
+
+
+        @pytest.mark.parametrize("number", range(12))
+        def test_adds(number):
+            assert add(number, 0) == number
+
+
+        @pytest.mark.parametrize("number", [1, 2])
+        def test_skips_late(number):
+            add(number, 0), subtract(number, 0)
+            pytest.skip("Not here")
+        """
+    core = "def add(a, b):\n    return a + b\n\n\ndef subtract(a, b):\n    return a - b\n"
+    project.write({"pkg/__init__.py": "", "pkg/core.py": core, "tests/test_core.py": tests})
+    for _ in ("tested", "reused"):
+        added, subtracted = (mutant for _, mutant in project.run("--operator=arithmetic").mutants())
+        assert added.covered_by == [f"tests/test_core.py::test_adds[{number}]" for number in range(12)]
+        assert [each["test"] for each in added.evidence["tests"]] == added.covered_by[:10]
+        assert (added.evidence["moreTests"], added.evidence["followed"]["of"]) == (2, 12)
+        assert (subtracted.cause, len(subtracted.covered_by)) == ("skipped-tests", 2)
+        assert [each["test"] for each in subtracted.evidence["tests"]] == subtracted.covered_by

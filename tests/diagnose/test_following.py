@@ -152,7 +152,7 @@ def test_each_cause_has_its_evidence_and_advice(project, interpreter, version, n
     first, *_ = project.last_document()["mutascope"]["groups"]
     assert first["count"] == 3 and first["nextStep"] == survivor(report, "summary", "2").next_step
     shown = project.command("show", survivor(report, "summary", "2").id)
-    assert "Original  Mutant\n    6         7         total, at the edit\n" in shown
+    assert "Original  Mutant\n    6         7         total, at the mutated code\n" in shown
     assert "| in the test | `summary(values=[2, 3])['total']` | `6` | `7` |" in project.command(
         "convert", str(folder.run_paths(project.root)[-1]), "--to=markdown"
     )
@@ -550,7 +550,7 @@ def test_the_step_for_an_omission_names_the_case_that_was_left_out(project):
         "Call `is_sequence` in pkg/core.py with inputs for which `isinstance(value, tuple)`",
         "Call `is_constant` in pkg/core.py with inputs for which `value == math.e`",
         "Call `item` in pkg/core.py so that `IndexError` is raised in the `try`",
-        "Call `Counter.reset` in pkg/core.py when `self.total` holds another value than line",
+        "Call `Counter.reset` in pkg/core.py when `self.total` holds a different value from",
         "Read the attribute `Counter.label` in pkg/core.py so that line",
     ):
         assert any(step.startswith(wanted) for step in steps), (wanted, set(steps))
@@ -707,7 +707,7 @@ def test_tensors_gradients_modules_optimizers_and_numpy_are_followed(project, in
     project.python = interpreter("torch", "numpy")
     report = run_until_followed(project.write(ARRAYS))
     gate = survivor(report, "gate", "6")
-    assert gate.cause == "masked" and "goes through `relu`" in gate.evidence["summary"]
+    assert gate.cause == "masked" and "was lost in `relu`" in gate.evidence["summary"]
     assert survivor(report, "batched", "2.0").cause == "same-value"
     for function, replacement, summary in (
         ("rescale", "/", "`scale.grad[1]` was -2 instead of 2"),

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from harness.interpreters import find_python
 from harness.projects import by_id
 from mutascope.diagnose.tolerances import MARGIN, ToleranceTrial, chosen, proposals, spelled
+from mutascope.probe.assertions.comparers import identify
 
 IMPORTS = """
 import functools
@@ -59,6 +60,8 @@ CHECKS = {
     "partial": ("loosely(F(T), T + 1e-4)", "rtol=0, atol=0.01"),
     "in_a_helper": ("agree(F(T), T + 1e-4)", "rtol=0, atol=0.02"),
     "unknown_helper": ("hidden.assert_near(F(1), 1.0001)", ""),
+    "helper_default": ("hidden.assert_almost(F(1), 1.0001)", "tol=0.01"),
+    "helper_by_position": ("hidden.assert_almost(F(1), 1.0001, 0.02)", "tol=0.02"),
     "by_hand": ("assert abs(F(1) - 1.0001) < 0.01", "tolerance=0.01"),
     "mirrored": ("assert (F(T) - T).abs().max() <= 0.01", "tolerance=0.01"),
     "in_two_steps": ("worst = th.max(th.abs(F(T) - T - 1e-4)).item(); assert 0.01 > worst", "tolerance=0.01"),
@@ -105,7 +108,14 @@ def tolerant_project():
     return {
         "pkg/__init__.py": "",
         "pkg/core.py": functions + DOUBLED,
-        "vendor/hidden.py": "def assert_near(a, b):\n    assert abs(a - b) < 0.01\n",
+        "vendor/hidden.py": """
+            def assert_near(a, b):
+                assert abs(a - b) < 0.01
+
+
+            def assert_almost(a, b, tol=0.01):
+                assert abs(a - b) < tol
+            """,
         "tests/__init__.py": "",
         "tests/helpers.py": """
             import functools
@@ -149,18 +159,19 @@ def test_every_way_to_compare_is_watched_and_each_proposal_kills(project, interp
     assert found["Doubled.backward"].evidence["assertion"]["api"] == "torch.autograd.gradcheck"
 
     assert {found[name].cause for name in OTHERS.keys() - {"gradcheck", "noisy", "seeded"}} == {"unchecked"}
-    assert "moved alike" in found["both_sides"].evidence["summary"]
-    assert "only sets a bound" in found["bound"].evidence["summary"]
+    assert "changed by the same" in found["both_sides"].evidence["summary"]
+    assert "only checks a bound" in found["bound"].evidence["summary"]
 
     loose = {each["test"].partition("::test_")[2]: each for each in report.findings if "tolerance" in each}
     assert "by_dtype" not in loose and found["by_dtype"].evidence["assertion"]["isRounding"]
     for name in ("noisy", "mirrored", "unknown_helper"):
-        assert "proposal" not in loose[name] and "No value" in loose[name]["message"]
+        assert "proposal" not in loose[name] and "leave no margin" in loose[name]["message"]
     assert " seeds" in loose["seeded"]["message"] and "fixed inputs" in loose["squared"]["message"]
     assert "proposal" in loose["squared"]
     listed = {each["test"].partition("::test_")[2]: each for each in report.tolerances}
-    assert {name: listed[name]["tolerance"] for name in CHECKS} == {name: CHECKS[name][1] for name in CHECKS}
-    assert not listed["unknown_helper"].keys() & {"used", "needed"} and "bound" not in listed
+    known = {name: tolerance for name, (_, tolerance) in CHECKS.items() if tolerance}
+    assert {name: listed[name]["tolerance"] for name in known} == known
+    assert not listed.keys() & {"unknown_helper", "bound"}
     assert listed["squared"]["needed"] == loose["squared"]["proposal"]
     applied = [
         name for name, each in loose.items() if "proposal" in each and each["tolerance"] in each["code"]
@@ -298,3 +309,37 @@ def test_a_proposal_is_tighter_round_and_keeps_its_margin(used, floor, terms):
 def test_a_proposal_is_what_a_person_would_write_and_no_tighter_than_it_need_be(used, hidden, expected):
     trial = ToleranceTrial([used], floor=5e-11, hidden=hidden)
     assert spelled(chosen((("abs", 0.01),), trial).terms) == expected
+
+
+@pytest.mark.parametrize(
+    ("names", "compares"),
+    [
+        ("assert_near assertAllClose assert_allclose check_equal is_close approx_eq assertNDArrayNear", True),
+        ("linear linear_decay bilinear nearest closest equalize approximate_gelu assert_not_equal", False),
+    ],
+)
+def test_a_helper_is_known_by_a_whole_word_of_its_name(names, compares):
+    found = {name: identify(type(name, (), {})) is not None for name in names.split()}
+    assert found == dict.fromkeys(found, compares)
+
+
+def test_each_comparison_with_a_tolerance_is_listed_once(project):
+    tests = """
+        import math
+        import unittest
+
+        import pytest
+
+        from pkg.core import linear
+
+
+        @pytest.mark.parametrize("allowed", [0.01, 0.1])
+        def test_linear(allowed):
+            assert linear(1.5, 0.5) == pytest.approx(2.0, abs=allowed)
+            assert linear(1.5, 0.5) == pytest.approx(2.0, rel=0)
+            assert math.isclose(linear(1.5, 0.5), 2.0, rel_tol=0)
+            unittest.TestCase().assertEqual(linear(1.5, 0.5), 2.0)
+        """
+    core = "def linear(x, d):\n    return x + d\n"
+    report = project.write({"pkg/__init__.py": "", "pkg/core.py": core, "tests/test_core.py": tests}).run()
+    assert [each["tolerance"] for each in report.tolerances] == ["abs=0.1", "abs=1e-12"]

@@ -193,7 +193,9 @@ def test_second_fix_from_the_same_run_repeats_no_test(project):
     project.git("apply", str(patch_of(project)))
     second = fix(project)
     assert first.killed and not second.remedies
-    assert {second.left[id] for id in first.killed} == {"A test that is newer than the run kills it."}
+    assert {second.left[id] for id in first.killed} == {
+        "A test that was added after the run already kills it."
+    }
     assert "No patch was written, and the file there is an older one." in project.output
 
 
@@ -317,12 +319,12 @@ def test_what_would_not_hold_tomorrow_or_elsewhere_is_not_pinned(project):
 
     assert "not-for" not in found.patch and not log.read_text()
     assert found.skipped == {
-        "checkpoint": "nothing that it gives would be the same elsewhere",
+        "checkpoint": "none of its results would be the same on another machine",
         "neighbours": "it reads files outside the project",
-        "signed": "nothing that it gives would be the same elsewhere",
+        "signed": "none of its results would be the same on another machine",
         "workers": "it reads the environment variable PKG_TOKEN",
         "configure": "it changes the process's environment",
-        "stamp": "it calls `today`, whose answer changes",
+        "stamp": "it calls `today`, whose result changes between calls",
     }
     assert any("another seed" in found.left[each.id] for each in in_function(report, "names", found.left))
     assert "names()" not in found.patch and "hour(" not in found.patch
@@ -369,8 +371,11 @@ def test_a_test_that_breaks_a_later_one_is_dropped(project):
     project.run()
     found, report = fix(project), project.last_report()
     assert in_function(report, "half", found.killed) and not in_function(report, "note", found.killed)
-    assert "Its remedy was dropped, as another test fails beside it." in found.left.values()
-    assert "Its remedy was dropped, as it depends on state that another test changes." in found.left.values()
+    assert "The test written for it was dropped, because it makes another test fail." in found.left.values()
+    assert (
+        "The test written for it was dropped, because it depends on state that another test changes."
+        in found.left.values()
+    )
     apply_and_rerun(project, found)
 
 
@@ -479,7 +484,7 @@ def test_a_stop_leaves_no_patch_and_no_process(project):
     project.write({**SMALL, "tests/conftest.py": waiting}).run()
     project.environment["WAIT"] = str(mark := project.root.parent / "waiting")
     assert fix(project, "--max-time=2s") is None
-    assert "It was stopped before any remedy was proven." in project.output
+    assert "The search was stopped before any new test was verified." in project.output
 
     mark.unlink(missing_ok=True)
     with project.start("fix", "--output", patch_of(project)) as process:

@@ -61,7 +61,7 @@ def test_a_failure_says_where_and_how_far():
     outcome = compare(expected, actual)
     assert outcome.message == (
         "state.exp_avg[3, 1]: expected 1.0, got 1.0009766: off by 0.000977 absolute, 0.000977 relative, "
-        "8,192 ULP (float32, rtol 1.3e-06, atol 1e-05). 2 of 2,000 elements differ."
+        "TIMES (float32, rtol 1.3e-06, atol 1e-05). 2 of 2,000 elements differ."
     )
     value = outcome.as_json()["values"][1]
     assert (value["index"], value["count"], value["ulp"]) == ([3, 1], 2, 8192)

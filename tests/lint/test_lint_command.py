@@ -111,7 +111,7 @@ def test_every_format_has_each_finding_with_the_same_severity(lint, tmp_path):
         (["gone"], 2, "no file or folder gone"),
         (["--rule", "no-assert"], 2, "Did you mean 'no-assertion'?"),
         (["--rule", "no-assertion", "--skip-rule", "no-assertion"], 2, "leaves no rule"),
-        (["notes.txt", "--report", "notes.txt"], 2, "--report names a file that is to be read"),
+        (["notes.txt", "--report", "notes.txt"], 2, "--report would overwrite a file"),
         (["pkg"], 3, "Found no tests in pkg. A file that"),
         (["empty.py"], 3, "No function or class there"),
         (["broken.py"], 3, "broken.py cannot be read: line 1"),

@@ -39,7 +39,10 @@ def test_flags_goldens_and_waivers(zoo):
     zoo.replace("optimizers.py", "eps=1e-8", "eps=1e-7")
     zoo.replace("kin.py", "(t + 1) /", "(t + 2) /")
     found = optim(zoo, *flags, "--waive=Warmup/golden=a new warm-up", code=1)
-    assert "At step 1, `weights[2]` parts from the golden" in zoo.output and "def trajectory(" in zoo.output
+    assert (
+        "At step 1, `weights[2]` differs from the golden file" in zoo.output
+        and "def trajectory(" in zoo.output
+    )
     waived = found["kin:Warmup"]["golden"]
     assert (waived["status"], waived["waived"]) == ("skipped", "a new warm-up")
     assert "After 0 steps, the rate is 0.04, and the recorded one 0.02" in waived["message"]

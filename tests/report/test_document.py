@@ -104,10 +104,22 @@ def test_wrong_field_of_ours_is_named(ours, message):
         from_json(to_json(FULL) | {"mutascope": ours})
 
 
-def test_a_tolerance_computed_in_a_loop_crowds_out_no_other_place():
-    loop = [TOLERANCE | {"tolerance": f"abs={number}"} for number in range(tolerances.LIMIT)]
-    kept = tolerances.merge_tolerances([*loop, other := TOLERANCE | {"line": 9}])
-    assert (len(kept), kept[-1]) == (tolerances.LIMIT, other)
+def test_a_comparison_keeps_only_its_loosest_tolerance():
+    loop = [TOLERANCE | {"tolerance": f"abs={number}"} for number in range(tolerances.LIMIT + 1)]
+    digits = [TOLERANCE | {"tolerance": f"places={number}"} for number in (0, 3)]
+    kept = tolerances.merge_tolerances([*loop, *digits, other := TOLERANCE | {"line": 9}])
+    assert kept == [loop[-1], digits[0], other]
+
+
+def test_unknown_and_exact_tolerances_are_dropped_and_any_other_text_is_kept():
+    texts = "", "rtol=0, atol=0", "rtol=0, atol=0.1", "<b>=x"
+    entries = [TOLERANCE | {"line": line, "tolerance": text} for line, text in enumerate(texts, 1)]
+    assert tolerances.merge_tolerances(entries) == entries[2:]
+
+
+def test_the_tolerances_have_a_limit():
+    entries = [TOLERANCE | {"line": line} for line in range(1, tolerances.LIMIT + 2)]
+    assert tolerances.merge_tolerances(entries) == entries[:-1]
 
 
 def test_mentions_of_a_test_share_one_string():

@@ -198,7 +198,7 @@ def test_a_fork_gets_its_summary_from_a_fresh_install_and_uploads_nothing(job):
     with receiving() as server:
         code, log = job.act(installed=False, url=server.url, project="lib", **inputs)
     assert (code, server.requests) == (1, []), log
-    assert "1 survivor that changed tests reach" in job.summary.read_text()
+    assert "1 survivor covered by changed tests" in job.summary.read_text()
 
 
 def test_tests_that_cannot_be_collected_fail_the_action_with_a_word_in_the_summary(job):

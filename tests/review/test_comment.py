@@ -105,7 +105,7 @@ def test_users_text_stays_within_its_workflow_command(text, other):
 def test_a_clean_change_gets_one_line_with_its_notes():
     found = review(change("a:KK", [1]), whole("a:KK"), Gates(0), ["The base is an ancestor."])
     assert comment(found, COMMIT, URL) == (
-        "**Mutascope** at `c0ffee1`: No new survivors, 2 of 2 mutants on changed lines detected."
+        "**Mutascope** at `c0ffee1`: No new survivors, 2 of 2 mutants on changed lines killed."
         f" The base is an ancestor. [Comparison]({URL})"
     )
 

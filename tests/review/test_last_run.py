@@ -30,7 +30,7 @@ def review(project, *arguments):
 
 def test_a_review_reuses_the_run_with_its_interpreter_and_arguments(changed, wrapper):
     changed.run("--since=main", f"--python={wrapper}", "--", "-k", "add")
-    assert "2 of 2 mutants on changed lines detected" in changed.command("review")
+    assert "2 of 2 mutants on changed lines killed" in changed.command("review")
     report = review(changed, "--gates=new-survivors=0")
     assert (report.engine["python"], report.engine["pytestArgs"]) == (str(wrapper), ["-k", "add"])
     assert [mutant.reused for _, mutant in report.mutants()] == [True, True]

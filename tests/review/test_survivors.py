@@ -195,3 +195,26 @@ def test_a_review_stays_small_and_comes_back_from_json():
 def test_a_review_from_a_later_release_is_refused():
     with pytest.raises(BadInput, match="version 2"):
         Review.from_json(review(Report(), None, Gates()).to_json() | {"version": 2})
+
+
+def test_a_change_whose_survivors_are_all_marked_says_so():
+    found = review(change("a:SN b:S", [1]), None, STRICT, dismissed=["a0", "a1", "b0"])
+    marked = "marked as equivalent or accepted"
+    assert found.passed and found.headline == f"No new survivors, 2 survivors on changed lines {marked}."
+    assert [gate.phrase for gate in found.gates[:2]] == [
+        f"0 new or regressed survivors, with none allowed, not counting 2 survivors {marked}",
+        f"2 survivors on changed lines are {marked}, and no other mutant there was tested",
+    ]
+    assert f"3 survivors are {marked}." in found.notes
+
+
+def test_a_score_that_leaves_out_marked_survivors_says_so():
+    found = review(change("a:SK", [1]), None, STRICT, dismissed=["a0"])
+    assert "1 survivor on changed lines marked as equivalent or accepted, 1 of 1 mutant" in found.headline
+    assert found.gates[1].phrase.endswith("not counting 1 survivor marked as equivalent or accepted")
+
+
+@pytest.mark.parametrize(("line", "ending"), [(1, " was tested."), (2, " was tested."), (9, ".")])
+def test_mutants_that_are_ignored_or_do_not_compile_are_not_called_absent(line, ending):
+    found = review(change("a:I b:C", [line]), None, STRICT)
+    assert found.headline == f"No new survivors, no mutant on a changed line{ending}"

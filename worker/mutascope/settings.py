@@ -105,7 +105,10 @@ def _operators(value: Any) -> tuple[str, ...]:
         if name not in known:
             close = difflib.get_close_matches(name, known, n=1)
             hint = f"Did you mean {close[0]!r}? " if close else ""
-            raise ValueError(f"{name!r} is no operator or family. {hint}`mutascope operators` lists them.")
+            raise ValueError(
+                f"{name!r} is not an operator or a family of operators. "
+                f"{hint}`mutascope operators` lists them."
+            )
     return tuple(dict.fromkeys(names))
 
 
@@ -117,7 +120,7 @@ def _suites(read: Callable[[Any], object]) -> Callable[[Any], Any]:
         except BadInput as error:
             raise ValueError(str(error)) from None
         except TypeError:
-            raise ValueError("a date or a time has no place in a suite") from None
+            raise ValueError("a suite's settings cannot hold a date or a time") from None
         return value
 
     return check

@@ -26,7 +26,7 @@ PYTEST_FILES = {
 }
 NAME = "mutascope"
 WHERE = (
-    "Settings stand either in [tool.mutascope] of pyproject.toml or at the top of mutascope.toml, "
+    "Settings go either in [tool.mutascope] of pyproject.toml or at the top of mutascope.toml, "
     "and only one of the two is read."
 )
 #: A table with one of these keys is surely meant for us. Keys such as `python` could be another tool's.
@@ -82,9 +82,7 @@ def parse_table(text: str, name: str, file: object) -> dict[str, Any]:
     for key, value in (*document.items(), *tools.items()):
         # In pyproject.toml, the tables beside ours belong to other tools.
         if name == FILE_NAMES[0] or (key in _TELLING_KEYS and not isinstance(value, dict)):
-            raise BadInput(
-                f"{file}: {key!r:.60} stands outside [tool.mutascope] and would be ignored. {WHERE}"
-            )
+            raise BadInput(f"{file}: {key!r:.60} is outside [tool.mutascope] and would be ignored. {WHERE}")
     return table
 
 

@@ -119,7 +119,7 @@ def test_seeds_show_what_depends_on_the_seed(project):
     varying = [mutant for _, mutant in report.mutants() if mutant.by_seed]
     assert [mutant.start.line for mutant in varying] == [6, 6]
     assert set(varying[0].by_seed.values()) == {"Killed", "Survived"}
-    assert "The seed decides the verdict of 2 mutants" in project.output
+    assert "The random seed decides the verdict of 2 mutants" in project.output
     assert by_id(project.run("--no-cache")) == by_id(report)
 
 

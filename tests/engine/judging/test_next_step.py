@@ -103,7 +103,11 @@ HISTORIES = {
         [ran("pp", collected={"event": "collected", "count": 2, "environment": "other"})],
         [replace(FIRST, mode=FRESH)],
     ),
-    "the workspace is at fault": ({}, [ran("f", obstacle="x")], [CannotTell("It cannot be judged here: x")]),
+    "the workspace is at fault": (
+        {},
+        [ran("f", obstacle="x")],
+        [CannotTell("The mutant cannot be tested here: x")],
+    ),
     "new state needs all tests": ({}, [ran("pf", test={"writes": ["global"]})], [WHOLE]),
     "so do other random numbers": ({}, [ran("pf", test={"drift": ["random"]})], [WHOLE]),
     "a new skip is checked once": ({}, [ran("ps"), FAILS, ran("ps")], [CheckSkips(WARM, AB), FIRST, WHOLE]),
@@ -147,7 +151,7 @@ HISTORIES = {
             CheckControl(COLD, None, now=True),
             replace(FIRST, mode=FRESH),
             CheckControl(FRESH, None, now=True),
-            CannotTell("It fails unmutated too: assert 0"),
+            CannotTell("The tests fail without the mutant too: assert 0"),
         ],
     ),
     "a known flaky test": ({"flaky": {"b": ""}}, [FAIL], [Postpone()]),
@@ -201,11 +205,15 @@ def test_doubts_have_an_end():
         return steps_after(facts_with(), results)[-1]
 
     assert last([FAIL, DISTURBED] * MAX_DOUBTS) == replace(FIRST, doubts=MAX_DOUBTS)
-    assert last([FAIL, DISTURBED] * (MAX_DOUBTS + 1)) == CannotTell("It fails only at times: assert 0")
+    assert last([FAIL, DISTURBED] * (MAX_DOUBTS + 1)) == CannotTell(
+        "The tests fail only sometimes with this mutant: assert 0"
+    )
     assert last([FAIL, PASSES, ran("f"), None] * LENIENT_DOUBTS + [FAIL, PASSES, ran("f")]) == Detected(
         ran("f")
     )
-    assert last([NO_MEMORY] * 2 * (LENIENT_DOUBTS + 1)) == CannotTell("The GPU's memory was taken: assert 0")
+    assert last([NO_MEMORY] * 2 * (LENIENT_DOUBTS + 1)) == CannotTell(
+        "Another process may have been using the GPU's memory: assert 0"
+    )
 
 
 @settings(max_examples=300)

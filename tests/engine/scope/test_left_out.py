@@ -237,7 +237,7 @@ SUITE = {
 def test_a_removed_suite_is_named_even_without_a_base(base, files, name):
     base.write(files).commit()
     base.git("rm", "-q", *files)
-    assert f"`{name}` is gone, with all that it checked" in judged(base)[1]
+    assert f"`{name}` is gone, with all its checks" in judged(base)[1]
 
 
 def test_the_review_tests_the_base_to_name_the_cases_of_a_removed_suite(base):

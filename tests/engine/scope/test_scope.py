@@ -32,7 +32,7 @@ def test_since_starts_at_the_merge_base(branch):
     branch.commit()
     branch.git("switch", "-q", "work")
     assert not branch.run("--since=main", "--fail-under=100").files
-    assert "No mutant lies in what has changed since main" in branch.output
+    assert "There are no mutants in the code that has changed since main" in branch.output
 
 
 def test_since_passes_over_a_renamed_file(branch):

@@ -82,7 +82,7 @@ def test_a_stopped_run_stores_provisional_survivors_as_pending(large):
     report = large.last_report()
     assert (by_line(report), report.complete) == ({9: {"Pending"}}, False)
     assert "Survived (provisional)" in output
-    assert "stored as Pending" in output
+    assert "left without a verdict" in output
     large.replace("tests/test_slow.py", "600 + ", "")
     assert not any(mutant.reused for _, mutant in large.run("--mutate=pkg/core.py::scale").mutants())
 

@@ -161,7 +161,7 @@ def test_data_that_is_too_large_to_copy(project, system):
     make_sparse(weights := project.root / "data/weights.bin", 2**40)
     if system == "bare":
         project.run(code=3)
-        assert "data is too large to copy" in project.output and "--copy" in project.output
+        assert "data is too large to copy" in project.output and "the setting `copy`" in project.output
     else:
         assert status_when_it_cleans(project) == ("Killed" if system == "overlay" else "RuntimeError")
         assert ("could only read it" in project.output) == (system == "landlock")

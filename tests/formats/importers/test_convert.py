@@ -21,7 +21,10 @@ def convert(*arguments, **options):
 def test_report_goes_to_stdout_and_a_summary_to_stderr():
     result = convert("-", input=RESULTS.read_bytes())
     assert json.loads(result.stdout)["mutascope"]["counts"] == {"Survived": 18, "Timeout": 2}
-    assert result.stderr == "mutmut 2: 20 mutants in 2 files, 18 survivors, no score, as it names no total.\n"
+    assert (
+        result.stderr
+        == "mutmut 2: 20 mutants in 2 files, 18 survivors, no score, since the report lists only survivors.\n"
+    )
 
 
 def test_report_goes_to_a_file(tmp_path):

@@ -79,7 +79,7 @@ def test_a_lapsed_mark_is_renewed_with_its_note():
     one = made()[0]
     command("triage", one, "--as=equivalent", "--note=Why")
     made(SOURCE.replace("g(a)", "h(a)"))
-    assert "has lapsed" in command("show", one)
+    assert "is outdated" in command("show", one)
     command("triage", one, "--as=equivalent")
     assert held() == [("one", "equivalent", "Why")] and "1 mark: holds 1." in command("triage")
 
@@ -151,11 +151,11 @@ def test_a_review_counts_what_is_set_aside_and_tells_of_the_changes_own_marks():
     git("commit", "-qm", "Base")
     one, two, three = made(changes=Delta(git("rev-parse", "HEAD"), lines={"a.py": [(1, 15)]}))
     text = command("review", "--gates=new-survivors=0", code=1)
-    assert "Triage has set 1 survivor aside" in text and "itself" not in text
+    assert "1 survivor is marked as equivalent or accepted" in text and "itself" not in text
     assert one not in text and two in text
     command("triage", two, three, "--as=equivalent")
     text = command("review", "--gates=new-survivors=0,changed-score=100")
-    assert "Triage has set 3 survivors aside" in text and "itself sets 2 survivors aside" in text
+    assert "3 survivors are marked as" in text and "itself marks 2 survivors as" in text
     made(changes=Delta("b" * 40, lines={"a.py": [(1, 15)]}))
     assert "not known without its merge base" in command("review")
 

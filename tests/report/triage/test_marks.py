@@ -148,6 +148,10 @@ def test_junit_skips_them_with_the_note_as_text(report):
 
 def test_markdown_counts_them_and_lists_the_rest(report):
     text = render("markdown", report)
-    assert "score: 20.0%" in text and "set 2 survivors aside, for an adjusted score of 33.3%" in text
+    assert (
+        "score: 20.0%" in text
+        and "2 survivors are marked as" in text
+        and "an adjusted score of 33.3%" in text
+    )
     assert "<summary>2 survivors" in text and "mark `to-fix`" in text and "line 4" in text
     assert "a.py:2" not in text and "line 2" not in text and "Left out" not in text

@@ -18,7 +18,7 @@ def test_marks_pass_the_gate_and_cost_no_verdict(project):
     second = project.run("--fail-under=50")
     assert by_id(second) == by_id(first) and second.score == first.score < 50 <= second.adjusted_score
     assert all(mutant.reused for _, mutant in second.mutants()) and "without mutants" not in project.output
-    assert "Score 33.3%, adjusted 66.6%" in project.output and "1 mark lapsed" in project.output
+    assert "Score 33.3%, adjusted 66.6%" in project.output and "1 outdated triage mark" in project.output
     assert {mutant.triage.note for _, mutant in second.mutants() if mutant.triage} == {"Not worth it"}
 
 

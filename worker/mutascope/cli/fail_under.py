@@ -15,7 +15,7 @@ def shortfall(report: Report, bar: float) -> str:
         return f"--fail-under fails, since {files} could not be mutated. {path}: {reason}."
     if report.score is None:
         why = _why_nothing_was_judged(report)
-        return f"--fail-under fails, since no mutant was judged: {why}." if why else ""
+        return f"--fail-under fails, since no mutant has a verdict: {why}." if why else ""
     name, least = "adjusted score" if report.dismissed else "score", bar - 1e-9
     estimate, value = report.adjusted_estimate, report.adjusted_score
     if estimate and estimate.low < least:

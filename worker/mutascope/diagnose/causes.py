@@ -27,6 +27,8 @@ class Diagnosis(NamedTuple):
     cause: str
     evidence: Evidence
     next_step: str
+    #: The ids of the tests that the evidence counts as running the mutant. Empty if it counts none.
+    tests: Sequence[str] = ()
 
 
 class Diagnoser:
@@ -70,7 +72,7 @@ class Diagnoser:
         if not moves and all(map(self.collector.checks_nothing, users)):
             summary = f"{who_runs} this code without checking anything."
             step = f"Add an assertion to {min(test.function for test in users)}."
-            return Diagnosis("no-assertion", _evidence(summary, users), step)
+            return Diagnosis("no-assertion", _evidence(summary, users), step, _ids(users))
         known = trail or Trail(tests=len(users), followed=0, obstacle="", hits=0, always="", differences={})
         edit = FollowedEdit(candidate, self.site(candidate), known, self._definitions, self._ran(path))
         seen = explain_move(moves, _title(definition, path), self._definitions)
@@ -81,14 +83,14 @@ class Diagnoser:
         if values := edit.values():
             evidence["values"] = values
         if trail and not seen:
-            evidence["followed"] = {"tests": trail["followed"], "of": trail["tests"]}
+            evidence["followed"] = {"tests": min(trail["followed"], len(users)), "of": len(users)}
         if not seen and not edit.difference("test") and edit.weaknesses:
             evidence["weakInputs"] = [
                 {"kind": each.kind, "message": each.message} for each in edit.weaknesses
             ]
         if advice.is_minor:
             evidence["isMinor"] = True
-        return Diagnosis(cause, evidence, advice.step)
+        return Diagnosis(cause, evidence, advice.step, _ids(users))
 
     def _after_following(self, edit: FollowedEdit, who_runs: str) -> tuple[str, Advice]:
         trail = edit.trail
@@ -102,15 +104,19 @@ class Diagnoser:
         cause, module = ("masked", masked) if trail["differences"] else ("same-value", same_value)
         if trail["followed"] == trail["tests"] and not trail["obstacle"]:
             return cause, module.advise(edit)
-        summary = f"{who_runs} this code, and no assertion saw a difference."
+        summary = (
+            f"{who_runs} this code, and the mutant changed no value that an assertion was seen to check."
+        )
         if trail["obstacle"]:
-            summary += f" The changed value could not be followed to the end, because {trail['obstacle']}."
+            summary += (
+                f" Mutascope could not trace where the changed value goes, because {trail['obstacle']}."
+            )
         if trail["obstacle"] == NO_TIME:
-            summary += " With `mutascope run --id` there is no such limit."
+            summary += f" `mutascope run --id {edit.candidate.mutant.id}` traces it without a time limit."
         if not (trail["differences"] or (trail["hits"] and trail["followed"] < trail["tests"])):
             return "unchecked", Advice(summary, same_value.step_for(edit))
         advice = module.advise(edit)
-        summary += f" This holds for the {plural(trail['followed'], 'test')} that could be followed: "
+        summary += f" In the {plural(trail['followed'], 'test')} that could be traced: "
         return "unchecked", advice._replace(summary=summary + advice.summary)
 
     def _checks_in(self, id: str) -> list[str]:
@@ -149,9 +155,10 @@ class Diagnoser:
         absent = list({test.function: test for test in (*self._skipped.tests(path, line), *tests)}.values())
         absent.sort(key=lambda test: test.id)
         if skipped := [test for test in absent if test.outcome != "aside"]:
-            summary = f"No test ran this code, but {plural(len(skipped), 'skipped test')} would."
-            if tests:
+            if ran := list(dict.fromkeys(tests)):
                 summary = "Only tests that then skip, or are expected to fail, ran this code."
+                return Diagnosis("skipped-tests", _evidence(summary, ran), _unskipping(skipped), _ids(ran))
+            summary = f"No test ran this code, but {plural(len(skipped), 'skipped test')} would."
             return Diagnosis("skipped-tests", _evidence(summary, skipped), _unskipping(skipped))
         outer = definition
         while outer and outer.owner and self._skipped.is_idle(outer.owner):
@@ -166,13 +173,16 @@ class Diagnoser:
             )
             return Diagnosis("import-only", {"summary": f"{what} at import, but no test uses it."}, step)
         if absent:
-            summary = "Only tests that were set aside name this code."
-            return Diagnosis("not-covered", _evidence(summary, absent), f"Mend {absent[0].function}.")
+            summary = "The only tests that refer to this code were excluded as failing or flaky."
+            return Diagnosis("not-covered", _evidence(summary, absent), f"Fix {absent[0].function}.")
         if not self._usage.has_run(path, range(len(self._definitions.lines(path)) + 1)):
             summary, step = f"No test imports {path}.", f"Write tests for {path}."
         elif definition and self._skipped.is_idle(definition) and is_in_body:
             summary = f"No test calls `{definition.qualified}`."
-            step += " Take each of its branches, also at their limits, and compare with known values."
+            step += (
+                " Cover each of its branches and their boundary cases, "
+                "and compare the results with known values."
+            )
         else:
             summary = "No test takes the branch that leads to this line."
             step = uncovered.step_for(self.site(candidate), self._ran(path))
@@ -199,10 +209,14 @@ def _unskipping(tests: Sequence[ObservedTest]) -> str:
     if any(test.lacks_gpu for test in tests):
         return "Run the skipped tests on a GPU."
     if all(test.outcome == "xfailed" for test in tests):
-        return f"Mend {tests[0].function}, which is expected to fail."
+        return f"Fix {tests[0].function}, which is expected to fail."
     if reason := min((headline(test.reason) for test in tests if test.reason), default=""):
         return f"Run the tests that are skipped with the reason: {reason}"
     return f"Run {tests[0].function}, which is skipped."
+
+
+def _ids(tests: Sequence[ObservedTest]) -> list[str]:
+    return [test.id for test in tests]
 
 
 def _evidence(summary: str, tests: Sequence[ObservedTest]) -> Evidence:

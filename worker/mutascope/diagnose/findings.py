@@ -16,8 +16,8 @@ from mutascope.text import headline
 #: Matches a check such as `assert False`, which a passing test is not meant to reach.
 _ALARM = re.compile(r"assert\s+(False|0)\b|\braise\b|fail")
 _FLAWS = {
-    "empty": ("It only ever compares empty values.", "Give it at least one element."),
-    "nan": ("It only ever compares NaN with NaN.", "Use inputs that give finite values."),
+    "empty": ("The assertion only ever compares empty values.", "Give it at least one element."),
+    "nan": ("The assertion only ever compares NaN with NaN.", "Use inputs that give finite values."),
     "broadcast": (
         "The shapes {} and {} broadcast, so each element is compared with all the others.",
         "Give both sides one shape, or use torch.testing.assert_close.",
@@ -94,7 +94,12 @@ class FindingCollector:
             is_skipped = all(test.outcome == "skipped" for test in tests)
             if is_skipped and "always-skipped" not in said and not self._needs_accelerator(tests):
                 message = f"It was skipped in this run: {headline(first.reason) or 'no reason is given'}"
-                yield self._on(first, "always-skipped", message, "See that some machine runs it.")
+                yield self._on(
+                    first,
+                    "always-skipped",
+                    message,
+                    "Make sure that it runs on at least one machine, such as in CI.",
+                )
             ran_no_check = bool(passed) and all(map(self.checks_nothing, passed))
             if (
                 subject
@@ -103,7 +108,7 @@ class FindingCollector:
                 and not self._needs_accelerator(passed)
             ):
                 place = min(subject.checks)
-                step = "See why the test does not get there, as with a loop over nothing."
+                step = "Find out why the test never reaches them. They may be in a loop over an empty list."
                 yield self._on(first, "no-assertion", "None of its assertions ran.", step, place)
             if alone := next((test for test in tests if test.fails_alone), None):
                 message = "It passes after the tests before it, and fails by itself."

@@ -10,10 +10,10 @@ from mutascope.diagnose.definitions import Definitions
 from mutascope.diagnose.observed import Move, place_of
 from mutascope.probe.protocol import Terms
 from mutascope.report.sections.evidence import PassedAssertion, ToleranceAdvice
+from mutascope.report.sections.tolerances import DIGITS
 
 #: A proposed tolerance is at least this multiple of the worst error without a mutant.
 MARGIN = 4
-_DIGITS = ("decimal", "places", "significant", "ndigits")
 #: The values that a tolerance may get, in the order of preference. Powers of ten come first: 1e-6, which is
 #: customary, then looser ones where the errors need that, and then tighter ones where a mutant does.
 _POWERS = (*range(-6, 7), *range(-7, -13, -1))
@@ -55,7 +55,7 @@ def proposals(terms: Terms, trial: ToleranceTrial) -> list[Proposal]:
     worst, typical = max(trial.used), statistics.median(trial.used)
     margin = max(MARGIN, min(worst / typical if typical else 0, 100))
     least = max(margin * worst, trial.floor)
-    largest = max(10.0**-number if name in _DIGITS else number for name, number in terms)
+    largest = max(10.0**-number if name in DIGITS else number for name, number in terms)
     safe = [value for value in _ROUND_VALUES if least * largest <= value < 0.99 * largest]
     found = (_scaled(terms, value / largest) for value in safe)
     return [each for each in found if each.factor < 0.99]
@@ -65,7 +65,7 @@ def _scaled(terms: Terms, factor: float) -> Proposal:
     """Scales each term, and rounds it up. One that is already negligible stays as it is."""
     scaled, factors = [], []
     for name, number in terms:
-        if name in _DIGITS:
+        if name in DIGITS:
             added = math.floor(-math.log10(factor) + 1e-9)
             scaled.append((name, number + added))
             factors.append(10.0**-added)
@@ -92,9 +92,11 @@ def chosen(terms: Terms, trial: ToleranceTrial) -> Proposal | None:
 def advice(terms: Terms, trial: ToleranceTrial, used: float) -> ToleranceAdvice:
     """Propose a tolerance that kills a mutant whose error is `used` times the old one, or say why not."""
     if not terms or not trial.used:
-        return {"note": "No value is proposed, as the helper keeps its tolerance to itself."}
+        return {
+            "note": "No tighter tolerance is proposed, since the helper function's tolerance is not known."
+        }
     if trial.obstacle:
-        return {"note": f"No tighter value is safe: {trial.obstacle}."}
+        return {"note": f"No tighter tolerance is safe: {trial.obstacle}."}
     seeds = "on their fixed inputs" if trial.is_pinned else f"under {len(trial.used)} seeds"
 
     def taken(share: float, whole: str) -> str:
@@ -103,12 +105,21 @@ def advice(terms: Terms, trial: ToleranceTrial, used: float) -> ToleranceAdvice:
 
     proposal = chosen(terms, trial)
     if proposal is None or used <= proposal.factor:
-        why = "rounding on another machine" if trial.floor > MARGIN * max(trial.used) else "error"
-        return {"note": f"{taken(max(trial.used), 'the tolerance')} No value kills with a margin for {why}."}
+        why = (
+            "rounding on another machine"
+            if trial.floor > MARGIN * max(trial.used)
+            else "the tests' own error"
+        )
+        return {
+            "note": (
+                f"{taken(max(trial.used), 'the tolerance')} A tolerance that kills the mutant would leave no "
+                f"margin for {why}."
+            )
+        }
     return {
         "proposal": spelled(proposal.terms),
         "killedByProposal": True,
-        "note": taken(max(trial.used) / proposal.factor, "that value"),
+        "note": taken(max(trial.used) / proposal.factor, "the proposed tolerance"),
     }
 
 
@@ -135,20 +146,25 @@ def explain_move(moves: Sequence[Move], subject: str, definitions: Definitions) 
     if move["kind"] == "reshaped":
         before, after = map(tuple, move["shapes"] or ())
         summary = (
-            f"A value at {place} changed its shape from {before} to {after}, which that check lets pass."
+            f"A value at {place} changed its shape from {before} to {after}, "
+            "and the assertion there still passes."
         )
         return MovedValue(summary, f"Check the shape at {place}.")
     if move["kind"] == "nan":
-        summary = f"A value at {place} became NaN or infinite, which that check lets pass."
+        summary = f"A value at {place} became NaN or infinite, and the assertion there still passes."
         return MovedValue(summary, f"Assert that the values at {place} are finite.")
     if move["kind"] == "bounded":
-        summary = f"A value at {place} moved by {moved}, but that check only sets a bound."
+        summary = f"A value at {place} changed by {moved}, but the assertion there only checks a bound."
         return MovedValue(
             summary, f"Compare with a known value at {place}, or add golden data.", is_vague=True
         )
     if move["kind"] == "together":
-        summary = f"Both sides at {place} moved alike, by {moved}, since this code computes both."
-        return MovedValue(summary, f"Compare {subject} with values that it did not compute.", is_vague=True)
+        summary = f"Both sides at {place} changed by the same {moved}, since the mutated code computes both."
+        return MovedValue(
+            summary,
+            f"Compare {subject} with expected values that do not come from the same code.",
+            is_vague=True,
+        )
     tolerance = spelled(move["terms"])
     assertion: PassedAssertion = {
         "test": move["test"],
@@ -170,12 +186,13 @@ def explain_move(moves: Sequence[Move], subject: str, definitions: Definitions) 
     assertion.update(cast(PassedAssertion, move.get("advice", {})))
     error = "squared error" if move["api"] == "squared error" else "error"
     summary = (
-        f"A value at {place} moved by {moved}, within {tolerance or 'the tolerance of ' + move['api']}. "
+        f"A value at {place} changed by {moved}, "
+        f"which is within {tolerance or 'the tolerance of ' + move['api']}. "
         f"Its {error} is {move['error']:.2g} with the mutant and {move['error_without']:.2g} without."
     )
     if "proposal" in assertion:
         return MovedValue(summary, f"Tighten the tolerance at {place} to {assertion['proposal']}.", assertion)
     if move["is_rounding"]:
-        summary += " That is no more than rounding."
-    step = f"Compare {subject} with known values, where a fault has a large effect."
+        summary += " That change is as small as a rounding error."
+    step = f"Compare {subject} with known values, on inputs where this bug has a large effect."
     return MovedValue(summary, step, assertion, is_vague=True)

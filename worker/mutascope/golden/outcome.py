@@ -15,6 +15,8 @@ from .tolerances import Tolerance
 PASSED, WARNED, FAILED, SKIPPED = "passed", "warned", "failed", "skipped"
 #: How many of a case's worst paths, such as `state.exp_avg`, go into the report and into a message.
 _REPORT_PATHS, _MESSAGE_PATHS = 30, 10
+#: An error of fewer units in the last place may be rounding. A larger count tells a reader nothing.
+_FEW_ULPS = 1000
 _ORDER = (FAILED, WARNED, PASSED)
 
 
@@ -161,8 +163,11 @@ class Difference:
             return f"{expected} agrees with {actual} only to the digits written{others}. Write more digits."
         absolute, relative, ulp = self.errors(worst)
         apart = f"{absolute:.3g} absolute, {relative:.3g} relative"
-        if ulp is not None:
-            apart += f", {ulp:,.0f} ULP" if 100 <= ulp < 1e9 else f", {ulp:.3g} ULP"
+        if ulp is not None and ulp < _FEW_ULPS:
+            apart += f", {ulp:.3g} {'rounding step' if ulp == 1 else 'rounding steps'} (ULP)"
+        elif any(allowed) and 2 <= worst.used < math.inf:
+            times = f"{worst.used:,.0f}" if worst.used < 1e6 else "over a million"
+            apart += f", {times} times the tolerance"
         limit = f"rtol {allowed.rtol:g}, atol {allowed.atol:g}" if any(allowed) else "exact"
         size, verb = math.prod(self.shape), "differs" if self.count == 1 else "differ"
         share = f" {self.count:,} of {size:,} elements {verb}." if size > 1 else ""

@@ -52,7 +52,7 @@ def on_ranks(
             pickle.dumps(work)
         except (pickle.PicklingError, AttributeError, TypeError) as error:
             raise TypeError(
-                f"Ranks are new processes here, so they need a function at a module's top: {error}"
+                f"Ranks are new processes here, so they need a function defined at module level: {error}"
             ) from None
     with tempfile.TemporaryDirectory(prefix="ranks-") as name:
         folder, ranks = Path(name), []

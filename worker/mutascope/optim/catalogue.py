@@ -18,16 +18,17 @@ class CheckSpec(NamedTuple):
     tier: str = DEFAULT
 
 
-_STEPS = CheckSpec(FIRST, "It can be built, and it takes steps", "Training would crash or stand still.")
+_STEPS = CheckSpec(FIRST, "It can be built, and it takes steps", "Training would crash or make no progress.")
 _RESUME = CheckSpec(
     "resume",
-    "Saving, loading and going on gives the very same numbers",
-    "A run that is restarted from a checkpoint would crash, or would not go on as the unbroken run does.",
+    "Resuming from a saved state gives exactly the same numbers",
+    "A run that is restarted from a checkpoint would crash, or would differ from an uninterrupted run.",
 )
 _GOLDEN = CheckSpec(
     "golden",
-    "Every step equals the recorded one",
-    "Runs would differ from those made before this change. If that is meant, record the golden anew.",
+    "Every step matches the recorded golden file",
+    "Runs would differ from those made before this change. If that is intended, "
+    "record it again with `mutascope optim --update`.",
 )
 
 
@@ -51,17 +52,17 @@ _OPTIMIZER = (
     CheckSpec(
         "deterministic",
         "The same seed gives the same weights",
-        "No run could be repeated, so no regression could be told from noise.",
+        "Runs would not be reproducible, so a regression would look like noise.",
     ),
     CheckSpec(
         "no-grad",
-        "A parameter that never had a gradient stays, and the others train",
+        "A parameter that never had a gradient stays unchanged, and the others train",
         "Frozen or unused layers would drift, crash the step or keep other layers from learning.",
     ),
     CheckSpec(
         "late-grad",
         "A parameter may get its first gradient late",
-        "Unfreezing a layer, or first routing to an expert, would crash the run or spoil that layer.",
+        "Unfreezing a layer, or first routing to an expert, would crash the run or corrupt that layer.",
     ),
     CheckSpec(
         "zero-grad",
@@ -81,7 +82,7 @@ _OPTIMIZER = (
     ),
     CheckSpec(
         "add-param-group",
-        "An added group trains",
+        "A parameter group that is added later trains",
         "Layers that are added or unfrozen during fine-tuning would never learn, or would crash the run.",
     ),
     CheckSpec(
@@ -93,8 +94,9 @@ _OPTIMIZER = (
     _RESUME._replace(name="resume-bfloat16", about="It also resumes with weights in bfloat16"),
     CheckSpec(
         "state",
-        "The state does not grow, and is as declared",
-        "Memory and checkpoints would not be as planned. State that grows ends a long run out of memory.",
+        "The optimizer's state does not grow, and matches the suite's `expect` settings",
+        "Memory use and checkpoints would not be as expected. "
+        "State that grows makes a long run run out of memory.",
     ),
     CheckSpec(
         "counters",
@@ -104,18 +106,21 @@ _OPTIMIZER = (
     CheckSpec(
         "reference",
         "Every step equals that of the reference optimizer",
-        "It is not the algorithm that it is taken for. Training may still converge, but to other weights, "
+        "The optimizer computes different updates from the reference that it should match. "
+        "Training may still converge, but to other weights, "
         "and hyperparameters would not carry over.",
     ),
     _GOLDEN,
     _parity("foreach", "`foreach=True` equals `foreach=False`", "This switch, often on by default on GPUs,"),
     _parity("fused", "`fused=True` equals `fused=False`", "Fusing the step"),
     _parity("maximize", "`maximize=True` on the negated loss equals minimizing", "Maximizing"),
-    _parity("dtypes", "float32 follows float64, and bfloat16 stays finite", "Another precision", WARNING),
-    _parity("devices", "The GPU follows the CPU", "Moving to another device"),
-    _problem("convergence", "It recovers known weights from single samples"),
-    _problem("convergence-sparse", "It recovers them through sparse gradients"),
-    _problem("rosenbrock", "It finds Rosenbrock's valley and follows it", WARNING),
+    _parity(
+        "dtypes", "float32 results match float64, and bfloat16 stays finite", "Another precision", WARNING
+    ),
+    _parity("devices", "Results on the GPU match those on the CPU", "Moving to another device"),
+    _problem("convergence", "It converges to known weights, training on one sample at a time"),
+    _problem("convergence-sparse", "It converges to known weights with sparse gradients"),
+    _problem("rosenbrock", "It makes progress on the Rosenbrock function, a standard test problem", WARNING),
     _problem("ill-conditioned", "It solves a quadratic with a condition number of 100", WARNING),
     CheckSpec(
         "effects",
@@ -132,7 +137,7 @@ _OPTIMIZER = (
     CheckSpec(
         "invalid-arguments",
         "Invalid hyperparameters are refused",
-        "A slip in a configuration would ruin a run instead of stopping it at the start.",
+        "A mistake in a configuration would ruin a run instead of stopping it at the start.",
         WARNING,
     ),
     CheckSpec(
@@ -171,7 +176,7 @@ _SCHEDULER = (
     CheckSpec(
         "rates",
         "Every rate is finite and not negative",
-        "From that step on, the optimizer would climb the loss or fill the weights with NaN.",
+        "From that step on, the optimizer would increase the loss or fill the weights with NaN.",
     ),
     CheckSpec(
         "every-group",
@@ -190,17 +195,17 @@ _SCALER = (
     ),
     CheckSpec(
         "growth",
-        "The scale grows after its window of good steps",
-        "A scale that stays low lets small gradients vanish. One that grows early costs steps to overflows.",
+        "The scale grows after its set number of steps without an overflow",
+        "A scale that stays low lets small gradients vanish. One that grows early loses steps to overflows.",
     ),
     CheckSpec(
         "floor",
-        "The scale never falls below its floor",
+        "The scale never falls below its minimum",
         "After a burst of overflows, gradients would vanish and training would stall.",
     ),
     CheckSpec(
         "unscale",
-        "The optimizer sees the gradients of a float32 run",
+        "The optimizer gets unscaled gradients, equal to those of a float32 run",
         "The size of each step would depend on the loss scale.",
     ),
     CheckSpec(
@@ -211,7 +216,8 @@ _SCALER = (
     CheckSpec(
         "master-weights",
         "Small updates add up as in a float32 run",
-        "Updates that are small beside their weight would be rounded away, so late training would stall.",
+        "Updates that are small relative to their weight would be rounded away, "
+        "so late training would stall.",
     ),
     _RESUME,
 )
@@ -219,7 +225,7 @@ _AVERAGER = (
     _STEPS,
     CheckSpec(
         "average",
-        "The average equals its closed form",
+        "The average matches the formula for a mean or an exponential moving average",
         "The averaged model, which is the one that gets evaluated and shipped, would have the wrong weights.",
     ),
     CheckSpec(

@@ -28,7 +28,7 @@ def check(trial: Trial, actual: Stored, compare: Callable[[Stored], None]) -> No
     trial.context, trial.script = "", None
     if not path.exists():
         if mode == FROZEN:
-            raise Failure(f"There is no golden {name}. {_ADVICE}")
+            raise Failure(f"There is no golden file {name}. {_ADVICE}")
         storage.save(path, freeze(actual))
         trial.result |= {"change": "recorded", "message": f"Recorded {name}."}
         return
@@ -36,7 +36,7 @@ def check(trial: Trial, actual: Stored, compare: Callable[[Stored], None]) -> No
         compare(_load(path))
     except (Failure, BadInput) as error:
         if mode != UPDATE:
-            raise Failure(f"{error}\nThe golden is {name}. {_ADVICE}") from None
+            raise Failure(f"{error}\nThe golden file is {name}. {_ADVICE}") from None
         storage.save(path, freeze(actual))
         trial.result |= {"change": "updated", "message": f"Updated {name}. {error}"}
 
@@ -52,5 +52,5 @@ def _load(path: Path) -> Stored:
             if isinstance(each, Numbers) and each.dtype == "float64"
         }
     if not stored or not all(stored.values()):
-        raise BadInput(f"{path.name} is no golden of an optimizer or a scheduler.")
+        raise BadInput(f"{path.name} is not a golden file of an optimizer or a scheduler.")
     return stored

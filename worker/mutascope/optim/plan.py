@@ -169,7 +169,7 @@ def _refuse_unused_settings(suite: OptimSuite, subjects: list[SuiteTarget]) -> N
             raise BadInput(f"The check {name!r} needs the setting or the flag of that name.")
     for name in (key.rpartition("/")[0] for key in suite.waive):
         if name and name not in names:
-            raise BadInput(f"A waiver names {name!r}, which is no target here. {suggestion(name, names)}")
+            raise BadInput(f"A waiver names {name!r}, which is not a target here. {suggestion(name, names)}")
     for key in suite.expect:
         if not any(key in _EXPECTS[kind] for kind in kinds):
             raise BadInput(f"expect.{key} does not apply to the kind {' or '.join(sorted(kinds))}.")

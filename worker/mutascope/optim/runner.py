@@ -55,7 +55,7 @@ def run_check(planned: PlannedCheck, mode: str, is_timed: bool) -> CheckResult:
             checks.CHECKS[check.name](trial)
         result: CheckResult = {"status": PASSED, **trial.result}
         if planned.waiver:
-            result["message"] = "It passes, so its waiver can go."
+            result["message"] = "The check passes, so its waiver can be removed."
     except Skip as reason:
         result = {"status": SKIPPED, "message": str(reason)}
     except (Exception, SystemExit, _OutOfTime) as error:
@@ -78,7 +78,7 @@ def _learn(trial: Trial, is_first: bool) -> None:
             raise Skip(f"It needs a GPU. {refusal(error)}") from None
         is_abstract = refuses(error, "^NotImplementedError") and subject.target.is_found
         if is_abstract or refuses(error, "process group|distributed"):
-            raise Skip(f"It cannot be driven here: {describe(error)}") from None
+            raise Skip(f"The checks cannot run it here: {describe(error)}") from None
         if not is_first:
             raise Skip(_STUCK) from None
         if _constructor_refuses(error):

@@ -133,5 +133,5 @@ def read_suite(name: str, fields: Mapping[str, Any]) -> OptimSuite:
             raise BadInput(f"there is no check {check!r:.80}. {suggestion(check, NAMES)}")
     for check in suite.enable:
         if check not in (*_OPT_IN, "all"):
-            raise BadInput(f"{check!r:.80} is no opt-in check. {suggestion(check, [*_OPT_IN, 'all'])}")
+            raise BadInput(f"{check!r:.80} is not an opt-in check. {suggestion(check, [*_OPT_IN, 'all'])}")
     return suite

@@ -61,7 +61,8 @@ def named(given: Any, kind: str | None, arguments: dict[str, Any]) -> CheckTarge
     kind = kind or (kind_of(value, is_named=True) if inspect.isclass(value) else _made(value, arguments))
     if not kind:
         raise BadInput(
-            f"{label} is no optimizer, scheduler, loss scaler or weight averager, and builds none. Pass such "
+            f"{label} is not an optimizer, scheduler, loss scaler or weight averager, and builds none. "
+            "Pass such "
             "a class, as in torch.optim:Adam, or a function that takes `params`, `optimizer` or `model` and "
             f"returns one. If it is one, set its kind: {', '.join(KINDS)}."
         )

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 #: How far a difference has come: to the mutated expression, out of its function, or to the test.
 Level = Literal["expression", "function", "test"]
 #: A reason why a change could go unseen. Like all of them, it completes "because".
-VARIES = "its value also varies without the mutant"
+VARIES = "the value also varies without the mutant"
 
 
 class FollowedFunction(TypedDict):

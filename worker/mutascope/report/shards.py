@@ -79,7 +79,9 @@ def whole_run(parts: Sequence[Report]) -> Report:
         names = ", ".join(name[:20] or "no shard" for name in sorted(found.elements())[:20])
         raise BadInput(f"Several reports must be all the shards of one run, each once. These are: {names}.")
     if len({(part.commit, part.scope.get("since"), part.changes.base) for part in parts}) > 1:
-        raise BadInput("The shards are not of one run: their commits or their --since differ.")
+        raise BadInput(
+            "The shards are not of one run: they differ in their commit or in `mutascope run --since`."
+        )
     whole = merge_shards(parts)
     whole.findings = merge_findings(whole.findings, (mutant for _, mutant in whole.mutants()))
     return whole

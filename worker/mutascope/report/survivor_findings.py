@@ -48,7 +48,7 @@ def _loose_tolerances(survivors: Sequence[Mutant]) -> Iterator[Finding]:
 def _loose_tolerance(hidden: Sequence[tuple[str, PassedAssertion]]) -> Finding:
     """Builds the finding for one loose assertion, from (id, evidence) of each survivor that it let pass."""
     first = hidden[0][1]
-    message = f"{first['tolerance'] or 'The tolerance'} hides {plural(len(hidden), 'mutant')}. "
+    message = f"{first['tolerance'] or 'The tolerance'} lets {plural(len(hidden), 'mutant')} survive. "
     finding = Finding(
         rule="loose-tolerance",
         test=min(seen["test"] for _, seen in hidden).partition("[")[0],
@@ -61,7 +61,7 @@ def _loose_tolerance(hidden: Sequence[tuple[str, PassedAssertion]]) -> Finding:
     )
     killed = [(id, seen) for id, seen in hidden if seen.get("killedByProposal")]
     if not killed:
-        step = "Compare with known values, where such a fault has a large effect."
+        step = "Compare with known values, on inputs where such a bug has a large effect."
         return Finding.of(finding, next_step=step)
     proposal, note = killed[0][1]["proposal"], killed[0][1].get("note", "")
     which = "them all" if len(killed) == len(hidden) else f"{len(killed)} of them"
@@ -85,7 +85,7 @@ def _degenerate_inputs(survivors: Sequence[Mutant]) -> Iterator[Finding]:
         yield Finding(
             rule="degenerate-input",
             test=test,
-            message=f"Its inputs are the likely reason for {plural(len(held), 'survivor')}. {reasons}",
+            message=f"The test's inputs are the likely reason for {plural(len(held), 'survivor')}. {reasons}",
             next_step=held[0][2],
             mutants=[id for id, _, _ in held],
         )

@@ -41,7 +41,7 @@ def _on_survivor(survivor: ReviewSurvivor, failed: set[str]) -> Annotation:
     is_to_blame |= survivor.is_on_changed_line and CHANGED_SCORE in failed
     lines = [
         f"No test fails with {survivor.edit}." if survivor.edit else "No test fails with this mutant.",
-        survivor.was_killed_by and f"At the base, {survivor.was_killed_by} detected it.",
+        survivor.was_killed_by and f"Before this change, {survivor.was_killed_by} killed it.",
         why(survivor),
         *(
             f"{each['name']}: {each['original']} in the original, {each['mutant']} with the mutant."

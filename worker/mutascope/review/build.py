@@ -6,12 +6,12 @@ from collections.abc import Collection, Iterator, Sequence
 from mutascope.formats.exports.entries import SENTENCE_WIDTH, one_line, unlisted_survivors
 from mutascope.mutate.regions import SCOPE_KEY
 from mutascope.report.comparison import Change, compare
-from mutascope.report.model import DETECTED, SURVIVORS, Report, Status, total
+from mutascope.report.model import DETECTED, SURVIVORS, Report, Status, marked_text, total
 from mutascope.report.sections.delta import GOLDEN, OPTIM, Pragma
 from mutascope.review import suites
 from mutascope.review.changed_lines import ChangedLines, changed_lines_of, omission_gaps, omission_notes
 from mutascope.review.findings import new_findings
-from mutascope.review.gates import CHANGED_SCORE, Gates, Unknowns, headline, judge
+from mutascope.review.gates import CHANGED_SCORE, Gates, Unknowns, Unscored, headline, judge
 from mutascope.review.model import Review, ReviewCounts
 from mutascope.review.survivors import classify, shown, shown_path
 from mutascope.text import plural
@@ -65,7 +65,9 @@ def review(
         left_out=len(delta.left_out),
     )
     unknowns = _unknowns(head, base, changed_lines)
-    judged = judge(gates, counts, unknowns, golden, optimizers)
+    untested = total(statuses, (Status.IGNORED, Status.COMPILE_ERROR))
+    unscored = Unscored(classified.dismissed_on_changed_lines, untested)
+    judged = judge(gates, counts, unknowns, unscored, golden, optimizers)
     if any(gate.name == CHANGED_SCORE and gate.is_judged and not gate.holds for gate in judged):
         ours += [each for each in classified.of(Change.UNCHANGED) if each.is_on_changed_line]
     taken: dict[str, set[object]] = {}
@@ -77,7 +79,7 @@ def review(
     if gates.optimizer and not optimizers.ran:
         remarks.append("No optimizer check ran.")
     return Review(
-        headline=headline(judged, counts, unknowns),
+        headline=headline(judged, counts, unknowns, unscored),
         counts=counts,
         gates=judged,
         has_base=base is not None,
@@ -124,7 +126,7 @@ def _unknowns(head: Report, base: Report | None, changed_lines: ChangedLines) ->
         return Unknowns(both, both)
     unlisted = [head.unlisted, *(file.unlisted for file in head.files.values())]
     if head.survivors_only or any(total(counts, DETECTED) for counts in unlisted):
-        return Unknowns(score="the report does not list its detected mutants")
+        return Unknowns(score="the report does not list its killed mutants")
     if changed_lines.unknown_files:
         files = plural(len(changed_lines.unknown_files), "file")
         return Unknowns(score=f"the changed lines of {files} are not known")
@@ -137,13 +139,16 @@ def _gaps(head: Report, counts: ReviewCounts, unknowns: Unknowns) -> Iterator[st
     if counts.unjudged:
         yield f"{plural(counts.unjudged, 'mutant')} on changed lines got no verdict."
     if SCOPE_KEY in head.scope:
-        yield "Some files were mutated only in part, since `mutate` names lines or functions."
+        yield "Some files were mutated only in part, since the setting `mutate` names lines or functions."
 
 
 def _remarks(counts: ReviewCounts, uncompiled: int) -> Iterator[str]:
     if others := counts.unknown - counts.suspects:
-        yield f"{plural(others, 'other survivor')} {'is' if others == 1 else 'are'} not known to be new."
+        yield (
+            f"{plural(others, 'survivor')} outside the changed lines {'is' if others == 1 else 'are'} not "
+            "known to be new."
+        )
     if counts.dismissed:
-        yield f"Triage has set {plural(counts.dismissed, 'survivor')} aside."
+        yield f"{marked_text(counts.dismissed)}."
     if uncompiled:
         yield f"{plural(uncompiled, 'mutant')} on changed lines did not compile."

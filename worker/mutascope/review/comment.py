@@ -10,6 +10,7 @@ from urllib.parse import quote
 from mutascope.formats.exports.findings import repeats_as_markdown
 from mutascope.formats.exports.markup import code, fenced, prose, values_table
 from mutascope.report.finding_groups import repeats
+from mutascope.report.model import TERMS
 from mutascope.report.sections.remedies import CAVEAT
 from mutascope.review.annotations import LABELS, why
 from mutascope.review.model import Regression, Review, ReviewSurvivor
@@ -56,6 +57,7 @@ def comment(review: Review, commit: str, url: str | None = None, limit: int = 60
             " ".join(filter(None, [verdict, *notes[:count], "…" if count < len(notes) else "", link]))
             for count in range(len(notes), -1, -1)
         ]
+        tries.insert(0, " ".join(filter(None, [verdict, *notes, TERMS, link])))
     else:
         tries = [_fitted(verdict, _sections(review), link, limit), f"{verdict} {_CUT}"]
     fitting = (text for text in (*tries, verdict) if len(text.encode()) <= limit)
@@ -69,7 +71,7 @@ def notice(text: str, commit: str, url: str | None = None) -> str:
 
 def offer(killed: int, patch_url: str, page_url: str) -> str:
     """Return the line that offers the patch of `mutascope fix`, or "" if either URL cannot be linked."""
-    patch, page = _link("patch", patch_url), _link("remedies", page_url)
+    patch, page = _link("patch", patch_url), _link("tests", page_url)
     if not (patch and page):
         return ""
     return f"**Fix:** A {patch} for `git apply` kills {plural(killed, 'survivor')}. See its {page}. {CAVEAT}"
@@ -112,11 +114,11 @@ def _sections(review: Review) -> list[_Section]:
     counts = review.counts
     gates = sorted(review.gates, key=lambda gate: gate.holds)
     state = [f"Gate `{gate.name}` **failed**: {gate.phrase}." for gate in gates if not gate.holds]
-    state += [f"**Gap:** {prose(gap)}" for gap in review.gaps]
+    state += [f"**Incomplete:** {prose(gap)}" for gap in review.gaps]
     if holding := [f"`{gate.name}`" for gate in gates if gate.holds]:
-        state.append(f"{'Gates that hold' if holding[1:] else 'Gate that holds'}: {', '.join(holding)}.")
+        state.append(f"{'Gates that passed' if holding[1:] else 'Gate that passed'}: {', '.join(holding)}.")
     survivors, suspects = list(map(_survivor, review.survivors)), list(map(_survivor, review.suspects))
-    reached = f"{plural(counts.suspects, 'survivor')} that changed tests reach"
+    reached = f"{plural(counts.suspects, 'survivor')} covered by changed tests"
     pragmas = [
         f"{code(f'{each.path}:{each.line}', PATH_WIDTH)}: {code(each.code)}" for each in review.pragmas
     ]
@@ -128,6 +130,7 @@ def _sections(review: Review) -> list[_Section]:
         notes.insert(0, f"This change alters {names}. The run used the base branch's values.")
     return [
         _Section("", state, len(state)),
+        _Section("", [TERMS], 1, is_loose=True),
         _Section(
             "Survivors", survivors, len(survivors) + review.more_survivors, (_OPEN, "More survivors"), True
         ),
@@ -143,7 +146,7 @@ def _sections(review: Review) -> list[_Section]:
             "",
             suspects,
             counts.suspects,
-            (0, f"{reached}. With no finished base, regressions cannot be told from old ones"),
+            (0, f"{reached}. Without a finished run of the base commit, it is not known which are new"),
             True,
         ),
         _Section("", notes, len(notes), is_loose=True),
@@ -161,7 +164,7 @@ def _survivor(survivor: ReviewSurvivor) -> str:
         label = f"**Cause** ({code(survivor.cause)}):" if survivor.cause else "**Cause:**"
         sentences.append(f"{label} {prose(reason)}")
     if survivor.was_killed_by:
-        sentences.append(f"At the base, {code(survivor.was_killed_by)} detected it.")
+        sentences.append(f"Before this change, {code(survivor.was_killed_by)} killed it.")
     if survivor.next_step:
         sentences.append(f"**Next step:** {prose(survivor.next_step)}")
     diff = fenced(rows, "diff").rstrip("\n") if rows else ""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from mutascope.errors import BadInput
-from mutascope.report.model import percent
+from mutascope.report.model import MARKED, marked_text, percent
 from mutascope.review.model import GateResult, ReviewCounts, SuiteChanges
 from mutascope.text import plural, suggestion
 
@@ -84,15 +84,29 @@ class Unknowns(NamedTuple):
     score: str = ""
 
 
+class Unscored(NamedTuple):
+    """The mutants on changed lines that count neither in the score nor in a gate."""
+
+    #: Survivors that are marked as equivalent or accepted.
+    marked: int = 0
+    #: Mutants that are ignored or do not compile.
+    untested: int = 0
+
+
 def judge(
-    gates: Gates, counts: ReviewCounts, unknowns: Unknowns, golden: SuiteChanges, optimizers: SuiteChanges
+    gates: Gates,
+    counts: ReviewCounts,
+    unknowns: Unknowns,
+    unscored: Unscored,
+    golden: SuiteChanges,
+    optimizers: SuiteChanges,
 ) -> list[GateResult]:
     found = []
     unmutable = f"{plural(counts.unmutable, 'changed file')} could not be mutated" if counts.unmutable else ""
     if gates.new_survivors is not None:
-        found.append(_new_survivors(gates.new_survivors, counts, unknowns.survivors or unmutable))
+        found.append(_new_survivors(gates.new_survivors, counts, unknowns.survivors or unmutable, unscored))
     if gates.changed_score is not None:
-        found.append(_changed_score(gates.changed_score, counts, unknowns.score or unmutable))
+        found.append(_changed_score(gates.changed_score, counts, unknowns.score or unmutable, unscored))
     if gates.golden:
         found.append(_suite(GOLDEN, "golden case", golden))
     if gates.optimizer:
@@ -100,34 +114,42 @@ def judge(
     return found
 
 
-def _new_survivors(most: int, counts: ReviewCounts, unknown: str) -> GateResult:
+def _new_survivors(most: int, counts: ReviewCounts, unknown: str, unscored: Unscored) -> GateResult:
     number = counts.new + counts.regressed
     phrase = f"{plural(number, 'new or regressed survivor')}, with {f'{most:,}' if most else 'none'} allowed"
+    phrase += _not_counting(unscored)
     if number > most:
         return GateResult(NEW_SURVIVORS, False, phrase)
     if unknown or number + counts.unjudged > most:
         return _undecidable(NEW_SURVIVORS, unknown or _unjudged(counts))
     if number + counts.unjudged + counts.suspects > most:
         suspects = plural(counts.suspects, "survivor")
-        reason = f"there is no finished base run to compare {suspects} under changed tests with"
+        reason = f"changed tests cover {suspects} that may be new, and there is no finished base run to tell"
         return _undecidable(NEW_SURVIVORS, reason)
     return GateResult(NEW_SURVIVORS, True, phrase)
 
 
-def _changed_score(bar: float, counts: ReviewCounts, unknown: str) -> GateResult:
+def _changed_score(bar: float, counts: ReviewCounts, unknown: str, unscored: Unscored) -> GateResult:
     def reaches(detected: int, judged: int) -> bool:
         return 100 * detected >= (bar - 1e-9) * judged
 
     if unknown:
         return _undecidable(CHANGED_SCORE, unknown)
-    phrase = "no mutant on a changed line was judged"
+    phrase = "no mutant on a changed line was tested"
     if counts.judged:
         phrase = f"{percent(100 * counts.detected / counts.judged)} on changed lines, with {bar:g}% required"
+        phrase += _not_counting(unscored)
+    elif unscored.marked:
+        phrase = marked_text(unscored.marked, " on changed lines") + ", and no other mutant there was tested"
     if not reaches(counts.detected, counts.judged):
         return GateResult(CHANGED_SCORE, False, phrase)
     if not reaches(counts.detected, counts.judged + counts.unjudged):
         return _undecidable(CHANGED_SCORE, _unjudged(counts))
     return GateResult(CHANGED_SCORE, True, phrase)
+
+
+def _not_counting(unscored: Unscored) -> str:
+    return f", not counting {plural(unscored.marked, 'survivor')} {MARKED}" if unscored.marked else ""
 
 
 def _suite(name: str, noun: str, outcome: SuiteChanges) -> GateResult:
@@ -147,14 +169,14 @@ def _unjudged(counts: ReviewCounts) -> str:
 
 
 def _undecidable(name: str, why: str) -> GateResult:
-    return GateResult(name, False, f"it cannot be judged, since {why}", is_judged=False)
+    return GateResult(name, False, f"it cannot be checked, since {why}", is_judged=False)
 
 
-def headline(gates: list[GateResult], counts: ReviewCounts, unknowns: Unknowns) -> str:
+def headline(gates: list[GateResult], counts: ReviewCounts, unknowns: Unknowns, unscored: Unscored) -> str:
     """Return a line with as many facts as fit, the most severe first."""
     failed = [gate.name for gate in gates if not gate.holds]
     opening = f"{'Gates' if len(failed) > 1 else 'Gate'} {', '.join(failed)} failed: " if failed else ""
-    first, *rest = _facts(counts, unknowns)
+    first, *rest = _facts(counts, unknowns, unscored)
     text = opening + first if failed else first[0].upper() + first[1:]
     for fact in rest:
         if len(f"{text}, {fact}.") <= _WIDTH:
@@ -162,7 +184,7 @@ def headline(gates: list[GateResult], counts: ReviewCounts, unknowns: Unknowns) 
     return f"{text[: _WIDTH - 1]}."
 
 
-def _facts(counts: ReviewCounts, unknowns: Unknowns) -> list[str]:
+def _facts(counts: ReviewCounts, unknowns: Unknowns, unscored: Unscored) -> list[str]:
     def some(count: int, noun: str, ending: str = "") -> list[str]:
         return [plural(count, noun) + ending] if count else []
 
@@ -171,17 +193,18 @@ def _facts(counts: ReviewCounts, unknowns: Unknowns) -> list[str]:
     facts += some(counts.golden, "golden failure") + some(counts.optimizers, "optimizer failure")
     if unknowns.survivors:
         facts.append(unknowns.survivors)
-    facts += some(counts.unjudged, "mutant", " not judged")
+    facts += some(counts.unjudged, "mutant", " without a verdict")
     facts += some(counts.unmutable, "changed file", " not mutated")
     if not has_survivors and not unknowns.survivors:
         facts.append("no new survivors" + (" on changed lines" if counts.unknown else ""))
-    facts += some(counts.suspects, "survivor", " under changed tests")
+    facts += some(unscored.marked, "survivor", f" on changed lines {MARKED}")
+    facts += some(counts.suspects, "survivor", " covered by changed tests")
     facts += some(counts.left_out, "changed file", " left out")
     facts += some(counts.golden_lost + counts.optimizers_lost, "check", " dropped")
-    facts += some(counts.findings, "finding") + some(counts.pragmas, "new pragma")
-    facts += some(counts.overruled, "setting", " overruled")
+    facts += some(counts.findings, "finding") + some(counts.pragmas, "new no-mutate pragma")
+    facts += some(counts.overruled, "setting", " taken from the base")
     if counts.judged and not unknowns.score:
-        facts.append(f"{counts.detected:,} of {plural(counts.judged, 'mutant')} on changed lines detected")
-    elif not (unknowns.score or counts.unjudged or has_survivors):
-        facts.append("no mutant on a changed line")
+        facts.append(f"{counts.detected:,} of {plural(counts.judged, 'mutant')} on changed lines killed")
+    elif not (unknowns.score or counts.unjudged or has_survivors or unscored.marked):
+        facts.append("no mutant on a changed line" + (" was tested" if unscored.untested else ""))
     return facts + some(counts.fixed, "survivor", " fixed")

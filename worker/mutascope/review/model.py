@@ -91,7 +91,7 @@ FAILURES = {
 }
 LOSSES = {
     "removed": "is gone",
-    "suite-removed": "is gone, with all that it checked",
+    "suite-removed": "is gone, with all its checks",
     "skipped": "is now skipped",
     "waived": "is now waived",
 }

@@ -33,7 +33,9 @@ class Classification:
     survivors: list[ClassifiedSurvivor] = field(default_factory=list)
     #: The statuses of the mutants on changed lines.
     on_changed_lines: Counter[str] = field(default_factory=Counter)
+    #: The survivors that are marked as equivalent or accepted, and how many of them are on changed lines.
     dismissed: int = 0
+    dismissed_on_changed_lines: int = 0
 
     def of(self, *changes: Change) -> list[ClassifiedSurvivor]:
         return [each for each in self.survivors if each.change in changes]
@@ -51,10 +53,13 @@ def classify(
     entries = {id(entry.head): entry for file in files for entry in file.entries if entry.head}
     found = Classification()
     for path, mutant in head.mutants():
+        is_changed = changed_lines.holds(path, mutant)
         if mutant.id in dismissed:
-            found.dismissed += mutant.status in SURVIVORS
+            if mutant.status in SURVIVORS:
+                found.dismissed += 1
+                found.dismissed_on_changed_lines += is_changed
             continue
-        if is_changed := changed_lines.holds(path, mutant):
+        if is_changed:
             found.on_changed_lines[mutant.status] += 1
         if mutant.status in SURVIVORS:
             entry = entries.get(id(mutant))

@@ -25,7 +25,7 @@ _HINTS = {
     401: f"Check {TOKEN_VARIABLE}.",
     403: f"Check that {TOKEN_VARIABLE} belongs to this project.",
 }
-_FOREIGN_HINTS = {413: "If a proxy stands before the server, raise its limit on request bodies."}
+_FOREIGN_HINTS = {413: "If a proxy is in front of the server, raise its limit on request bodies."}
 
 
 class UploadFailed(MutascopeError):
@@ -72,7 +72,7 @@ def failure(response: httpx.Response, body: str) -> UploadFailed:
     if not response.is_success and isinstance(error, dict) and isinstance(error.get("message"), str):
         message = f"The server answered {status}: {error['message'][:2000]} {_HINTS.get(code, '')}".strip()
     else:
-        hint = _FOREIGN_HINTS.get(code, "Check the URL, and any proxy or login page before the server.")
+        hint = _FOREIGN_HINTS.get(code, "Check the URL, and any proxy or login page in front of the server.")
         message = f"The answer was {status} with {_described(body)}, which is not Mutascope's. {hint}"
     if code in (408, 429) or code >= 500:
         return Transient(message, _retry_after(response.headers.get("Retry-After", "")))
@@ -199,7 +199,7 @@ class Client:
             raise Transient(f"{url} did not answer within {duration(silence)}.") from None
         except (httpx.ConnectError, httpx.ProxyError) as error:
             if _is_untrusted(error):
-                hint = "For a private authority, name its certificate in SSL_CERT_FILE."
+                hint = "For a private certificate authority, name its certificate in SSL_CERT_FILE."
                 raise UploadFailed(f"Cannot trust the certificate of {url}: {error}. {hint}") from None
             raise Transient(f"Cannot reach {url}: {error}.") from None
         except httpx.HTTPError as error:

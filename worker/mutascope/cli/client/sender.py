@@ -27,7 +27,7 @@ class Sender:
         self._folder, self._job, self._local = folder, find_job(os.environ, folder), checkout(folder)
         if self._job.lacks_head and not self._given.commit:
             raise BadInput(
-                "The commit that this job is for stands in the file GITHUB_EVENT_PATH, which is missing or"
+                "This job's commit is read from the file at GITHUB_EVENT_PATH, which is missing or"
                 " does not name it. Make it readable, or use `mutascope upload` with --commit."
             )
         self._client = Client(destination, say)

@@ -31,7 +31,7 @@ def apply(id: str, path: Path) -> None:
     candidate = catalogue.with_id(catalogue.find_mutants(settings).candidates, id)
     source, mutant = candidate.source, candidate.mutant
     if found and _is_applied(found[0].files[found[1]].source, found[2], source.text):
-        raise BadInput(f"{source.path} holds this mutant already.")
+        raise BadInput(f"{source.path} already contains this mutant.")
     write_atomically(settings.project / source.path, candidate.content())
     old = source.text[slice(*candidate.span)]
     place = f"{source.path}:{mutant.start.line}"

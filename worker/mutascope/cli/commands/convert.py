@@ -72,7 +72,9 @@ def _summary(report: Report) -> str:
     if report.score is not None:
         parts.append(f"score {whole_score_text(report)}")
     elif parts:
-        parts.append("no score, as it names no total" if report.survivors_only else "no score")
+        parts.append(
+            "no score, since the report lists only survivors" if report.survivors_only else "no score"
+        )
     if report.test_results:
         parts.append(plural(len(report.test_results), "test result"))
     if report.coverage:

@@ -65,7 +65,7 @@ def lint(
         raise BadInput("--skip-rule leaves no rule to apply.")
     extra = options.report_paths(report)
     if any(each.resolve() == path.resolve() for each in extra for path in paths):
-        raise BadInput("--report names a file that is to be read.")
+        raise BadInput("--report would overwrite a file that is being linted.")
     projects = find_projects(paths or [Path()])
     top = Path(os.path.commonpath([project.root for project in projects]))
     found, tests = _new_report(top), 0
@@ -94,7 +94,7 @@ def _hint(report: Report, projects: list["LintProject"]) -> str:
     for path, cause in report.skipped_files.items():
         return f"{path} cannot be read: {cause}."
     if any(project.tests for project in projects):
-        return "No function or class there is named as pytest's settings ask."
+        return "No function or class there matches pytest's name patterns for tests."
     return "A file that pytest's settings do not match is read if you name it."
 
 

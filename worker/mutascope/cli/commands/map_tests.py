@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 @options.project
 @click.option("--python", metavar="EXE", help="The interpreter that runs the tests. [default: the project's]")
 @click.option("--jobs", "-j", metavar="N", type=int, help="Test files to run at once. [default: the cores]")
-@click.option("--no-cache", is_flag=True, help="Run every test file, also if its entry still holds.")
+@click.option("--no-cache", is_flag=True, help="Run every test file, even if its entry is up to date.")
 @options.max_time
 @click.option("--fetch", is_flag=True, help="Only download the server's map. No test runs.")
 @click.option("--upload", "sends", is_flag=True, help="Send the map, with the token in MUTASCOPE_TOKEN.")
@@ -84,7 +84,9 @@ def _summary(entries: "dict[str, MappedFile]", left: int) -> list[str]:
     return [
         *listing(f"pytest cannot collect {plural(len(broken), 'file')}:", broken),
         *listing(
-            f"Every survivor must meet {plural(len(blind), 'file')} that cannot be traced fully:", blind
+            f"Coverage is incomplete for {plural(len(blind), 'file')}, "
+            "whose tests must run on every survivor:",
+            blind,
         ),
         f"Mapped {plural(tests, 'test')} in {plural(len(entries), 'file')}, which take {duration(seconds)}.",
         *([f"Stopped with {plural(left, 'file')} left. Run again to resume."] if left else []),

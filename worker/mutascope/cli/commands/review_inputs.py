@@ -43,7 +43,7 @@ def set_aside(
     except BadInput:  # the change may be repairing a broken file
         before = []
     added = len(ids - dismissed(match_report(head, before)))
-    note = f"This change itself sets {plural(added, 'survivor')} aside in `{file.NAME}`."
+    note = f"This change itself marks {plural(added, 'survivor')} as equivalent or accepted in `{file.NAME}`."
     return ids, [note] if added else []
 
 

@@ -35,7 +35,7 @@ FROM_SETTINGS_FILE = "fromSettingsFile"
 @click.option("--python", metavar="EXE", help="The interpreter that runs the tests. [default: the project's]")
 @click.option("--jobs", "-j", metavar="N", type=int, help="Mutants to test at once. [default: the cores]")
 @click.option("--since", metavar="REF", help="Only what has changed since the merge base with REF.")
-@click.option("--settings-from", metavar="REF", help="Read the settings there, not in the working tree.")
+@click.option("--settings-from", metavar="REF", help="Read the settings from REF, not the working tree.")
 @click.option("--for", "for_report", metavar="REPORT", help="Only what a comparison with REPORT needs.")
 @click.option("--shard", metavar="K/N", help="Only part K of N.")
 @click.option("--sample", metavar="N", type=int, help="Only N random mutants, to estimate the score.")
@@ -43,11 +43,17 @@ FROM_SETTINGS_FILE = "fromSettingsFile"
 @click.option("--events", metavar="FILE", help="Write verdicts as JSON lines as they come. - is stdout.")
 @click.option("--no-cache", is_flag=True, help="Reuse no earlier verdict.")
 @click.option(
-    "--fail-under", metavar="PERCENT", type=float, help="Exit with 1 unless the adjusted score reaches this."
+    "--fail-under",
+    metavar="PERCENT",
+    type=float,
+    help="Exit with 1 if the score, without marked survivors, is below this.",
 )
 @options.max_time
 @click.option(
-    "--seed", metavar="N", type=int, help="For generators that the project leaves unseeded. [default: 0]"
+    "--seed",
+    metavar="N",
+    type=int,
+    help="Seed for random generators that the tests leave unseeded. [default: 0]",
 )
 @click.option(
     "--seeds", metavar="N", type=int, help="Repeat under N seeds, and list what depends on the seed."
@@ -57,11 +63,15 @@ FROM_SETTINGS_FILE = "fromSettingsFile"
 @click.option("--matrix", is_flag=True, help="Run every covering test, and count each test's kills.")
 @click.option("--no-diagnosis", is_flag=True, help="Give verdicts only, without causes and findings.")
 @click.option(
-    "--timeout", metavar="TIME", help="A test's limit, on top of 4 times its own time. [default: 10s]"
+    "--timeout", metavar="TIME", help="A test's time limit, added to 4 times its normal time. [default: 10s]"
 )
-@click.option("--baseline-timeout", metavar="TIME", help="A test's limit without a mutant. [default: 15m]")
-@click.option("--max-memory", metavar="SIZE", help="Resident memory of one mutant's tests, such as 8G.")
-@click.option("--copy", metavar="GLOB", multiple=True, help="Data to copy at any size, without an overlay.")
+@click.option(
+    "--baseline-timeout", metavar="TIME", help="A test's time limit without a mutant. [default: 15m]"
+)
+@click.option("--max-memory", metavar="SIZE", help="Memory limit for one mutant's tests, such as 8G.")
+@click.option(
+    "--copy", metavar="GLOB", multiple=True, help="Large data that tests write to, so it must be copied."
+)
 @click.option(
     "--upload/--no-upload", default=None, help="Send the report, with the token in MUTASCOPE_TOKEN."
 )
@@ -214,7 +224,7 @@ def _gate(report: Report, bar: float | None) -> None:
     from mutascope.cli.fail_under import shortfall
 
     if report.complete and report.score is None and total(report.counts, UNJUDGED):
-        raise CannotJudge("No mutant was judged.")
+        raise CannotJudge("No mutant has a verdict.")
     why = "" if bar is None else shortfall(report, bar)
     if why:
         click.echo(printable(why), err=True)

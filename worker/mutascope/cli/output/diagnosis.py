@@ -60,7 +60,7 @@ def _kills(report: Report) -> list[str]:
     if not detected:
         return []
     checked = sum(mutant.killed_how == kills.ASSERTION for mutant in detected)
-    lines = [f"Detected: {checked:,} by an assertion, {len(detected) - checked:,} by a crash or a timeout."]
+    lines = [f"Killed: {checked:,} by an assertion, {len(detected) - checked:,} by a crash or a timeout."]
     if report.engine.get(kills.MATRIX):
         rows = kills.per_test(mutant for _, mutant in report.mutants())
         table = ["{kills:5,}  {unique:6,}  {byAssertion:12,}  {test}".format_map(row) for row in rows]

@@ -17,7 +17,7 @@ from rich.text import Text
 
 from mutascope.engine.progress import Progress
 from mutascope.mutate.generate import Candidate
-from mutascope.report.model import Mutant, Status
+from mutascope.report.model import Mutant, Status, survivors_text
 from mutascope.text import duration, printable
 
 _LINE_SECONDS, _SILENT_SECONDS = 15, 30
@@ -100,9 +100,7 @@ class Display(Progress):
     def _status(self) -> str:
         with self._lock:
             done, total, provisional = len(self._statuses), len(self._ids), len(self.unconfirmed)
-            parts = [f"{done:,}/{total:,} mutants", f"{self._counts[Status.SURVIVED]:,} survived"]
-            if uncovered := self._counts[Status.NO_COVERAGE]:
-                parts.append(f"{uncovered:,} not covered")
+            parts = [f"{done:,}/{total:,} mutants", survivors_text(self._counts)]
             if provisional:
                 parts.append(f"{provisional:,} provisional")
             # The overall counts may stand still for a whole pass, as under the first of several seeds.

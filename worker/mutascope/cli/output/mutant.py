@@ -7,7 +7,7 @@ import click
 from mutascope.report import diff
 from mutascope.report.kills import CRASH
 from mutascope.report.lines import Lines, split_lines
-from mutascope.report.model import Mutant, Position, Report, Status, Triage
+from mutascope.report.model import STATUS_LABELS, Mutant, Position, Report, Status, Triage
 from mutascope.report.sections.evidence import LEVELS
 from mutascope.syntax.parser import try_parse
 from mutascope.text import headline, plural, printable
@@ -17,7 +17,7 @@ _COLOURS = {"-": "red", "+": "green", "@": "cyan"}
 
 def print_mutant(report: Report, file: str, mutant: Mutant) -> None:
     where = f" in {mutant.function}" if mutant.function else ""
-    click.secho(printable(f"{mutant.status}  {mutant.id}  {mutant.operator}"), bold=True)
+    click.secho(printable(f"{STATUS_LABELS[mutant.status]}  {mutant.id}  {mutant.operator}"), bold=True)
     click.echo(printable(f"{file}:{mutant.start.line}{where}\n"))
     source = Lines(report.files[file].source)
     patch = diff.unified(file, source, diff.hunk(source, mutant.start, mutant.end, mutant.replacement))
@@ -28,10 +28,15 @@ def print_mutant(report: Report, file: str, mutant: Mutant) -> None:
         click.echo(printable(line))
 
 
+def by_seed(mutant: Mutant) -> list[str]:
+    labels = {status.value: label for status, label in STATUS_LABELS.items()}
+    return [f"{seed}: {labels.get(status, status)}" for seed, status in mutant.by_seed.items()]
+
+
 def _triage(triage: Triage) -> list[str]:
     by, on = f" by {triage.by}" if triage.by else "", f" on {triage.at[:10]}" if triage.at else ""
     lines = [f"Marked as {triage.state}{by}{on}" + (f": {triage.note}" if triage.note else ".")]
-    return [*lines, "The mark has lapsed, since its code has changed."] if triage.is_lapsed else lines
+    return [*lines, "The mark is outdated, because its function has changed."] if triage.is_lapsed else lines
 
 
 def _evidence(mutant: Mutant, source: Lines) -> list[str]:
@@ -40,7 +45,7 @@ def _evidence(mutant: Mutant, source: Lines) -> list[str]:
     lines += _triage(mutant.triage) if mutant.triage else []
     lines += _diagnosis(mutant)
     lines += [mutant.reason] if mutant.reason else []
-    lines += [f"With seed {seed}: {status}" for seed, status in mutant.by_seed.items()]
+    lines += [f"With seed {each}" for each in by_seed(mutant)]
     if mutant.static and _runs_at_import(mutant, source):
         lines.append("This code runs at import, so any test that imports it may notice a change.")
     elif mutant.static:

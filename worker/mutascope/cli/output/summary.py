@@ -14,15 +14,18 @@ from rich.text import Text
 from mutascope.cli.options import path_argument
 from mutascope.cli.output import checks, diagnosis
 from mutascope.cli.output.diagnosis import listing
-from mutascope.cli.output.mutant import print_mutant
+from mutascope.cli.output.mutant import by_seed, print_mutant
 from mutascope.mutate.regions import SCOPE_KEY
 from mutascope.report.model import (
-    UNJUDGED,
+    COLUMNS,
+    TERMS,
     Report,
     Status,
     adjusted_score_text,
     file_rank,
+    killed_text,
     score_text,
+    survivors_text,
     tested,
     total,
     whole_score_text,
@@ -30,15 +33,12 @@ from mutascope.report.model import (
 from mutascope.report.sections.estimate import Estimate
 from mutascope.text import duration, headline, plural, printable
 
-_COLUMNS = {
-    "Killed": (Status.KILLED,),
-    "Timeout": (Status.TIMEOUT,),
-    "Survived": (Status.SURVIVED,),
-    "No coverage": (Status.NO_COVERAGE,),
-    "Ignored": (Status.IGNORED,),
-    "Not judged": UNJUDGED,
-}
+#: These columns are shown only if they have a mutant.
+_RARE_COLUMNS = ("Ignored", "No verdict")
 _MOST_FILES = 25
+_MORE_TERMS = (
+    "Not covered means that no test runs it. The score is the share of tested mutants that were killed."
+)
 
 
 def print_run(report: Report, path: Path, was_interrupted: bool, provisional: Collection[str] = ()) -> None:
@@ -49,6 +49,8 @@ def print_run(report: Report, path: Path, was_interrupted: bool, provisional: Co
         return
     if report.counts:
         _print_table(report)
+        click.echo(f"{survivors_text(report.counts)}. {killed_text(report.counts)}.")
+        click.echo(f"{TERMS}\n{_MORE_TERMS}\n")
     for lines in diagnosis.sections(report):
         click.echo("\n".join(map(printable, lines)) + "\n")
     if report.golden:
@@ -76,7 +78,9 @@ def print_skipped(report: Report) -> None:
 
 def _print_table(report: Report) -> None:
     shown = {
-        name: kinds for name, kinds in _COLUMNS.items() if name == "Survived" or total(report.counts, kinds)
+        name: kinds
+        for name, kinds in COLUMNS.items()
+        if name not in _RARE_COLUMNS or total(report.counts, kinds)
     }
     table = Table(box=box.SIMPLE_HEAD if sys.stdout.isatty() else None, pad_edge=False, show_edge=False)
     table.add_column("File", overflow="fold")
@@ -110,18 +114,18 @@ def _remarks(report: Report, was_interrupted: bool, provisional: Collection[str]
     mutants = list(report.mutants())
     aside = [finding for finding in report.findings if finding.is_set_aside]
     rows = [f"{each.severity:7}  {each.rule:5}  {each.test}: {headline(each.message, 100)}" for each in aside]
-    lines = listing(f"Set aside {plural(len(aside), 'test')} that cannot be trusted to kill:", rows)
+    lines = listing(f"Excluded {plural(len(aside), 'failing or flaky test')} from the run:", rows)
     varying = [
-        f"{mutant.id}  {file}:{mutant.start.line}  " + ", ".join(map(": ".join, mutant.by_seed.items()))
+        f"{mutant.id}  {file}:{mutant.start.line}  " + ", ".join(by_seed(mutant))
         for file, mutant in mutants
         if mutant.by_seed
     ]
-    lines += listing(f"The seed decides the verdict of {plural(len(varying), 'mutant')}:", varying)
+    lines += listing(f"The random seed decides the verdict of {plural(len(varying), 'mutant')}:", varying)
     seeds = report.engine.get("seeds", ())
     if not varying and len(seeds) > 1 and report.complete:
         lines.append(f"No verdict differs between the {len(seeds)} seeds.")
     errors = [f"{m.id}  {headline(m.reason, 100)}" for _, m in mutants if m.status is Status.RUNTIME_ERROR]
-    lines += listing(f"{plural(len(errors), 'mutant')} could not be judged:", errors)
+    lines += listing(f"{plural(len(errors), 'mutant')} got no verdict because of an error:", errors)
     lines += report.notes + _triage(report)
     if regions := report.scope.get(SCOPE_KEY):
         lines.append(f"Some files were mutated only in part: {regions}.")
@@ -129,7 +133,11 @@ def _remarks(report: Report, was_interrupted: bool, provisional: Collection[str]
         lines += _why_incomplete(report, was_interrupted, provisional)
     if not mutants and report.complete:
         since = report.scope.get("since")
-        nothing = f"No mutant lies in what has changed since {since}." if since else "There are no mutants."
+        nothing = (
+            f"There are no mutants in the code that has changed since {since}."
+            if since
+            else "There are no mutants."
+        )
         return [*lines, nothing]
     reused = sum(mutant.reused for _, mutant in mutants)
     adjusted = f", adjusted {adjusted_score_text(report)}" if report.dismissed else ""
@@ -145,9 +153,9 @@ def _why_incomplete(report: Report, was_interrupted: bool, provisional: Collecti
     )
     if report.sample and not (was_interrupted or unconfirmed):
         population = plural(tested(report.counts) + pending, "mutant")
-        return [f"This is a random sample of {drawn:,} of {population}. Run without --sample to judge all."]
+        return [f"This is a random sample of {drawn:,} of {population}. Run without --sample to test all."]
     why = "Interrupted" if was_interrupted else "Out of time"
-    left = f", with {plural(pending, 'mutant')} pending" if pending else ""
+    left = f", with {plural(pending, 'mutant')} not tested yet" if pending else ""
     if drawn:
         left = f", with {plural(tested(report.counts), 'verdict')} for a sample of {drawn:,}"
     lines = []
@@ -158,7 +166,8 @@ def _why_incomplete(report: Report, was_interrupted: bool, provisional: Collecti
             else "passed their likeliest tests and are"
         )
         lines.append(
-            f"{plural(unconfirmed, 'mutant')} {passed} stored as Pending, since other tests have not run."
+            f"{plural(unconfirmed, 'mutant')} {passed} left without a verdict, "
+            "since other tests have not run."
         )
     return [*lines, f"{why}{left}. Run again to resume."]
 
@@ -170,5 +179,5 @@ def _triage(report: Report) -> list[str]:
     lapsed = [
         f"{m.id}  {file}:{m.start.line}  was {triage.state}" for file, m, triage in marked if triage.is_lapsed
     ]
-    title = f"{plural(len(lapsed), 'mark')} lapsed with a change to the code:"
-    return ([f"Triaged survivors: {tally}."] if tally else []) + listing(title, lapsed)
+    title = f"{plural(len(lapsed), 'outdated triage mark')}, because the marked function has changed:"
+    return ([f"Survivors marked in triage: {tally}."] if tally else []) + listing(title, lapsed)

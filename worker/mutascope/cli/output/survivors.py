@@ -15,7 +15,7 @@ from mutascope.engine.progress import Progress
 from mutascope.mutate.generate import Candidate
 from mutascope.report import diff
 from mutascope.report.lines import Lines
-from mutascope.report.model import DETECTED, SURVIVORS, FileReport, Mutant, Report, Status
+from mutascope.report.model import DETECTED, STATUS_LABELS, SURVIVORS, FileReport, Mutant, Report, Status
 from mutascope.report.priority import priority, survivor_rank
 from mutascope.report.triage.marks import Mark, dismissed, match_report
 from mutascope.text import headline, plural, printable
@@ -139,7 +139,7 @@ class SurvivorPrinter(Progress):
         self._printed.add(mutant.id)
         self._functions[path, mutant.function] += 1
         self._lines.add((path, mutant.start.line))
-        status = f"{mutant.status} (provisional)" if mutant.id in self._unconfirmed else mutant.status
+        status = STATUS_LABELS[mutant.status] + (" (provisional)" if mutant.id in self._unconfirmed else "")
         where = f" in {mutant.function}" if mutant.function else ""
         title = printable(f"{status}  {path}:{mutant.start.line}{where}  {mutant.operator}  {mutant.id}")
         self._write("\n".join([click.style(title, bold=True), *_diff(source, mutant), *advice, ""]))
@@ -162,7 +162,7 @@ class SurvivorPrinter(Progress):
             by = f" by {mutant.killed_by[0]}" if mutant.killed_by else ""
             self._write(printable(f"Not a survivor after all: {name} was killed{by}.\n"))
         elif is_decided:
-            self._write(printable(f"Not known to survive after all: {name} could not be judged.\n"))
+            self._write(printable(f"Not known to survive after all: {name} has no verdict.\n"))
 
 
 def _is_preliminary(mutant: Mutant) -> bool:

@@ -85,7 +85,7 @@ def known_step(edit: FollowedEdit) -> str:
     if edit.operator in _BY_OPERATOR and not has_no_mask:
         return writer.call(*_BY_OPERATOR[edit.operator])
     if edit.operator == "remove-decorator":
-        general = "", f"check what `{edit.old_text.strip().partition('(')[0]}` adds to its behaviour"
+        general = "", f"check the behaviour that `{edit.old_text.strip().partition('(')[0]}` adds"
         return writer.call(
             *next((how for name, how in _BY_DECORATOR.items() if re.search(name, edit.old_text)), general)
         )

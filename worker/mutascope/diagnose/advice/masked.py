@@ -52,7 +52,7 @@ def _loss(edit: FollowedEdit, found: Difference) -> Advice:
     step = weak_input_step(edit) or writer.call(
         _with_default(edit, f"{how}, so that line {edit.line} matters")
     )
-    return _loss_in_source(edit) or Advice("all that the tests could see was the same", step)
+    return _loss_in_source(edit) or Advice("the difference never reached the tests", step)
 
 
 def _writer_at(edit: FollowedEdit, node: ast.AST) -> StepWriter:
@@ -83,7 +83,7 @@ def _loss_in_source(edit: FollowedEdit) -> Advice | None:
         how = f"with {writer.values_behind(limit)} for which line {edit.line} decides the result of {what}"
         if limit.lineno == edit.line:
             how = f"with {writer.values_behind(limit)} that lie inside, at and beyond the limit of {what}"
-        return Advice(f"it then goes through {what}", writer.call(_with_default(edit, how)))
+        return Advice(f"the difference was lost in {what}", writer.call(_with_default(edit, how)))
     how = f"with {edit.writer.values_behind(edit.site.old)} of other shapes and dtypes"
     return Advice("none of its elements is read", edit.writer.call(how), True) if flow.layouts else None
 

@@ -26,9 +26,11 @@ def _summary(edit: FollowedEdit) -> str:
     calls = {1: "The only call", 2: "Both calls"}.get(hits, f"All {hits:,} calls")
     times = {1: "the one time", 2: "both times"}.get(hits, f"all {hits:,} times") + " that it ran"
     if site.parameter:
-        return f"{calls} passed `{site.parameter}`."
+        return f"{calls} passed `{site.parameter}`, so its default was never used."
     if site.hook == "body":
-        return f"{calls} of `{edit.writer.name}` ended with the same result and variables."
+        return (
+            f"{calls} of `{edit.writer.name}` ended with the same result and variables as without the mutant."
+        )
     if not hits:
         return f"No test evaluates {quoted(site.old)}."
     match site.old:
@@ -91,7 +93,10 @@ def _differing_inputs(edit: FollowedEdit) -> str:
         return f"so that line {edit.line} returns a value other than None"
     if isinstance(new, ast.Pass) and isinstance(edit.target, ast.Attribute | ast.Subscript):
         what = "its target" if edit.mentions_locals(unparse(edit.target)) else edit.name
-        return f"when {what} holds another value than line {edit.line} gives it, as after other calls"
+        return (
+            f"when {what} holds a different value from the one that line {edit.line} assigns, "
+            "such as after other calls"
+        )
     if writer.function is None and isinstance(edit.target, ast.Name):
         return f"with inputs whose results depend on the exact value of {edit.name}"
     if isinstance(old, ast.expr) and isinstance(new, ast.expr) and not isinstance(old, ast.Constant):
@@ -127,7 +132,7 @@ def _of_keyword(edit: FollowedEdit) -> str:
     if value:
         return writer.call(f"with `{unparse(value)}` other than {default}")
     return writer.call(
-        f"with {writer.values_behind(dropped[0].value)} for which {default} is not what it gets"
+        f"with {writer.values_behind(dropped[0].value)} for which that argument differs from {default}"
     )
 
 
@@ -149,7 +154,7 @@ def check_step(edit: FollowedEdit) -> str:
     if isinstance(edit.site.new, ast.Pass):
         return writer.call(f"with {values} that {name} rejects", "expect the error with `pytest.raises`")
     bounds = [f"`{unparse(each)}`" for each in arguments(call) if conditions.number(each) is not None]
-    near = f", at and just beside {listed(bounds)}" if bounds else ""
+    near = f", at and next to {listed(bounds)}" if bounds else ""
     return writer.call(
         f"with {values} that {name} only just accepts or rejects{near}",
         "check each error and its message with `pytest.raises`",

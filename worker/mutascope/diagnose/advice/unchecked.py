@@ -30,14 +30,14 @@ def advise(edit: FollowedEdit, checks: list[str]) -> Advice:
     if _MOCK in found["path"]:
         name = f"a call of {_mock(found)}"
         return Advice(
-            f"In `{test}`, {name} was different, and no assertion looked at that.", step_for(edit, found)
+            f"In `{test}`, {name} was different, and no assertion checks that value.", step_for(edit, found)
         )
     summary = f"{name} was {found['mutant']} instead of {found['original']} in `{test}`"
     summary = summary[0].upper() + summary[1:]
     if checked := _only_checked(found, checks):
         summary += f", which checks only {listed([f'`{each}`' for each in checked])}."
     else:
-        summary += ", and no assertion looked at that."
+        summary += ", and no assertion checks that value."
     is_hidden = is_private(found["variable"] + found["path"])
     return Advice(summary, step_for(edit, found), is_hidden or found.get("is_tiny", False))
 

@@ -98,7 +98,7 @@ def weaknesses(edit: EditContext) -> list[Weakness]:
 def _one_rank(edit: EditContext) -> Iterator[Weakness]:
     sizes = [facts.get("value") for name, facts in edit.facts["names"].items() if "world_size" in name]
     if _RANKS.search(edit.statement) and edit.facts["ranks"] == 1 and all(size == 1 for size in sizes):
-        yield Weakness("one-rank", "It only ever ran on one rank.", "on two ranks with different data")
+        yield Weakness("one-rank", "This code only ever ran on one rank.", "on two ranks with different data")
 
 
 def _no_dropout(edit: EditContext) -> Iterator[Weakness]:

@@ -88,7 +88,7 @@ def _measure_once(pool: SlotPool, suite: Suite) -> bool:
         _adopt(pool, suite, attempt, recording)
         _mark_rendezvous(pool, suite)
         return True
-    pool.progress.stage("Setting aside tests that fail without a mutant")
+    pool.progress.stage("Excluding tests that fail without a mutant")
     classify_failures(pool, suite, attempt)
     if suite.order.keys() <= suite.aside.keys():
         raise _AllRed(f"Every test fails without a mutant.\n{_listing(suite)}")
@@ -135,7 +135,8 @@ def _check_collection(pool: SlotPool, suite: Suite, attempt: Attempt) -> None:
         raise CannotJudge(
             f"pytest cannot collect {first['id'] or 'the tests'}{others}:\n"
             f"{tail(slot.translated(first['detail']))}\n"
-            "Check --python, or choose other tests after `--`."
+            "Check the interpreter (`mutascope run --python`), "
+            "or choose other tests with `mutascope run -- TESTS` or the setting `pytest-args`."
         )
     if attempt.collected is None:
         raise _failure_to_start(attempt, slot.output())
@@ -144,7 +145,10 @@ def _check_collection(pool: SlotPool, suite: Suite, attempt: Attempt) -> None:
     if not attempt.collected["count"]:
         arguments = " ".join(pool.settings.pytest_args)
         given = f" with `{arguments}`" if arguments else ""
-        raise NothingRuns(f"pytest found no tests in {pool.inventory.project}{given}. Name them after `--`.")
+        raise NothingRuns(
+            f"pytest found no tests in {pool.inventory.project}{given}. "
+            "Name them with `mutascope run -- TESTS` or the setting `pytest-args`."
+        )
     if attempt.done is None and not attempt.results and attempt.running is None:
         raise CannotJudge(f"pytest collected the tests but ran none.\n{tail(slot.output())}")
 
@@ -153,7 +157,9 @@ def _failure_to_start(attempt: Attempt, output: str) -> MutascopeError:
     if attempt.pytest_code == _USAGE_ERROR and "while loading conftest" not in output:
         complaints = re.findall(r"(?:error|ERROR): (?!usage)(.*)", output)
         return BadInput(f"pytest refused its arguments or settings: {' '.join(complaints) or tail(output)}")
-    hint = " Raise --baseline-timeout if it needs longer." if attempt.excess is Excess.TIME else ""
+    hint = (
+        " Raise the setting `baseline-timeout` if it needs longer." if attempt.excess is Excess.TIME else ""
+    )
     message = f"pytest cannot collect the tests. {attempt.explanation()}.{hint}\n{tail(output)}"
     return CannotJudge(message.strip())
 

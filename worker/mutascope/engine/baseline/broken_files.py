@@ -24,7 +24,7 @@ def set_aside_broken(pool: SlotPool, suite: Suite, attempt: Attempt) -> bool:
         if ours := [event["id"] for event in attempt.broken if event["id"] not in confirmed]:
             if suite.left_out:
                 raise CannotJudge(f"pytest cannot collect {ours[0]} without the other test files.")
-            raise ProbeFault(f"pytest cannot collect {ours[0]} when the tests are watched")
+            raise ProbeFault(f"pytest cannot collect {ours[0]} when Mutascope instruments the tests")
     for event in attempt.broken:
         suite.broken[event["id"]] = pool.slot().translated(error_of(event))
         suite.broken_paths[event["id"]] = event["path"]

@@ -39,7 +39,7 @@ def calibrate(pool: SlotPool, suite: Suite) -> RunConfig:
             pool.zygote.seal(suite.summary["own"], pool.settings.timeout + 2 * SLOWDOWN * _duration(suite))
         _require_plain_pytest(pool, suite)
         _classify_late_imports(pool.inventory, suite)
-        pool.progress.stage("Checking that forks give the same results")
+        pool.progress.stage("Checking that forked processes give the same results")
         known, first = len(suite.aside), pool.mode
         if not suite.summary["is_cuda_check_faithful"]:
             first = Mode.FRESH
@@ -52,7 +52,7 @@ def calibrate(pool: SlotPool, suite: Suite) -> RunConfig:
                 break
             suite.mode_reason = difference
         else:
-            baseline.turn_to_plain(suite, f"Without the tracer, {difference}", suite.aside)
+            baseline.turn_to_plain(suite, f"Without coverage tracing, {difference}", suite.aside)
         baseline.measure(pool, suite)
     raise CannotJudge(f"Other tests proved flaky in each of {baseline.MAX_ROUNDS} runs without a mutant.")
 
@@ -108,7 +108,9 @@ def _reasons_for_plain_pytest(pool: SlotPool, suite: Suite) -> dict[str, str]:
     if _may_run_code_at_exit(pool.inventory, suite):
         return dict.fromkeys(pool.targets, "the project runs code when the interpreter exits")
     if not suite.exit_counts:
-        return dict.fromkeys(pool.targets, "a plugin fails the session at its end when the tests are watched")
+        return dict.fromkeys(
+            pool.targets, "a plugin fails the session at its end when Mutascope instruments the tests"
+        )
     reason = "the code sets its number of threads, and the faster modes use only one"
     return {path: reason for path in pool.targets if _THREADS.search(files[path].data)}
 

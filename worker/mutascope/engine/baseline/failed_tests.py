@@ -74,7 +74,9 @@ def _ask_plain_pytest(
     rest = [key for key in green if key not in by_chance]
     again = passing(pool, suite, _up_to(suite, rest), Mode.PLAIN)
     if ours := [key for key in rest if key in again]:
-        raise ProbeFault(f"{suite.order[ours[0]]} passes under plain pytest, and fails when it is watched")
+        raise ProbeFault(
+            f"{suite.order[ours[0]]} passes under plain pytest, and fails when Mutascope instruments it"
+        )
     return by_chance | dict.fromkeys(rest, "Under plain pytest it passes only sometimes")
 
 

@@ -130,7 +130,7 @@ class CheckProcess:
             try:
                 code = self._follow(probe)
                 overdue = f"It did not end within {duration(self._limit)}."
-                ending = overdue if code is None else "It ended pytest."
+                ending = overdue if code is None else "It made pytest exit."
             except ProbeLost:
                 code, ending = None, f"The process {describe_exit(_exit_code(child))}."
         if self._running:

@@ -41,7 +41,9 @@ class Editor:
         found: list[EditedTest] = []
         for finding in _actionable(findings, self._texts):
             if not self._has_time():
-                self.notes.append("There was no time to try all edits. A second `fix` can make the others.")
+                self.notes.append(
+                    "There was no time to try all edits. Run `mutascope fix` again to make the others."
+                )
                 break
             edited = self._act(finding, survivors)
             if edited and not any(edited.edit.overlaps(other.edit) for other in found):

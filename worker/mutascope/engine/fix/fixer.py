@@ -89,7 +89,7 @@ class Fixer:
                 is_finished = look(_GIVEN_PATIENCE)
                 if late := search.seen.killed - known:
                     self._proof.drop_reasons |= dict.fromkeys(
-                        late, "There was no time to prove the test that kills it."
+                        late, "A test was found for it, but time ran out before the kill was verified."
                     )
                     draft = max(
                         draft,
@@ -98,10 +98,13 @@ class Fixer:
                     )
         if not is_finished and (budget.is_short or not pool.settings.max_time):
             found.notes.append(
-                "The search ended in time to prove its tests. A longer --max-time lets it try more inputs."
+                "The search stopped early, to leave time to verify its tests. "
+                "With a longer time limit (`mutascope fix --max-time`) it tries more inputs."
             )
         if replays.fault and not search.seen.trials:
-            found.notes.append(f"No call could be replayed: {replays.fault}")
+            found.notes.append(
+                f"None of the calls that the tests make could be repeated outside the tests: {replays.fault}"
+            )
         self._describe(draft)
         self._explain(survivors, search, captured)
 
@@ -153,7 +156,9 @@ class Fixer:
             patched = PatchedSuite(self._pool, self._suite, {}, keys)
             if patched.run(self._pool.slot(), keys).passed:
                 killed = patched.killed([(keys, each) for each in survivors])
-        self._found.left |= {each.mutant.id: "A test that is newer than the run kills it." for each in killed}
+        self._found.left |= {
+            each.mutant.id: "A test that was added after the run already kills it." for each in killed
+        }
         return [each for each in survivors if each not in killed]
 
     def _add_tests(self, draft: PatchDraft, search: InputSearch, wanted: Sequence[Candidate]) -> PatchDraft:

@@ -128,6 +128,6 @@ def advice(arguments: tuple[str, ...], missed: Sequence[PlacedTest], collected: 
     if paths:
         steps.append(f"add {shlex.join(paths)} to the arguments")
     if not paths or any(each.startswith(FILTERS) for each in arguments):
-        steps.append(f"widen -k or -m to match names such as `{missed[0].name}`")
+        steps.append(f"widen pytest's -k or -m to match names such as `{missed[0].name}`")
     remedy = ", and ".join(steps)
     return f"{said} do not select {len(missed)} of the new tests. {remedy[0].upper()}{remedy[1:]}."

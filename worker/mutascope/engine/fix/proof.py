@@ -56,7 +56,9 @@ class Proof:
         return sum(self._passed[_code(each)] for each in draft.tests)
 
     def _note_drop(self, remedy: DraftRemedy, why: str) -> None:
-        self.drop_reasons |= dict.fromkeys(remedy.mutants, f"Its remedy was dropped, as {why}")
+        self.drop_reasons |= dict.fromkeys(
+            remedy.mutants, f"The test written for it was dropped, because {why}"
+        )
 
     def check_kills(self, draft: PatchDraft) -> tuple[set[DraftRemedy], set[Candidate]]:
         """Return the remedies that fail unmutated or leak state, and the mutants that the rest miss."""
@@ -76,7 +78,7 @@ class Proof:
             if not attempt.passed or (is_new and passed(attempt) != set(claims[remedy])):
                 self._note_drop(remedy, f"it does not pass as a test: {_why(slot, attempt)}")
             elif is_new and (attempt.left_files or (leaves_no_state and GLOBAL in writes)):
-                self._note_drop(remedy, "it leaves something behind that other tests could see.")
+                self._note_drop(remedy, "it leaves files or global state that could affect other tests.")
             else:
                 self._passed[codes[remedy]] = attempt.test_seconds if is_new else 0.0
                 return
@@ -93,7 +95,10 @@ class Proof:
         killed = patched.killed([(claims[each], mutant) for each, mutant in unproven])
         self._kills |= {(codes[each], mutant) for each, mutant in unproven if mutant in killed}
         missed = {mutant for _, mutant in unproven} - killed
-        reason = "A replay told it apart, but the test for that does not fail."
+        reason = (
+            "An input was found on which it changes a result, "
+            "but the test written from that input does not kill it."
+        )
         self.drop_reasons |= dict.fromkeys(missed, reason)
         return invalid, missed
 
@@ -167,7 +172,7 @@ class Proof:
             elif number == 0 and failing <= (unpatched := self._failing(draft.without(draft.claims))):
                 known = unpatched
             else:
-                draft = self._drop(draft, [self._bisect(draft, known)], "another test fails beside it.")
+                draft = self._drop(draft, [self._bisect(draft, known)], "it makes another test fail.")
         return self._drop(draft, draft.claims, "the suite fails with the patch.")
 
     def _drop_order_dependent(self, draft: PatchDraft) -> PatchDraft:

@@ -33,14 +33,14 @@ def fix(
     survivors = [(path, mutant) for path, mutant in report.mutants() if mutant.status in SURVIVORS]
     wanted = {mutant.id: path for path, mutant in survivors if not mutant.is_dismissed}
     if not wanted:
-        untriaged = " that triage leaves" if report.dismissed else ""
+        untriaged = " other than those marked as equivalent or accepted" if report.dismissed else ""
         return Fix(notes=[f"Nothing to fix: the run has no survivors{untriaged}."])
     progress, halt = progress or Progress(), halt or Halt(settings.max_time)
     try:
         _fix(found, wanted, settings, report, progress, halt, assignment)
     except Halted:
-        found = Fix(left=dict.fromkeys(wanted, "There was no time to try it."))
-        found.notes.append("It was stopped before any remedy was proven.")
+        found = Fix(left=dict.fromkeys(wanted, "Time ran out before this survivor was tried."))
+        found.notes.append("The search was stopped before any new test was verified.")
     found.seconds = monotonic() - began
     return found
 
@@ -82,5 +82,8 @@ def _fix(
         suite.test_code = [path for path in suite.test_code if path not in made.sources]
         calibrate(pool, suite)
         if suite.plain_reason:
-            raise CannotJudge(f"`fix` has to watch the tests' calls, and cannot here: {suite.plain_reason}.")
+            raise CannotJudge(
+                "`mutascope fix` has to record the calls that the tests make, and cannot here: "
+                f"{suite.plain_reason}."
+            )
         Fixer(found, pool, suite).run(survivors, report, began)

@@ -12,11 +12,11 @@ from mutascope.probe.follow_protocol import FollowResult, SiteSummary
 from mutascope.probe.following.log import clarity
 
 #: Why a test was not followed, or the value not compared. Each completes "because".
-ELSEWHERE = "it runs in another process"
-COMPILED = "it is compiled, or its source is read"
-DISTURBED = "a test does not pass while it is watched"
+ELSEWHERE = "the code runs in another process"
+COMPILED = "the code is compiled, as by TorchScript, or its source is read"
+DISTURBED = "a test fails while values are traced"
 PLAIN = "the tests run under plain pytest"
-UNSEEN = "it does not run during a test"
+UNSEEN = "the code does not run during a test"
 #: The key under which the collection counts as a test.
 COLLECTION = ""
 

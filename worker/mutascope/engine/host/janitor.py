@@ -46,7 +46,7 @@ def scratch_folder(project: Path, is_outer: bool = False) -> Iterator[Path]:
             if is_said or outages.is_disk_full(error, scratch):
                 raise CannotJudge(
                     f"The disk that holds {parent} is full. Free some space, or set TMPDIR to another disk. "
-                    "The next run goes on from the verdicts so far."
+                    "The next run reuses the verdicts so far."
                 ) from None
             raise
 

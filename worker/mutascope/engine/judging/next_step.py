@@ -91,7 +91,7 @@ def _after_stage(
     if attempt.refusal or (mode is Mode.COLD and _changes_environment(suite, attempt)):
         return replace(stage, mode=Mode(mode + 1))
     if attempt.obstacle:
-        return steps.CannotTell(f"It cannot be judged here: {attempt.obstacle}")
+        return steps.CannotTell(f"The mutant cannot be tested here: {attempt.obstacle}")
     if attempt.lacks_gpu_memory:
         return steps.CheckGpuMemory(mode, attempt.keys_run, with_mutant=False)
     if not attempt.is_whole and _leaves_new_state(facts, attempt):
@@ -150,7 +150,7 @@ def _after_failed_control(stage: TryStage, attempt: Attempt) -> Step | Conclusio
         return replace(stage, stages=(None,))
     if stage.mode < Mode.FRESH:
         return replace(stage, mode=Mode(stage.mode + 1))
-    return steps.CannotTell(f"It fails unmutated too: {attempt.explanation()}")
+    return steps.CannotTell(f"The tests fail without the mutant too: {attempt.explanation()}")
 
 
 def _after_gpu_check(stage: TryStage, attempt: Attempt, history: Sequence[Executed]) -> Step | Conclusion:
@@ -163,13 +163,15 @@ def _after_gpu_check(stage: TryStage, attempt: Attempt, history: Sequence[Execut
         case [Executed(_, Attempt(lacks_gpu_memory=True) as again), Executed(_, Attempt(passed=True))]:
             return steps.Detected(again)
     if stage.doubts >= LENIENT_DOUBTS:
-        return steps.CannotTell(f"The GPU's memory was taken: {attempt.explanation()}")
+        return steps.CannotTell(
+            f"Another process may have been using the GPU's memory: {attempt.explanation()}"
+        )
     return replace(stage, doubts=stage.doubts + 1)
 
 
 def _doubt(stage: TryStage, attempt: Attempt) -> Step | Conclusion:
     if stage.doubts >= MAX_DOUBTS:
-        return steps.CannotTell(f"It fails only at times: {attempt.explanation()}")
+        return steps.CannotTell(f"The tests fail only sometimes with this mutant: {attempt.explanation()}")
     return replace(stage, doubts=stage.doubts + 1)
 
 

@@ -55,13 +55,16 @@ def _forecast(state: RunState, mutants: int, is_exact: bool) -> str:
         settings.jobs or default_jobs()
     )
     count = plural(mutants, "mutant") if is_exact else f"About {plural(_rounded(mutants), 'mutant')}"
-    sample = f", of which {judged:,} are drawn" if judged < mutants else ""
+    sample = f", of which {judged:,} are sampled" if judged < mutants else ""
     suite = f"{plural(tests.count(), 'test')} in {plural(len(tests.contents), 'file')}"
     time = duration(_rounded(_START_SECONDS + seconds))
     text = f"{count}{sample}, and about {suite}. This may take roughly {time}."
     if seconds < _LONG_SECONDS or settings.sample or settings.since:
         return text
-    return f"{text}\nFor a quicker answer, pass --sample 200, --since REF or --mutate FOLDER."
+    return (
+        f"{text}\nFor a quicker answer, use `mutascope run` with --sample 200, "
+        "--since REF or --mutate FOLDER."
+    )
 
 
 def _rounded(number: float) -> int:

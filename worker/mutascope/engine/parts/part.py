@@ -172,7 +172,7 @@ class Part:
             if not any(map(unjudged, state.seeds)):
                 break
         else:
-            reason = "One flaky test after another failed on it"
+            reason = "Only flaky tests failed with this mutant, one after another"
             for seed in state.seeds:
                 for candidate in unjudged(seed):
                     state.builder.add(seed, candidate, Verdict(Status.RUNTIME_ERROR, reason))

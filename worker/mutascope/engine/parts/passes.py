@@ -74,9 +74,9 @@ class PartEffects:
     def _why_whole_suite(self, candidate: Candidate, plan: Plan, verdict: Verdict) -> str:
         suite, path, function = self._suite, candidate.source.path, self._code.function_of(candidate)
         if suite.all_tests:
-            return "--all-tests asks for that"
+            return "the setting `all-tests` asks for that"
         if suite.mode is Mode.PLAIN:
-            return "the tests cannot be watched"
+            return "the tests cannot be instrumented"
         if ANY_NAME in verdict.stored:
             return f"a mutant in {path} may make its tests leave other state or files behind"
         if plan.reachers and function and self._code.may_change_library(path, function):

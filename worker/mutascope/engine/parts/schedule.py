@@ -188,7 +188,9 @@ class Schedule:
         passes = {candidate: self._passes[candidate] for candidate in self._waiting()}
         decidable = {candidate: each for candidate, each in passes.items() if not each.why_whole_suite}
         if any(map(others.awaits_map, decidable.values())):
-            self._warn_of_wait("wait for the test map", others.unmapped)
+            self._warn_of_wait(
+                "wait for the test map, which records the code that each test runs", others.unmapped
+            )
             self.complete_map()
         unconfirmed = (others.unconfirmed(each) - passes[each].files for each in decidable)
         self._confirm(set[str]().union(*unconfirmed))
@@ -208,14 +210,19 @@ class Schedule:
             self._run_batches(found)
         elif waiting := self._waiting():
             if why := next(filter(None, (passes[each].why_whole_suite for each in waiting)), ""):
-                self._warn_of_wait(f"meet the whole suite, because {why}", others.all)
+                self._warn_of_wait(f"be run against the whole suite, because {why}", others.all)
             raise NeedsWholeSuite
 
     def _warn_of_wait(self, what: str, files: Collection[str]) -> None:
         if self._state.test_files.seconds(files) > _PATIENCE_SECONDS:
             count = plural(len(files), "test file")
-            advice = "For a quicker answer, name fewer tests after `--`. You can stop, and resume later."
-            self._state.progress.forecast(f"Provisional survivors must {what}. That takes {count}.\n{advice}")
+            advice = (
+                "For a quicker answer, name fewer tests with `mutascope run -- TESTS`. You can stop, "
+                "and resume later."
+            )
+            self._state.progress.forecast(
+                f"Mutants that have survived so far must {what}. That runs {count}.\n{advice}"
+            )
 
     def _next_files(self, candidate: Candidate, passed: Pass, needed: frozenset[str]) -> frozenset[str]:
         """All of `needed` if it is quick enough. Otherwise its likeliest files, which may spare the rest."""

@@ -112,7 +112,7 @@ class SeedRun:
             with timesheet.phase("judging"):
                 self.pool.each(list(parallel_kills), test)
         if explainer and unexplained:
-            self.pool.progress.stage("Looking into the survivors")
+            self.pool.progress.stage("Finding out why mutants survived")
             with timesheet.phase("diagnosis"):
                 Trials(self.pool, suite, controls).review_moves(list(unexplained.values()), seconds)
                 survivors = explainer.to_follow(unexplained, planner)

@@ -74,7 +74,10 @@ def locate_python(project: Path, given: str | None) -> str:
     found = shutil.which(name)
     if not found:
         problem = "is not an executable file" if os.path.exists(name) else "does not exist"
-        raise BadInput(f"The interpreter {name} {problem}. Name the project's Python with --python.")
+        raise BadInput(
+            f"The interpreter {name} {problem}. "
+            "Name the project's Python with --python or the setting `python`."
+        )
     return os.path.abspath(found)  # resolving the link would leave the virtual environment
 
 

@@ -70,7 +70,11 @@ class Explainer:
         found = Diagnosis("unchecked" if verdict.status is Status.SURVIVED else "not-covered", {}, "")
         with self._lock, self._noting_errors():
             found = self._diagnoser.explain(candidate, _reachers(plan), moves, verdict.trail)
-        verdict.cause, verdict.evidence, verdict.next_step = found
+        verdict.cause, verdict.evidence, verdict.next_step = found.cause, found.evidence, found.next_step
+        # Coverage also counts a test that runs the code and then skips. A survivor's `covered_by` and its
+        # evidence are shown side by side, so both get the same tests.
+        if found.tests and verdict.covered_by:
+            verdict.covered_by = list(found.tests)
         verdict.awaits_cause = not is_final and verdict.cause in _FOUND_BY_RUNS
         if verdict.awaits_cause:
             found.evidence["isPreliminary"] = True
@@ -142,7 +146,13 @@ def _collected(suite: Suite) -> Iterator[ObservedTest]:
                 fails_alone=test.fails_alone,
             )
         elif key in suite.aside:
-            yield ObservedTest(id, path, names, "aside", f"It is set aside as {suite.aside[key]['rule']}")
+            yield ObservedTest(
+                id,
+                path,
+                names,
+                "aside",
+                f"The test is excluded, with the finding `{suite.aside[key]['rule']}`",
+            )
 
 
 def _skipped_whole(suite: Suite, paths: list[str]) -> Iterator[ObservedTest]:

@@ -130,7 +130,10 @@ def notes_on(pool: SlotPool, suite: Suite) -> Iterator[str]:
         )
     elif suite.mode > pool.mode:
         how = "imported the project anew" if suite.mode is Mode.COLD else "started a new interpreter"
-        yield f"Each mutant {how}, which is slower, because a fork was unsafe: {suite.mode_reason}."
+        yield (
+            f"Each mutant {how}, which is slower, because forking the test process was unsafe: "
+            f"{suite.mode_reason}."
+        )
     for reason in dict.fromkeys(suite.plain_files.values()):
         yield f"Plain pytest confirmed the survivors, which is slower, because {reason}."
     if suite.untested:
@@ -138,22 +141,27 @@ def notes_on(pool: SlotPool, suite: Suite) -> Iterator[str]:
     if recovered := [key for key in suite.transient_failures if key not in suite.aside]:
         yield (
             f"{plural(len(recovered), 'test')}, such as {suite.order.get(recovered[0], recovered[0])}, "
-            "failed without a mutant and then passed steadily. Those failures killed nothing."
+            "failed without a mutant and then passed on every retry. "
+            "Those failures were not counted as kills."
         )
     yield from pool.provider.notes()
     if suite.diagnosis_fault:
-        yield f"Some causes or findings may be wrong or missing, after {suite.diagnosis_fault}"
+        yield (
+            "Some causes or findings may be wrong or missing, because of an error in Mutascope: "
+            f"{suite.diagnosis_fault}"
+        )
     if suite.disturbed:
         yield (
-            f"Watching the comparisons in {plural(len(suite.disturbed), 'file')}, such as "
-            f"{min(suite.disturbed)}, changes a result. What a tolerance hides there counts as unchecked."
+            f"Recording the compared values in {plural(len(suite.disturbed), 'file')}, such as "
+            f"{min(suite.disturbed)}, changes a test's result, so they were not recorded. "
+            "A survivor that a loose tolerance there lets pass gets the cause `unchecked`."
         )
     everything = "all tests of its files" if suite.left_out else "the whole suite"
     if suite.has_closing_hooks:
         yield f"A hook of the project runs after the last test, so every survivor needed {everything}."
     if suite.coverage_check_failed:
         yield (
-            "pytest could not collect the tests with markers in the code, which check their coverage, "
+            "pytest could not collect the tests with the instrumented code that verifies coverage, "
             f"so every mutant needed {everything}."
         )
     elif suite.at_import.blind:
@@ -166,14 +174,20 @@ def notes_on(pool: SlotPool, suite: Suite) -> Iterator[str]:
         yield (
             f"{plural(len(blind), 'test')}, such as {example.id}, may run code where it cannot be traced, "
             "and counted as covering every mutant. "
-            + _why_blind(example.seen, "If such tests check none of this code, deselect them after `--`.")
+            + _why_blind(
+                example.seen,
+                "If such tests check none of this code, deselect them in the setting `pytest-args`.",
+            )
         )
 
 
 def _why_blind(seen: TestTrace, remedy: str) -> str:
     cause = seen.blind_cause
     if cause is None:
-        return f"The tracer was replaced or had to be left off, or a fork started a process. {remedy}"
+        return (
+            "Mutascope's coverage tracer was replaced or turned off, or a forked process started another. "
+            f"{remedy}"
+        )
     started = f"A {cause['kind']} is started ({cause['name']})"
     where = f"at {cause['place']}" if cause["place"] else "by a plugin or library"
     if cause["kind"] == "thread":

@@ -25,7 +25,7 @@ from mutascope.report.sections.tolerances import ToleranceEntry
 
 #: The number of other seeds tried to see if a test's errors vary; if so, the minimum and maximum in total.
 _FIRST_SEEDS, _LEAST_SEEDS, _MOST_SEEDS = 2, 8, 30
-CUT_SHORT = f"only the first {MAX_HITS:,} of its comparisons were watched"
+CUT_SHORT = f"only the first {MAX_HITS:,} of its comparisons were recorded"
 
 #: Each test's comparison summaries under one seed, or None for a test that failed.
 Rows = dict[Test, list[ComparisonSummary] | None]
@@ -119,13 +119,13 @@ def _trial(check: Check, tests: set[Test], seeds: Iterable[Rows], pinned: set[Te
 
 
 def tolerances_of(suites: Sequence[Suite], files: Mapping[str, bytes]) -> list[ToleranceEntry]:
-    """Lists the comparisons that were observed. Only those that hide a survivor were run under more seeds."""
+    """Lists the comparisons with a known tolerance. Only those that hide a survivor ran under more seeds."""
     trials = _of_baselines(suites) | suites[0].trials
     alike = defaultdict(list)
     for test in suites[0].tests.values():
         for row in test.checks:
-            terms = row["terms"] if row["used"] <= MOST_USED else ()
-            alike[*place_of(row["site"]), spelled(terms)].append((test.id, row))
+            if row["terms"] and row["used"] <= MOST_USED:
+                alike[*place_of(row["site"]), spelled(row["terms"])].append((test.id, row))
     definitions, found = Definitions(files), []
     for (path, line, tolerance), made in alike.items():
         id, worst = max(made, key=lambda pair: pair[1]["used"])
@@ -137,12 +137,11 @@ def tolerances_of(suites: Sequence[Suite], files: Mapping[str, bytes]) -> list[T
             code=definitions.code(path, line),
             tolerance=tolerance,
         )
-        if tolerance:
-            # A line may hold several comparisons, as in a golden suite. The tolerance must suit them all.
-            needed = [chosen(worst["terms"], trial) for trial in own]
-            entry["used"] = min(max(max(trial.used) for trial in own), MOST_USED)
-            if all(needed):
-                entry["needed"] = spelled(max(filter(None, needed), key=lambda each: each.factor).terms)
+        # A line may hold several comparisons, as in a golden suite. The tolerance must suit them all.
+        needed = [chosen(worst["terms"], trial) for trial in own]
+        entry["used"] = min(max(max(trial.used) for trial in own), MOST_USED)
+        if all(needed):
+            entry["needed"] = spelled(max(filter(None, needed), key=lambda each: each.factor).terms)
         entry["seeds"] = min(len(trial.used) for trial in own)
         found.append(entry)
     return tolerances.merge_tolerances(found)

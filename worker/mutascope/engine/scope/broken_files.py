@@ -41,5 +41,5 @@ def refuse_if_broken_by_change(
         others = f" and {plural(len(new) - 1, 'more file')}" if new[1:] else ""
         raise CannotJudge(
             f"Since the change, pytest cannot collect {new[0]}{others}: {errors[new[0]]}\n"
-            "Mend it, or leave it out after `--` with --ignore."
+            "Fix it, or leave it out with `mutascope run -- --ignore FILE`."
         )

@@ -129,12 +129,16 @@ class LeftOut:
         if is_test(path):
             return "its name or its folder marks it as a test"
         if is_excluded(settings.project, path, settings.exclude):
-            return "`exclude` names it"
+            return "the setting `exclude` names it"
         if path in settings.golden_data:
             return "it is the data of a golden suite"
         if path not in self._seen:
             return "it lies in a hidden folder" if re.search(r"(^|/)\.[^/]*/", path) else IN_ENVIRONMENT
-        return "`mutate` does not name it" if settings.mutate else "it lies outside `src` and the packages"
+        return (
+            "the setting `mutate` does not name it"
+            if settings.mutate
+            else "it lies outside `src` and the packages"
+        )
 
     def _serves_product(self, path: str, data: bytes) -> bool:
         """Whether a file that is named like a test, such as `ab_test.py`, may be product code."""

@@ -61,7 +61,7 @@ class RunScope:
         self._settings, self._wanted = settings, assignment.mutants
         head = assignment.head or (read_any(Path(settings.for_report)) if settings.for_report else None)
         if head and (settings.since or settings.id):
-            raise BadInput("--for goes with neither --since nor --id.")
+            raise BadInput("--for cannot be combined with --since or --id.")
         self._counterparts = Counterparts(head) if head else None
         self._changes = (
             GitChanges(settings.project, settings.since, settings.outputs)
@@ -166,4 +166,7 @@ class RunScope:
         report.changes = delta
         if added := added_ignore_settings(self._settings, changes.base):
             report.engine[ADDED_IGNORES] = added
-            report.notes = [*report.notes, f"This change adds to {', '.join(added)}, and the run used that."]
+            report.notes = [
+                *report.notes,
+                f"This change adds to {', '.join(added)}, and the run used the new values.",
+            ]

@@ -47,7 +47,9 @@ def plan_copies(inventory: Inventory, scratch: Path, slots: int, wanted: Collect
             linked.append(bulk)
     exposed = [bulk for bulk in linked if not os.statvfs(bulk.path).f_flag & os.ST_RDONLY]
     if exposed and not has_landlock():
-        raise BackingUnavailable(f"{exposed[-1].path} is too large to copy for each of {slots} slots")
+        raise BackingUnavailable(
+            f"{exposed[-1].path} is too large to copy for each of {slots} parallel test processes"
+        )
     return CopyPlan(linked, has_landlock())
 
 

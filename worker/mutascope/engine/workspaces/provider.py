@@ -21,7 +21,7 @@ _DENIED = re.compile(r"permission denied(?:: '([^']+)')?|read-?only (?:database|
 _WAYS_OUT = (
     "Allow user namespaces (the setting kernel.apparmor_restrict_unprivileged_userns on Ubuntu, the seccomp "
     "profile in Docker), put TMPDIR on the data's file system if that can clone files, mount the data "
-    "read-only, move it out of the repository, or name it in --copy to have it copied all the same."
+    "read-only, move it out of the repository, or name it in the setting `copy` to have it copied anyway."
 )
 
 
@@ -55,7 +55,8 @@ class BackingProvider:
             self.plan = plan_copies(self._inventory, self._scratch, self._slots, self._copy)
         except BackingUnavailable as no_copies:
             raise CannotJudge(
-                f"Mutants could change your files, so none was run. There is no overlay ({why}) and no "
+                "Mutants could change your files, so none was run. "
+                f"They cannot be protected by an overlay file system ({why}) or by "
                 f"Landlock, and {no_copies}.\n{_WAYS_OUT}"
             ) from None
 
@@ -66,12 +67,12 @@ class BackingProvider:
         """
         with self._lock:
             if plan is None and _REFUSED_BY_OVERLAY.search(failure):
-                why = "the tests change files in a way that an overlay refuses"
+                why = "the tests change files in a way that an overlay file system does not support"
                 try:
                     if self.plan is None:
                         self._use_copies(why)
                 except CannotJudge:
-                    return f"{why}, and the data is too large to copy; name it in --copy"
+                    return f"{why}, and the data is too large to copy; name it in the setting `copy`"
                 return why
             denial = _DENIED.search(failure)
             if plan is None or denial is None or not plan.uses_landlock:
@@ -81,21 +82,27 @@ class BackingProvider:
     def _denied(self, path: Path | None, plan: CopyPlan) -> str:
         protected = [self._inventory.top, *(bulk.path for bulk in self._inventory.outside)]
         if plan.linked and (path is None or any(path.is_relative_to(bulk.path) for bulk in plan.linked)):
-            return "it may write to data that is read-only here for its size; name that in --copy"
+            return (
+                "it may write to data that is read-only because it is too large to copy; name that in the "
+                "setting `copy`"
+            )
         if path and any(map(path.is_relative_to, protected)):
-            return f"it writes to {path}, which is your own file and not the workspace's"
+            return f"it writes to {path}, which is your own file and not the temporary copy"
         if path and any(path.parent in each.parents for each in protected):
             # To make a folder read-only, Landlock must also forbid new files in the folders above it. If all
             # data was copied, no test needs that protection, so the next try goes without it.
             if not plan.linked:
                 self.plan = dataclasses.replace(plan, uses_landlock=False)
-            return f"{path.parent} takes no new files while the data below it is read-only; see --copy"
+            return (
+                f"{path.parent} takes no new files while the data below it is read-only; see the setting "
+                "`copy`"
+            )
         return ""
 
     def notes(self) -> list[str]:
         linked = self.plan.linked if self.plan else []
         return [
             f"{bulk.path} is too large to copy, so the tests could only read it. "
-            "If they or the code can write there, name it in --copy."
+            "If they or the code can write there, name it in the setting `copy`."
             for bulk in linked
         ]

@@ -41,15 +41,17 @@ class ReplayResults:
         if any(trial.broken.get(mutant) for trial in self.trials):
             return "The test that would kill it is too long or too slow."
         if mutant in self.endless:
-            return "With this change, a call does not end or has outside effects."
+            return "With this mutant, a call never ends or has side effects outside the process."
         if mutant in self.near:
-            return "It moves results by less than another machine's rounding might."
+            return (
+                "It changes results by less than rounding on another machine might, so a test would be flaky."
+            )
         if mutant in self.reworded:
             return "On the inputs tried, it changed only the wording of an error."
         if self.same[mutant]:
             return self._no_input(mutant)
         if any(self.focuses[mutant].is_shown_by(each) and mutant not in each.broken for each in self.trials):
-            return "There was no time to try it."
+            return "Time ran out before this survivor was tried."
         if failed := next((trial for trial in self.failed if trial.reaches(mutant)), None):
             return f"The call of `{failed.case.subject}` was skipped: {failed.reason}."
         if entering := [trial for trial in self.trials if trial.enters(mutant)]:
@@ -57,13 +59,18 @@ class ReplayResults:
             return f"{NO_INPUT} that {aim}. {_tried(entering, self.focuses[mutant])}"
         if uncaptured:
             return f"The call of its function was skipped: {uncaptured}."
-        return f"No call that {'was replayed in time' if self.is_cut else 'could be replayed'} reaches it."
+        return (
+            "New tests are made by repeating calls from the existing tests. "
+            f"None that {'was repeated in time' if self.is_cut else 'could be repeated'} reaches this code."
+        )
 
     def _no_input(self, mutant: Candidate) -> str:
         focus, masked = self.focuses[mutant], len(self.masked[mutant])
         sentences = [f"{NO_INPUT} that changes a result.", _tried(self.same[mutant], focus)]
         if masked:
-            sentences.append(f"In {masked:,} of them it changed a value inside its function.")
+            sentences.append(
+                f"In {masked:,} of them the mutant changed a value inside its function, but not the result."
+            )
         if focus.needs_hardware:
             sentences.append("Its code deals with devices, and all calls ran on the CPU.")
         return " ".join(sentences)

@@ -122,7 +122,7 @@ class ReplayTrial:
             self.checks = with_tolerances(answer["checks"], self.script.text)
             self.seconds, self.draws = answer["seconds"], answer["draws"]
             self.warns, self.message, self.warning = answer["warns"], answer["message"], answer.get("warning")
-            self.reason = "" if self.checks else "nothing that it gives would be the same elsewhere"
+            self.reason = "" if self.checks else "none of its results would be the same on another machine"
             self.inner_sums = answer["inner_sums"]
 
 

@@ -260,7 +260,7 @@ def caveats(report: Report, quote: Callable[[str], str] = one_line) -> list[str]
         found.append(f"The run tested a sample of {plural(size, 'mutant')}.{with_score}")
     elif not report.complete:
         pending = report.counts[Status.PENDING]
-        with_pending = f", with {plural(pending, 'mutant')} pending" if pending else ""
+        with_pending = f", with {plural(pending, 'mutant')} not tested yet" if pending else ""
         found.append(f"The run is incomplete{with_pending}.")
     found += [
         text.format(quote(report.scope[name])) for name, text in _SCOPES.items() if name in report.scope

@@ -17,14 +17,20 @@ from mutascope.formats.exports.markup import code, fenced, prose, row, values_ta
 from mutascope.report import causes
 from mutascope.report.finding_groups import by_severity_and_rule, repeats
 from mutascope.report.model import (
+    COLUMNS,
     DETECTED,
+    STATUS_LABELS,
     SURVIVORS,
+    TERMS,
     UNJUDGED,
     Report,
     Status,
     adjusted_score_text,
     file_rank,
+    killed_text,
+    marked_text,
     score_text,
+    survivors_text,
     total,
     whole_score_text,
 )
@@ -38,13 +44,6 @@ _FINDINGS_ROOM = 12_000
 #: `_MOST_NAMES` limits the causes and rules that are shown, since an upload may name any number.
 _MOST_GROUPS, _MOST_NAMES = 10, 12
 _MOST_NOTES = 3
-_COLUMNS = {
-    "Detected": DETECTED,
-    "Survived": (Status.SURVIVED,),
-    "No coverage": (Status.NO_COVERAGE,),
-    "Ignored": (Status.IGNORED,),
-    "Not judged": UNJUDGED,
-}
 
 
 def render(report: Report) -> bytes:
@@ -64,24 +63,30 @@ def render(report: Report) -> bytes:
 def _headline(report: Report) -> str:
     counts = report.counts
     title = "Mutascope" if report.score is None else f"Mutation score: {whole_score_text(report)}"
-    totals = {name.lower(): total(counts, kinds) for name, kinds in _COLUMNS.items()}
-    numbers = [f"{count:,} {name}" for name, count in totals.items() if count]
+    texts = {
+        SURVIVORS: survivors_text(counts),
+        DETECTED: killed_text(counts),
+        (Status.IGNORED,): f"{counts[Status.IGNORED]:,} ignored",
+        UNJUDGED: f"{total(counts, UNJUDGED):,} without a verdict",
+    }
+    numbers = [text for kinds, text in texts.items() if total(counts, kinds)]
     sentences = []
     if numbers:
         whole = "Listed" if report.survivors_only else plural(counts.total(), "mutant")
-        sentences.append(f"{whole}: {', '.join(numbers)}.")
+        sentences.append(f"{whole}: {'; '.join(numbers)}.")
     elif not (report.golden or report.optimizers or report.findings):
         sentences.append("The report lists no mutants.")
     if dismissed := report.dismissed:
         has_score = report.adjusted_score is not None
         adjusted = f", for an adjusted score of {adjusted_score_text(report)}" if has_score else ""
-        sentences.append(f"Triage has set {plural(dismissed, 'survivor')} aside{adjusted}.")
+        sentences.append(f"{marked_text(dismissed)}{adjusted}.")
     if report.tool:
         sentences.append(f"Imported from {code(report.tool)}.")
     if report.commit:
         with_changes = ", with uncommitted changes" if report.uncommitted else ""
         sentences.append(f"Commit {code(report.commit[:12])}{with_changes}.")
-    return f"## {title}\n" + (f"\n{' '.join(sentences)}\n" if sentences else "")
+    paragraphs = [f"## {title}", " ".join(sentences), TERMS if numbers else ""]
+    return "\n\n".join(filter(None, paragraphs)) + "\n"
 
 
 def _files(report: Report) -> str:
@@ -93,7 +98,7 @@ def _files(report: Report) -> str:
     unknown = {Status(name) for name, count in report.unlisted.items() if count}
     unknown |= set(DETECTED) if report.survivors_only else set()
     whole = report.counts
-    columns = {n: kinds for n, kinds in _COLUMNS.items() if total(whole, kinds) and unknown.isdisjoint(kinds)}
+    columns = {n: kinds for n, kinds in COLUMNS.items() if total(whole, kinds) and unknown.isdisjoint(kinds)}
     has_score = unknown.isdisjoint(DETECTED + SURVIVORS)
 
     def line(path: str, counts: Mapping[str, int]) -> str:
@@ -159,11 +164,11 @@ def _survivors(report: Report, room: int) -> str:
 
 def _survivor(entry: ExportedMutant) -> str:
     mutant, diff = entry.mutant, entry.diff
-    status = "Survived" if mutant.status is Status.SURVIVED else "No coverage"
+    status = STATUS_LABELS[mutant.status]
     facts = {"in": mutant.function, "operator": entry.operator, "cause": mutant.cause, "id": mutant.id}
     facts["edit"] = "" if diff else entry.change
     if triage := mutant.triage:
-        facts["lapsed mark" if triage.is_lapsed else "mark"] = triage.state
+        facts["outdated mark" if triage.is_lapsed else "mark"] = triage.state
     told = "".join(f", {name} {code(value)}" for name, value in facts.items() if value)
     why = f"\n**Why:** {prose(entry.summary)}\n" if entry.summary else ""
     why += f"\n{values_table(entry.values)}" if entry.values else ""
@@ -185,4 +190,4 @@ def _fitted(items: Iterable[str], count: int, noun: str, room: int, most: int | 
 
 
 def _left_out(count: int, noun: str) -> str:
-    return f"\nLeft out for lack of room: {plural(count, noun)}. The report has all.\n"
+    return f"\nLeft out for lack of room: {plural(count, noun)}. The full report lists them all.\n"

@@ -101,7 +101,7 @@ def _of_finding(entry: ExportedFinding) -> _Entry:
         f"finding/{entry.rule}",
         f"Finding on a test: {entry.rule}",
         f"{RULES.get(entry.rule, 'Something is wrong with this test')}.",
-        "Take the next step in the message, or put `# mutascope: ignore` on the line if it is meant so.",
+        "Follow the next step in the message, or put `# mutascope: ignore` on the line if it is intended.",
     )
     rule["defaultConfiguration"] = {"level": usual_severity(entry.rule)}
     region = {"startLine": entry.line} if entry.line else None

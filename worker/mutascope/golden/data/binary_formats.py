@@ -77,7 +77,7 @@ def _torch(path: Path) -> Any:
     except pickle.UnpicklingError as error:
         named = re.search(r"GLOBAL (\S+)", str(error))
         culprit = f", with {named[1]}" if named else ""
-        raise DataError(f"it is a pickle of more than weights{culprit}, and could run code") from None
+        raise DataError(f"it is a pickle that holds more than weights{culprit}, and could run code") from None
 
 
 def _nested(flat: dict[str, Any]) -> Any:

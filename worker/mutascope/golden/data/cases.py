@@ -86,7 +86,7 @@ def _sets(content: Any, stem: str) -> dict[str, dict[Any, Any]]:
     loose = {name: value for name, value in public.items() if name not in named}
     alike = [case for case in cases if is_case(case) and case.keys() <= loose.keys()]
     if alike and not any(all(case[key] is loose[key] for key in case) for case in alike):
-        raise DataError("a case stands at the top, beside the sets. Move it into one")
+        raise DataError("a case is at the top level, outside the sets of cases. Move it into a set")
     return named
 
 

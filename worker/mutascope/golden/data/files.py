@@ -57,7 +57,7 @@ def read_file(path: Path) -> Any:
         elif suffix in _PICKLES:
             raise DataError("a pickle can run code, and is not read")
         elif suffix in _BINARY:
-            raise DataError(f"it is no {suffix} file, or it is damaged")
+            raise DataError(f"it is not a {suffix} file, or it is damaged")
         else:
             content = _parsed(text_of(path), READERS.get(suffix))
         check_size(content)

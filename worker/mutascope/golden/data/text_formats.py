@@ -106,7 +106,7 @@ def read_yaml(text: str) -> Any:
     except yaml.YAMLError as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None) or str(error)
         is_code = "determine a constructor" in problem
-        message = "a tag for code is no data" if is_code else f"it is not YAML: {problem}"
+        message = "YAML tags that run code are not allowed" if is_code else f"it is not YAML: {problem}"
         raise DataError(message, mark and mark.line + 1) from None
     except RecursionError:
         widths = [len(line) - len(line.lstrip(" -")) for line in text.split("\n")]

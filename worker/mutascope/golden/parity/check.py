@@ -171,4 +171,8 @@ def _warnings(
         names = ", ".join(path.removeprefix("grad.") for path in vanished[:10])
         advice = f"The inputs {', '.join(uniform)} are uniform; give shapes, for random ones."
         advice = advice if uniform else "Give other inputs, or pass gradients=False."
-        yield Difference("grad", WARNED, f"the gradients of {names} vanish, so they check nothing. {advice}")
+        yield Difference(
+            "grad",
+            WARNED,
+            f"the gradients of {names} vanish, so comparing them checks nothing. {advice}",
+        )

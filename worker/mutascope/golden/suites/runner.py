@@ -102,7 +102,11 @@ def _part(answer: Any, key: str) -> Node | str:
             return freeze(answer[name], name)
         names = list(map(str, answer))
         inner = {each[len(name) + 1 :]: answer[each] for each in names if each.startswith(f"{name}.")}
-        return freeze(inner, name) if inner else f"The answer has {headline(', '.join(names)) or 'no keys'}"
+        return (
+            freeze(inner, name)
+            if inner
+            else f"The target's result has {headline(', '.join(names)) or 'no keys'}"
+        )
     is_record = dataclasses.is_dataclass(answer) or hasattr(answer, "_fields")
     if is_record and hasattr(answer, name):
         return freeze(getattr(answer, name), name)

@@ -39,10 +39,10 @@ def always_true(values: LocalValues, node: ast.expr) -> Reason | None:
             return "It asserts a function, which is never called.", "Assert the function's result."
         case ast.BoolOp(op=ast.Or()):
             if true := next((each for each in node.values if always_true(values, each)), None):
-                message = f"{quoted(true)} is always true, and `or` makes the whole condition so."
+                message = f"{quoted(true)} is always true, and `or` makes the whole condition true."
                 return message, "Remove that part, or spell out the comparison in it."
         case ast.Call(func=ast.Attribute(attr=name)) | ast.Attribute(attr=name) if MOCK_SLIP.fullmatch(name):
-            message = f"A mock has no `{name}`, and answers with a mock, which is true."
+            message = f"A mock has no `{name}`, so it returns another mock, which is always true."
             return message, f"Call `assert_{name}`."
         case ast.Attribute(attr=name) if name in _METHODS and _is_method(node):
             return f"It asserts the method `{name}`, which is true, without calling it.", f"Write `{name}()`."

@@ -31,14 +31,17 @@ def _message(arrays: Arrays, comparison: CheckedPair) -> str | None:
     atol = comparison.atol or 0
     if sizes and atol >= max(sizes):
         what = f"the expected {max(sizes):g}" if len(sizes) == 1 else "every expected value"
-        return f"The tolerance of {atol:g} is as large as {what}, so even zero would do."
+        return f"The tolerance of {atol:g} is as large as {what}, so even a result of zero would pass."
     return _relative(comparison.rtol)
 
 
 def _relative(rtol: float | None) -> str | None:
     if rtol is None or rtol < 1:
         return None
-    return f"A relative tolerance of {rtol:g} allows an error of {rtol:.0%}, so even zero would do."
+    return (
+        f"A relative tolerance of {rtol:g} allows an error of {rtol:.0%}, "
+        "so even a result of zero would pass."
+    )
 
 
 def _sizes(arrays: Arrays, node: ast.expr, is_second: bool) -> set[float]:

@@ -66,7 +66,7 @@ def _of_alternatives(values: LocalValues, node: ast.BoolOp) -> Reason | None:
         return None
     for each in node.values:
         if _is_true_value(values, each):
-            message = f"{quoted(each)} is always true, and `or` makes the whole condition so."
+            message = f"{quoted(each)} is always true, and `or` makes the whole condition true."
             return message, "Spell out the comparison in that part, or write `a in (b, c)`."
     return None
 

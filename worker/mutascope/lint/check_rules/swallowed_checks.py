@@ -10,7 +10,7 @@ from mutascope.syntax.scopes import CodeScope
 from mutascope.text import vocabulary
 
 NEVER_RUNS = (
-    "The error that the block expects ends it before this assertion runs.",
+    "The expected error ends the `with` block before this assertion runs.",
     "Move the assertion out of the `with` block.",
 )
 _RAISES = re.compile(r"raises|assertRaises(?:Regexp?)?")

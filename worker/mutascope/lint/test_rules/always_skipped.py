@@ -14,7 +14,7 @@ from mutascope.syntax.queries import argument, arguments, as_call, constant, is_
 from mutascope.syntax.scopes import CodeScope
 from mutascope.text import headline
 
-_STEP = "Mend it and let it run, skip it only where it cannot run, or delete it."
+_STEP = "Fix it and let it run, skip it only where it cannot run, or delete it."
 
 
 class Skip(NamedTuple):

@@ -27,7 +27,7 @@ RULES = {
     "assertion-message": "The message of an `assert`",
     "check-message": "Text that a check or a warning helper uses only in its message",
     "repr": "`__repr__` and `extra_repr`",
-    "version": "`__version__` and its kin, such as `__author__`",
+    "version": "`__version__` and similar names, such as `__author__`",
     "exports": "`__all__`",
     "equivalent": "Edits that provably change nothing",
     "logging-helper": "Calls of the functions that the setting `logging-helper` names",

@@ -44,7 +44,7 @@ class OperatorPlugin:
                 name, line = self.operator.name, site.tree.rows(site.node)[0]
                 raise BadInput(
                     f"The operator {name!r} of {self.origin} {fault}, at {path}:{line}. "
-                    f"Mend it, or pass --skip-operator {name}."
+                    f"Fix it, or use `mutascope run --skip-operator {name}`."
                 )
 
         kinds = tuple(dict.fromkeys(kind for base in self.operator.nodes for kind in _with_subclasses(base)))

@@ -208,7 +208,11 @@ def _match(trial: AveragerTrial) -> None:
     seen, wanted = trial.run(_decays), trial.suite.expect.get("form")
     forms = [each for each in _closed_forms(trial, seen) if wanted in (None, each[0])]
     if not forms:
-        raise Failure(f"It is no {wanted} with a steady decay. If it is meant to have one, set expect.decay.")
+        raise Failure(
+            f"The average does not match the form `{wanted}` with a steady decay. "
+            "If it is meant to have one, "
+            "set expect.decay."
+        )
     _, message, decays = min(forms, key=lambda each: sum(abs(a - b) for a, b in zip(each[2], seen)))
     is_complement = type(trial.decay) is float and abs(seen[-1] - (1 - trial.decay)) < 1e-6
     is_swapped = is_complement and abs(decays[-1] - seen[-1]) > 1e-6
@@ -218,13 +222,13 @@ def _match(trial: AveragerTrial) -> None:
         trial.run(follows, [round(decay, 9) for decay in decays])
     except Failure as error:
         kept, due = (", ".join(f"{round(each, 6) + 0.0:g}" for each in row[:5]) for row in (seen, decays))
-        found = f"{error} The nearest closed form is {message}, "
+        found = f"{error} The nearest known formula is {message}, "
         found += f"whose first updates keep {due} of the old average."
         found += f" These kept {kept}." if kept != due else ""
-        found += " That is 1 - decay, where decay belongs." if is_swapped else ""
+        found += " It uses 1 - decay where it should use decay." if is_swapped else ""
         if trial.has_schedule and not wanted and not is_swapped:
             raise SoftFailure(
-                f"{found} It may have a schedule of its own; expect.form holds it to one."
+                f"{found} It may have a schedule of its own; set expect.form to require one formula."
             ) from None
         raise Failure(found) from None
     trial.result.setdefault("message", f"It is {message}.")

@@ -56,7 +56,7 @@ class ScalerTrial(Trial):
         self.train_step = self.source.define("train_step", "scaler, optimizer, loss", *lines)
         self.run(scales, 2)
         if hasattr(scaler, "is_enabled") and not scaler.is_enabled():
-            raise Skip("It has switched itself off, as a scaler for CUDA does that gets no GPU.")
+            raise Skip("It has switched itself off, as a CUDA scaler does without a GPU.")
 
 
 def new_run(trial: ScalerTrial, lr: float = 4.0, momentum: float = 0.0) -> Run:
@@ -102,7 +102,7 @@ def scales(trial: ScalerTrial, *counts: int) -> list[float]:
 def trains(trial: ScalerTrial) -> None:
     before = copies((run := new_run(trial))[0])
     for step in range(30):
-        require(0 < take_step(trial, run, step) < math.inf, "The scale is no positive, finite number.")
+        require(0 < take_step(trial, run, step) < math.inf, "The scale is not a positive, finite number.")
         if distance(before, run[0]):
             return
     require(False, "No weight moved in 30 steps with finite gradients.")
@@ -124,7 +124,10 @@ def overflow(trial: ScalerTrial, fault: float, at: int) -> None:
         f"After {PATIENCE} gradients with {fault}, the scale went from {scale:g} to {lowered:g}.",
     )
     take_step(trial, run, 9)
-    require(0 < distance(before, run[0]) < 10, "The good step after an overflow was skipped or spoilt.")
+    require(
+        0 < distance(before, run[0]) < 10,
+        "The good step after an overflow was skipped or gave wrong weights.",
+    )
 
 
 def _overflow(trial: ScalerTrial) -> None:
@@ -183,19 +186,20 @@ def keeps_floor(trial: ScalerTrial, floor: float) -> None:
     for step in range(300):
         scale = take_step(trial, run, step, math.inf)
         require(
-            scale >= floor, f"After {step + 1} overflows, the scale is {scale:g}, and its floor {floor:g}."
+            scale >= floor,
+            f"After {step + 1} overflows, the scale is {scale:g}, and its minimum is {floor:g}.",
         )
 
 
 def _floor(trial: ScalerTrial) -> None:
     if not isinstance(trial.floor, (int, float)) or trial.floor <= 0:
-        raise Skip("It has no floor. If it has one that is no argument, set expect.floor.")
+        raise Skip("No minimum scale was found among its arguments. If it has one, set expect.floor.")
     try:
         trial.run(keeps_floor, trial.floor)
     except Exception as error:
         if not is_deliberate(error):
             raise
-        trial.note(f"At its floor it stops the run with {type(error).__name__}.")
+        trial.note(f"At its minimum scale it stops the run with {type(error).__name__}.")
 
 
 def follows_float32(trial: ScalerTrial, lr: float, counts: Sequence[int], rtol: float) -> None:

@@ -161,7 +161,7 @@ def _golden(trial: SchedulerTrial) -> None:
 
     def compare(stored: goldens.Stored) -> None:
         recorded = stored.get("as given", {}).get("rates", torch.zeros(0))
-        message = f"The golden is no curve of {trial.steps:,} steps for these groups."
+        message = f"The golden file does not hold {trial.steps:,} steps of learning rates for these groups."
         require(recorded.shape == curve.shape, message)
         lines = {"now": curve[:, 0].tolist(), "recorded": recorded[:, 0].tolist()}
         trial.plot("learning rate", {name: list(enumerate(lines[name])) for name in lines}, log=False)

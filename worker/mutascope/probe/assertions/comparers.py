@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import re
 import sys
 from typing import Any, Callable, NamedTuple
@@ -65,7 +66,7 @@ def _digits(name: str, default: int, absolute: float, relative: float = 0.0) -> 
 
 
 def _helpers(arguments: dict[str, Any], _: str) -> CallTolerance:
-    """The tolerance of a project's own helper, which is known only if the call or the test case names it."""
+    """The tolerance of a project's own helper, which is known only if an argument or attribute names it."""
     owner = arguments.get("self")
     attributes = {name: getattr(owner, name, None) for name in ("eps", "precision", "atol", "rtol")}
     named: dict[str, Any] = attributes | arguments
@@ -79,7 +80,7 @@ def of_approx(approx: Any) -> CallTolerance:
     relative = _given(vars(approx), "rel", 1e-6 if approx.abs is None else 0.0)
     absolute = _given(vars(approx), "abs", 1e-12)
     terms: Terms = (("rel", relative),) if relative else ()
-    terms += () if approx.abs is None else (("abs", absolute),)
+    terms += () if approx.abs is None and relative else (("abs", absolute),)
     return CallTolerance(terms, absolute, relative, is_either=True)
 
 
@@ -116,9 +117,12 @@ def _known() -> dict[tuple[str, str], CompareFunction]:
 
 
 _KNOWN = _known()
+#: A helper compares values if a whole word of its name says so: `assert_near` does, and `linear` does not.
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _EQUALITY = re.compile(
-    r"(?!.*(not|less|greater|shape|dtype|size|len|count|call)).*(close|almost|approx|equal|near)"
+    r"(assert|check|all|is)*((almost|approx)?(close|equals?|equality)|almost|approx(imately)?|near(ly)?)"
 )
+_OTHER_CHECK = re.compile(r"not|less|greater|shape|dtype|size|len|count|call")
 _ORDERING = re.compile(r"assert(?!.*not).*(less|greater)")
 #: The template for functions that compare by order, such as `assertLess` and `assertGreater`.
 ORDERING = CompareFunction("", ("a", "b"), lambda *_: UNKNOWN)
@@ -140,7 +144,8 @@ def _by_name(library: str, name: str) -> CompareFunction | None:
         return known
     if _ORDERING.match(name.lower()):
         return ORDERING._replace(name=name)
-    if _EQUALITY.match(name.lower()) and library != "_pytest":
+    is_equality = any(_EQUALITY.fullmatch(word.lower()) for word in _WORD.findall(name))
+    if is_equality and not _OTHER_CHECK.search(name.lower()) and library != "_pytest":
         raises = name.lower().startswith(("assert", "check"))
         return CompareFunction(name, ("a", "b"), _helpers, answers=not raises)
     return None
@@ -157,4 +162,17 @@ def bind(
         function, given, named = function.func, (*function.args, *given), {**function.keywords, **named}
     owner = getattr(function, "__self__", None)
     given = (owner, *given) if _is_tensors(function) else given
-    return {"self": owner, **dict(zip(comparer.parameters, given)), **named}
+    declared = _declared_floats(function, given, named) if comparer.rule is _helpers else {}
+    return {"self": owner, **declared, **dict(zip(comparer.parameters, given)), **named}
+
+
+def _declared_floats(function: Any, given: tuple[Any, ...], named: dict[str, Any]) -> dict[str, float]:
+    """A helper's float arguments by name, so that a tolerance is known if it is positional or a default."""
+    if not (inspect.isfunction(function) or inspect.ismethod(function)):
+        return {}
+    try:
+        bound = inspect.signature(function).bind(*given, **named)
+    except (TypeError, ValueError):
+        return {}
+    bound.apply_defaults()
+    return {name: value for name, value in bound.arguments.items() if type(value) is float}

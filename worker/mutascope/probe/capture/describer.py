@@ -97,7 +97,7 @@ class Describer:
             elif not _is_same(value, each.default):
                 found.append((each.name, value, "keyword"))
         if not all(name.isidentifier() for name, _, _ in found):
-            raise Uncapturable("a keyword is no name")
+            raise Uncapturable("a keyword argument's name is not an identifier")
         arguments = [
             {"name": name, "value": self._argument(name, value), "passing": passing}
             for name, value, passing in found
@@ -138,7 +138,7 @@ class Describer:
     def value(self, value: Any) -> Any:
         self._parts += 1
         if self._parts > _MAX_PARTS:
-            raise Uncapturable("its arguments are too large to write out")
+            raise Uncapturable("its arguments are too large to write into a test")
         kind = type(value)
         if kind in PLAIN:
             return _plain(value)
@@ -175,7 +175,7 @@ class Describer:
 
     def _collection(self, value: Any) -> Payload:
         if len(value) > _MAX_ITEMS:
-            raise Uncapturable("its arguments are too large to write out")
+            raise Uncapturable("its arguments are too large to write into a test")
         if type(value) is dict:
             pairs = [{"is": "tuple", "items": list(map(self.value, pair))} for pair in value.items()]
             return {"is": "dict", "items": pairs}
@@ -194,7 +194,7 @@ class Describer:
         try:
             if recipe:
                 return self._made(recipe)
-            raise Uncapturable(f"it takes a `{type(value).__name__}` of unknown origin")
+            raise Uncapturable(f"it takes a `{type(value).__name__}`, and it is not known how to create that")
         except Uncapturable:
             if not is_module(value):
                 raise
@@ -223,7 +223,7 @@ class Describer:
             self._open.pop()
 
     def _origin(self, origins: list[Use], kind: type) -> Payload:
-        fault = Uncapturable(f"it needs a `{kind.__name__}` of unknown origin")
+        fault = Uncapturable(f"it needs a `{kind.__name__}`, and it is not known how to create that")
         for origin in origins:
             try:
                 return self.call(origin)
@@ -260,7 +260,7 @@ def _plain(value: Any) -> Any:
     if type(value) is not str:
         return value
     if len(value) > _MAX_TEXT:
-        raise Uncapturable("its arguments are too large to write out")
+        raise Uncapturable("its arguments are too large to write into a test")
     if os.path.isabs(value) and os.path.exists(os.path.dirname(value).rstrip("/")):
         raise Uncapturable("it takes a path of this machine")
     if holds_a_variable(value):

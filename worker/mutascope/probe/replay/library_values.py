@@ -51,7 +51,7 @@ def describe(value: Any) -> Any:
         return code(*seeded)
     if torch and kind in (torch.Tensor, torch.nn.Parameter):
         if value.is_meta or value.is_quantized or value.is_complex() or value.is_nested:
-            raise Uncapturable("it takes a kind of tensor that is not written out")
+            raise Uncapturable("it takes a kind of tensor that cannot be written into a test")
         found = _array("torch", value, value.detach().to_dense().reshape(-1))
         return {**found, "needs_grad": value.requires_grad, "is_parameter": kind is torch.nn.Parameter}
     if torch and kind in (torch.dtype, torch.device, torch.Size):
@@ -87,7 +87,7 @@ def _untraced(value: Any, numpy: Any) -> Any:
 def _array(library: str, value: Any, flat: Any) -> Payload:
     dtype, shape = str(value.dtype).removeprefix("torch."), list(map(int, value.shape))
     if not re.fullmatch(r"bool|u?int\d+|b?float\d+", dtype):
-        raise Uncapturable("it takes a kind of array that is not written out")
+        raise Uncapturable("it takes a kind of array that cannot be written into a test")
     values = flat[:: math.ceil(len(flat) / _VALUES) or 1].tolist()
     return {"is": "array", "library": library, "dtype": dtype, "shape": shape, "values": values}
 

@@ -70,7 +70,7 @@ def watching(
     def on_builtin(frame: FrameType, event: str, function: Any) -> None:
         is_changeable = event == "c_call" and function.__name__ in builtins
         if is_changeable and owners.of(frame.f_code.co_filename)[0] in askers:
-            found.append(f"it calls `{function.__name__}`, whose answer changes")
+            found.append(f"it calls `{function.__name__}`, whose result changes between calls")
 
     sys.settrace(on_call)
     sys.setprofile(on_builtin)
@@ -91,7 +91,7 @@ def _asked_in(frame: FrameType, owners: FileOwners, askers: Collection[str]) -> 
     elif TESTS in askers and module.partition(".")[0] == "pathlib" and name.startswith(("read_", "open")):
         said = "it reads a file"
     elif _QUESTIONS.match(name) and _HARDWARE.match(module):
-        said = f"it calls `{module}.{name}`, whose answer depends on the machine"
+        said = f"it calls `{module}.{name}`, whose result depends on the machine"
     else:
         return ""
     return said if caller and owners.of(caller.f_code.co_filename)[0] in askers else ""

@@ -137,7 +137,7 @@ class Replayer:
         except Overdue:
             found = {"reason": "it takes too long for a short test"}
         except Exception as error:
-            found = {"reason": f"its replay raises {readings.headline(error)}"}
+            found = {"reason": f"repeating it raises {readings.headline(error)}"}
         return {**found, "lines": {path: sorted(numbers) for path, numbers in lines.items()}}
 
     def _measure(self, script: ReplayScript, lines: dict[str, set[int]]) -> ReplayAnswer:
@@ -163,7 +163,7 @@ class Replayer:
         if changed_settings(state, process_state()) and not script["has_ranks"]:
             raise Uncapturable("it changes a setting of the process")
         if type(same_error) is not type(error):
-            raise Uncapturable("it does not do the same twice")
+            raise Uncapturable("it gives different results when repeated")
         if error is not None:
             is_always = not draws or type(self._run(script, _PLAIN, seed=1)[1]) is type(error)
             return {**found, "draws": [] if is_always else draws, "checks": [self._raising(error)]}

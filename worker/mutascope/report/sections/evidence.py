@@ -47,7 +47,7 @@ class PassedAssertion(ToleranceAdvice, total=False):
 
 
 #: How far a changed value had come, by `ValuePair.at`.
-LEVELS = {"expression": "at the edit", "function": "leaving the function", "test": "in the test"}
+LEVELS = {"expression": "at the mutated code", "function": "when the function returns", "test": "in the test"}
 
 
 class ValuePair(TypedDict, total=False):

@@ -11,16 +11,16 @@ LINT_SCOPE = {"only": "lint"}
 
 #: Findings of one severity are shown in this order.
 RULES = {
-    "red": "It fails without a mutant",
-    "flaky": "It fails only sometimes",
-    "order-dependent": "Its result depends on the tests before it",
+    "red": "The test fails without a mutant",
+    "flaky": "The test fails only sometimes",
+    "order-dependent": "The test's result depends on the tests before it",
     "cannot-fail": "A check passes whatever the code does",
-    "discarded-check": "A comparison's result is dropped",
-    "no-assertion": "It checks nothing",
+    "discarded-check": "A comparison's result is never asserted",
+    "no-assertion": "The test checks nothing",
     "loose-tolerance": "A tolerance is wide enough to hide a bug",
-    "degenerate-input": "Its inputs cannot tell right code from wrong",
-    "duplicate-test": "It repeats another test, or is hidden by one of the same name",
-    "always-skipped": "It never runs",
+    "degenerate-input": "The test's inputs are too simple to tell right code from wrong",
+    "duplicate-test": "The test repeats another, or is hidden by one of the same name",
+    "always-skipped": "The test never runs",
 }
 _USUAL_SEVERITIES = {
     **dict.fromkeys(("red", "flaky", "cannot-fail", "discarded-check"), ERROR),

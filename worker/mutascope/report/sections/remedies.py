@@ -26,7 +26,10 @@ KINDS = {
     "golden": "Recorded call",
     "varied": "Varied call",
 }
-CAVEAT = "Recorded values pin today's behaviour. They do not prove it right."
+CAVEAT = (
+    "The expected values were recorded from the current code. "
+    "They catch changes, but do not prove it correct."
+)
 #: How the reason begins for a survivor that the search has tried in vain.
 NO_INPUT = "No input found"
 #: The largest patch that is read, in characters.
@@ -85,7 +88,7 @@ class Fix(Struct, rename="camel"):
 
 _HEADER = re.compile(r"^--- ([^\t\r\n]+)[^\n]*\n\+\+\+ ([^\t\r\n]+)[^\n]*\n@@ ", re.MULTILINE)
 _GIT_HEADER = re.compile(r'^diff --git "?a/[^\r\n]{1,1100}? ("?b/[^\r\n]{1,1100})', re.MULTILINE)
-CLASH = "Its remedy is in the patch of one shard, which cannot be applied along with those of the others."
+CLASH = "A test that kills it is in one shard's patch, which conflicts with the patches of the other shards."
 
 
 def patch_bytes(patch: str) -> bytes:

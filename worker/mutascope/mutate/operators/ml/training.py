@@ -163,7 +163,7 @@ def _drop_all_reduce(site: Site) -> Iterator[Edit]:
 @ml_operator(
     "drop-set-epoch",
     "training",
-    "A distributed sampler deals the same order in every epoch.",
+    "A distributed sampler uses the same order in every epoch.",
     CALLS,
     ("loader.sampler.set_epoch(epoch)", "pass"),
     anywhere=True,

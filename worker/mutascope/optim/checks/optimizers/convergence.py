@@ -213,7 +213,9 @@ def _check(problem: _Problem, trial: Trial) -> None:
         raise Skip("It refuses dense gradients by design.")
     search = _Search(trial, problem, shape)
     if not search.curves and not search.crash:
-        raise Skip(f"A step takes {search.pace * 1000:.0f} ms, which is too slow for a search of rates.")
+        raise Skip(
+            f"A step takes {search.pace * 1000:.0f} ms, which is too slow to search for a learning rate."
+        )
     curves = {f"{_rate(lr)}, {steps:,} steps": curve for (lr, steps), curve in search.curves.items()}
     trial.plot(problem.measure, curves, limit=problem.goal)
     if search.is_solved:

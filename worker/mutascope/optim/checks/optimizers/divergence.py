@@ -52,13 +52,13 @@ class Divergence:
             step, name, off = state
             twin = f"`{self._pairs[name].partition('.')[2]}` of " if self._pairs[name] != name else ""
             message.append(
-                f"At step {step}, `{name}` is the first to part from {twin}{other}, by {_share(off)}."
+                f"At step {step}, `{name}` is the first to differ from {twin}{other}, by {_share(off)}."
             )
         if weight:
             step, name, off = weight
             source = "" if message else f" from {other}"
             message.append(
-                f"At step {step}, `{name}` parts{source} by {_share(off)}, where {rtol:.3g} is allowed."
+                f"At step {step}, `{name}` differs{source} by {_share(off)}, where {rtol:.3g} is allowed."
             )
             if not message[1:] and any(not is_weight(name) for name in self._pairs):
                 message.append("The state still agrees there, so look at the update itself.")

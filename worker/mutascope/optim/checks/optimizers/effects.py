@@ -198,7 +198,7 @@ def _effects(trial: Trial) -> None:
     with repeatable(trial):
         for setting, rule in judge.cases():
             if time.process_time() > deadline:
-                note = " Its steps are too slow for the other rules."
+                note = " Its steps take too long to test the other hyperparameters."
                 break
             try:
                 judge.judge(setting, rule)
@@ -216,7 +216,7 @@ def _effects(trial: Trial) -> None:
         raise SoftFailure(" ".join(message for message, _ in warnings.values()))
     if not held:
         raise Skip("It refuses the gradients or the values with which effects are measured.")
-    trial.note(f"No wrong effect was seen of {', '.join(held)}.{note}")
+    trial.note(f"No wrong effect was found for {', '.join(held)}.{note}")
 
 
 CHECKS = {"effects": _effects}

@@ -51,7 +51,10 @@ def heeds(trial: Trial, name: str, value: float) -> None:
     plain = last_weights(trial, {}, {})
     is_ignored = not distance(plain, last_weights(trial, {}, {name: value}))
     matters = is_ignored and distance(plain, last_weights(trial, {name: value}, {}))
-    require(not matters, f"{name}={value} acts as an argument, and is ignored as the second group's own.")
+    require(
+        not matters,
+        f"{name}={value} works as a constructor argument, but is ignored when set on the second group.",
+    )
 
 
 def follows_a_scheduler(trial: Trial) -> None:

@@ -79,7 +79,7 @@ def _hyperparameters(trial: Trial) -> None:
         name: value for name, value in tunable(trial).items() if not (trial.group_keys and "adam" in name)
     }
     if not values:
-        raise Skip("It takes no number and no switch.")
+        raise Skip("It has no numeric or boolean hyperparameter.")
     dtype = trial.finest
     extra = trial.extra_options()
     flags = [name for name, value in values.items() if isinstance(value, bool) and name != "maximize"]

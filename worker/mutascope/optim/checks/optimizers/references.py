@@ -73,7 +73,7 @@ def _reference(trial: Trial) -> None:
         require(found.largest <= rtol, message)
         warning = warning or message
     remark = f" The state is kept in another form. {warning}" if warning else ""
-    trial.note(f"The weights follow {target.label} for {STEPS} steps under {compared} settings.{remark}")
+    trial.note(f"The weights match {target.label} for {STEPS} steps under {compared} settings.{remark}")
 
 
 def stays(trial: Trial, dtype: Any, step: int, name: str, recorded: Any, rtol: float) -> None:
@@ -102,7 +102,8 @@ def _golden(trial: Trial) -> None:
         for label, columns in stored.items():
             trial.context, trial.script = "", None
             require(
-                label in runs, f"The golden has a run {label}, and the optimizer refuses or lacks that now."
+                label in runs,
+                f"The golden file has a run {label}, but the optimizer no longer accepts those settings.",
             )
             trial.vary(runs[label][0])
             _compare(trial, runs[label][1], _by_step(columns), dtype, rtol)
@@ -113,13 +114,13 @@ def _golden(trial: Trial) -> None:
 
 def _compare(trial: Trial, actual: Trajectory, expected: Trajectory, dtype: Any, rtol: float) -> None:
     missing = [name for name in expected[-1] if is_weight(name) and name not in actual[-1]]
-    require(not missing, "The golden has parameters of shapes that the optimizer no longer takes.")
+    require(not missing, "The golden file has parameters of shapes that the optimizer no longer takes.")
     found = Divergence(actual, expected)
     found.draw(trial, rtol)
     if weight := found.first(rtol, of_weights=True):
         step, name, _ = weight
         trial.set_script(stays, dtype, step, name, expected[step - 1][name].tolist(), rtol)
-        raise Failure(found.explain(rtol, "the golden"))
+        raise Failure(found.explain(rtol, "the golden file"))
 
 
 def _by_name(run: Trajectory) -> dict[str, Any]:
@@ -131,7 +132,7 @@ def _by_name(run: Trajectory) -> dict[str, Any]:
 
 def _by_step(columns: Mapping[str, Any]) -> Trajectory:
     is_whole = "weights[0]" in columns and all(each.shape[:1] == (STEPS,) for each in columns.values())
-    require(is_whole, "The golden is no trajectory of an optimizer.")
+    require(is_whole, "The golden file does not hold an optimizer's steps.")
     return [{name: each[step] for name, each in columns.items()} for step in range(STEPS)]
 
 

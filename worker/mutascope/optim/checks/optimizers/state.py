@@ -174,7 +174,9 @@ def _counters(trial: Trial) -> None:
             trial.run(holds, name, steps, steps)
         except AssertionError as error:
             if {count + steps - early for count in earlier.get(name, ())} == later[name]:
-                raise SoftFailure(f"{error} It keeps the pace, but does not start at 0.") from None
+                raise SoftFailure(
+                    f"{error} The counter grows by 1 with each step, but does not start at 0."
+                ) from None
             raise
     trial.note(f"After {steps} steps, it has {' and '.join(names)} at {steps}.")
 
