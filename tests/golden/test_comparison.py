@@ -61,7 +61,7 @@ def test_a_failure_says_where_and_how_far():
     outcome = compare(expected, actual)
     assert outcome.message == (
         "state.exp_avg[3, 1]: expected 1.0, got 1.0009766: off by 0.000977 absolute, 0.000977 relative, "
-        "TIMES (float32, rtol 1.3e-06, atol 1e-05). 2 of 2,000 elements differ."
+        "86 times the tolerance (float32, rtol 1.3e-06, atol 1e-05). 2 of 2,000 elements differ."
     )
     value = outcome.as_json()["values"][1]
     assert (value["index"], value["count"], value["ulp"]) == ([3, 1], 2, 8192)
@@ -254,3 +254,16 @@ VALUES = st.recursive(
 def test_a_stored_value_is_exactly_what_was_recorded(tmp_path_factory, value):
     outcome = compare(stored(tmp_path_factory.mktemp("stored"), value), value, strict=True, rtol=0, atol=0)
     assert outcome.status == "passed", outcome.message
+
+
+@pytest.mark.parametrize(
+    ("actual", "allowed", "size"),
+    [
+        (1 + 2**-50, 0, "relative, 4 rounding steps (ULP) ("),
+        (3.0, 0, "2 relative ("),
+        (3.0, 1e-3, "relative, 2,000 times the tolerance ("),
+        (3.0, 1e-12, "relative, over a million times the tolerance ("),
+    ],
+)
+def test_only_an_error_near_rounding_is_counted_in_ulps(actual, allowed, size):
+    assert size in compare(1.0, actual, rtol=0, atol=allowed).message

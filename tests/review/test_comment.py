@@ -8,6 +8,7 @@ from markdown_it import MarkdownIt
 
 from harness.reports import with_records
 from harness.reviews import change, file_of, whole
+from mutascope.report.model import TERMS
 from mutascope.report.sections.delta import Pragma
 from mutascope.report.sections.golden import GoldenCase
 from mutascope.review.annotations import annotations, workflow_commands
@@ -106,8 +107,14 @@ def test_a_clean_change_gets_one_line_with_its_notes():
     found = review(change("a:KK", [1]), whole("a:KK"), Gates(0), ["The base is an ancestor."])
     assert comment(found, COMMIT, URL) == (
         "**Mutascope** at `c0ffee1`: No new survivors, 2 of 2 mutants on changed lines killed."
-        f" The base is an ancestor. [Comparison]({URL})"
+        f" The base is an ancestor. {TERMS} [Comparison]({URL})"
     )
+
+
+def test_the_terms_are_explained_once_if_there_is_room():
+    clean, other = (review(change(text, [1]), None, Gates(0)) for text in ("a:K", "a:SS b:S"))
+    assert comment(other, COMMIT).count(TERMS) == 1
+    assert comment(clean, COMMIT, limit=100) == f"**Mutascope** at `c0ffee1`: {clean.headline}"
 
 
 def test_a_survivor_is_a_diff_with_its_cause_and_next_step():

@@ -104,9 +104,7 @@ class Diagnoser:
         cause, module = ("masked", masked) if trail["differences"] else ("same-value", same_value)
         if trail["followed"] == trail["tests"] and not trail["obstacle"]:
             return cause, module.advise(edit)
-        summary = (
-            f"{who_runs} this code, and the mutant changed no value that an assertion was seen to check."
-        )
+        summary = f"{who_runs} this code, but no assertion catches the mutant."
         if trail["obstacle"]:
             summary += (
                 f" Mutascope could not trace where the changed value goes, because {trail['obstacle']}."

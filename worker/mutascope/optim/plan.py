@@ -97,7 +97,10 @@ class PlannedCheck:
 def plan(suite: OptimSuite, home: Path) -> list[PlannedCheck]:
     """Return the suite's checks. Raises BadInput."""
     if not importlib.util.find_spec("torch"):
-        raise BadInput("Optimizer checks need torch. Install it, or name another interpreter with --python.")
+        raise BadInput(
+            "Optimizer checks need torch. Install it, "
+            "or set another interpreter with `mutascope optim --python`."
+        )
     if suite.golden and (home / suite.golden).is_file():
         raise BadInput(f"golden should be a folder, and {suite.golden} is a file.")
     notes: list[str] = []

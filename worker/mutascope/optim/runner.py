@@ -82,7 +82,10 @@ def _learn(trial: Trial, is_first: bool) -> None:
         if not is_first:
             raise Skip(_STUCK) from None
         if _constructor_refuses(error):
-            advice = "Pass other arguments with --arg NAME=VALUE, or set `arguments` in its suite."
+            advice = (
+                "Pass other arguments with `mutascope optim --arg NAME=VALUE`, "
+                "or set `arguments` in its suite."
+            )
             trial.result["refused"] = f"{trial.built} is refused: {describe(error)} {advice}"
             if subject.target.is_found:
                 raise Skip(trial.result["refused"]) from None

@@ -96,7 +96,8 @@ def guessed(target: CheckTarget, given: Mapping[str, Any]) -> dict[str, str]:
     if missing := [name for name in wanted if name not in found]:
         flags = " ".join(f"--arg {name}=VALUE" for name in missing)
         raise BadInput(
-            f"{target.label} needs {', '.join(missing)}. Pass {flags}, set `arguments` in its suite, "
+            f"{target.label} needs {', '.join(missing)}. Pass {flags} to `mutascope optim`, "
+            "set `arguments` in its suite, "
             "or name a function that builds it."
         )
     has_interface = is_like_grad_scaler(target.value) or is_scaler_adapter(target.value)

@@ -62,9 +62,8 @@ def named(given: Any, kind: str | None, arguments: dict[str, Any]) -> CheckTarge
     if not kind:
         raise BadInput(
             f"{label} is not an optimizer, scheduler, loss scaler or weight averager, and builds none. "
-            "Pass such "
-            "a class, as in torch.optim:Adam, or a function that takes `params`, `optimizer` or `model` and "
-            f"returns one. If it is one, set its kind: {', '.join(KINDS)}."
+            "Pass such a class, as in torch.optim:Adam, or a function that takes `params`, `optimizer` or "
+            f"`model` and returns one. If it is one, set its kind: {', '.join(KINDS)}."
         )
     return CheckTarget(label, value, kind)
 

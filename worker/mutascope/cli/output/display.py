@@ -35,7 +35,7 @@ class Display(Progress):
         self._lock = threading.RLock()
         self._ids: set[str] = set()
         self._statuses: dict[str, Status] = {}
-        self._counts: Counter[Status] = Counter()
+        self._counts: Counter[str] = Counter()
         # A pass tests mutants against one part of the suite under one seed, so a mutant may be in several.
         self._passes = self._pass_total = self._pass_done = 0
         #: When this pass began, and how many mutants have had their first result in it.

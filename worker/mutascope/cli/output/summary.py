@@ -18,6 +18,7 @@ from mutascope.cli.output.mutant import by_seed, print_mutant
 from mutascope.mutate.regions import SCOPE_KEY
 from mutascope.report.model import (
     COLUMNS,
+    MARKED,
     TERMS,
     Report,
     Status,
@@ -180,4 +181,6 @@ def _triage(report: Report) -> list[str]:
         f"{m.id}  {file}:{m.start.line}  was {triage.state}" for file, m, triage in marked if triage.is_lapsed
     ]
     title = f"{plural(len(lapsed), 'outdated triage mark')}, because the marked function has changed:"
-    return ([f"Survivors marked in triage: {tally}."] if tally else []) + listing(title, lapsed)
+    lines = [f"Survivors marked in triage: {tally}."] if tally else []
+    lines += [f"The adjusted score leaves out those that are {MARKED}."] if report.dismissed else []
+    return lines + listing(title, lapsed)

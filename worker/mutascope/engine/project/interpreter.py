@@ -75,8 +75,7 @@ def locate_python(project: Path, given: str | None) -> str:
     if not found:
         problem = "is not an executable file" if os.path.exists(name) else "does not exist"
         raise BadInput(
-            f"The interpreter {name} {problem}. "
-            "Name the project's Python with --python or the setting `python`."
+            f"The interpreter {name} {problem}. Name the project's Python with `mutascope run --python`."
         )
     return os.path.abspath(found)  # resolving the link would leave the virtual environment
 
@@ -93,7 +92,7 @@ def find_interpreter(project: Path, given: str | None) -> Interpreter:
         has = f"has pytest {interpreter.pytest}" if major else "has no pytest"
         raise BadInput(
             f"{name} {has}. Install pytest {OLDEST_PYTEST} or newer there, "
-            "or name the project's Python with --python."
+            "or name the project's Python with `mutascope run --python`."
         )
     return interpreter
 

@@ -40,7 +40,8 @@ def read_cases(path: Path, chosen: str | None) -> list[DataCase]:
         )
     if chosen is None and len(sets) > 1:
         raise BadInput(
-            f"{path} has several sets: {', '.join(sets)}. Name one with --set, or `set` in the settings."
+            f"{path} has several sets: {', '.join(sets)}. Name one with `mutascope golden --set`, "
+            "or `set` in the settings."
         )
     name = next(iter(sets)) if chosen is None else chosen
     if name not in sets:
