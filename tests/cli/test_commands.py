@@ -21,7 +21,10 @@ def test_piped_run_prints_plain_lines_and_a_table(project):
         "\x1b" not in project.output
         and "6/6 mutants, 4 survivors, of which 2 are not covered" in project.output
     )
-    assert re.search(r"pkg/core.py +2 +2 +2 +33.3%", project.output)
+    assert re.search(r"pkg/core.py +4 +2 +2 +33.3%", project.output)
+    assert re.search(r"File +Survivors +Not covered +Killed +Score", project.output)
+    assert "4 survivors, of which 2 are not covered. 2 killed." in project.output
+    assert project.output.count("A mutant is a copy of the code") == 1
     assert project.git("status", "--porcelain") == ""
 
 

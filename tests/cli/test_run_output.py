@@ -52,8 +52,8 @@ def test_a_long_run_prints_one_survivor_of_each_function_and_no_uncovered_ones(t
 def test_the_places_that_are_left_go_to_the_best_survivors_at_the_end(tmp_path):
     report, printed = make_report({"a.py": functions(12)}), []
     SurvivorPrinter(printed.append, tmp_path, []).finish(report)
-    assert re.findall(r"(\w+)  a.py", "".join(printed).replace("\x1b[1m", "")) == (
-        ["Survived"] * 8 + ["NoCoverage"] * 2
+    assert re.findall(r"(Survived.*?)  a.py", "".join(printed).replace("\x1b[1m", "")) == (
+        ["Survived"] * 8 + ["Survived, not covered"] * 2
     )
 
 
@@ -116,7 +116,7 @@ def test_the_table_of_a_large_run_has_the_worst_files(capsys):
     output = summary_of(report, capsys)
     listed = re.findall(r"^m(\d+).py", output, re.MULTILINE)
     assert sorted(map(int, listed)) == list(range(5, 30)) and "and 5 more files" in output
-    assert re.search(rf"Total +{report.counts['Killed']} +{report.counts['Survived']} ", output)
+    assert re.search(r"Total +620 +300 +310 ", output)
 
 
 @pytest.mark.parametrize(

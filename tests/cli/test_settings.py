@@ -52,11 +52,11 @@ def test_misspelt_or_misplaced_table_is_refused(tmp_path, name, heading, right):
     [
         ({"pyproject.toml": "[tool.ruff]\ntool.mutascope.jobs = 1"}, "[tool.ruff.tool.mutascope]"),
         ({"pyproject.toml": "[[mutascope]]\njobs = 1"}, "[mutascope]"),
-        ({"pyproject.toml": GATE + "[project]"}, "'fail-under' stands outside"),
-        ({"pyproject.toml": "[tool]\n" + GATE}, "'fail-under' stands outside"),
-        ({"mutascope.toml": "[tool]\njobs = 1"}, "'jobs' stands outside"),
-        ({"mutascope.toml": "[tool.golden.a]\ndata = 'a'"}, "'golden' stands outside"),
-        ({"mutascope.toml": "jobs = 1\n[tool.mutascope]\n" + GATE}, "'jobs' stands outside"),
+        ({"pyproject.toml": GATE + "[project]"}, "'fail-under' is outside"),
+        ({"pyproject.toml": "[tool]\n" + GATE}, "'fail-under' is outside"),
+        ({"mutascope.toml": "[tool]\njobs = 1"}, "'jobs' is outside"),
+        ({"mutascope.toml": "[tool.golden.a]\ndata = 'a'"}, "'golden' is outside"),
+        ({"mutascope.toml": "jobs = 1\n[tool.mutascope]\n" + GATE}, "'jobs' is outside"),
         (
             {"pyproject.toml": "[tool.mutascope]", ".mutascope.toml": "# Ours\n" + GATE},
             ".mutascope.toml holds",

@@ -128,7 +128,7 @@ EXPECTED = {
         "the same effect",
         "rejects, and expect the error with `pytest.raises`",
     ),
-    ("scaled", "3"): ("same-value", "The only call passed `power`.", "without `power`"),
+    ("scaled", "3"): ("same-value", "passed `power`, so its default was never used.", "without `power`"),
     ("check_rate", "False"): ("same-value", "was False", "`rate < 0`, and expect `ValueError`"),
     ("check_rate", "<="): ("same-value", "was False", "with `rate=0`, and check that it raises no error"),
     ("share", "False"): ("same-value", "was False", "on two ranks"),

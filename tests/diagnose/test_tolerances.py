@@ -142,7 +142,7 @@ def test_every_way_to_compare_is_watched_and_each_proposal_kills(project, interp
     project.write(tolerant_project())
     report = project.run("--operator=arithmetic")
     found = survivors(report)
-    assert not any("Watching" in note for note in report.notes) and report.engine["mode"] == "warm"
+    assert not any("Recording" in note for note in report.notes) and report.engine["mode"] == "warm"
 
     lines = (project.root / "tests/test_core.py").read_text().split("\n")
     for name, (check, tolerance) in CHECKS.items():
@@ -165,7 +165,8 @@ def test_every_way_to_compare_is_watched_and_each_proposal_kills(project, interp
     loose = {each["test"].partition("::test_")[2]: each for each in report.findings if "tolerance" in each}
     assert "by_dtype" not in loose and found["by_dtype"].evidence["assertion"]["isRounding"]
     for name in ("noisy", "mirrored", "unknown_helper"):
-        assert "proposal" not in loose[name] and "leave no margin" in loose[name]["message"]
+        assert "proposal" not in loose[name]
+        assert ("is not known" if name == "unknown_helper" else "leave no margin") in loose[name]["message"]
     assert " seeds" in loose["seeded"]["message"] and "fixed inputs" in loose["squared"]["message"]
     assert "proposal" in loose["squared"]
     listed = {each["test"].partition("::test_")[2]: each for each in report.tolerances}

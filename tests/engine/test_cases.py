@@ -47,7 +47,7 @@ def run_case(project, interpreter, name, *arguments, python=None):
     assert all(
         mutant.evidence and mutant.next_step for _, mutant in report.mutants() if mutant.status in SURVIVORS
     )
-    assert not [note for note in report.notes if note.startswith(("Watching", "Some causes"))]
+    assert not [note for note in report.notes if note.startswith(("Recording", "Some causes"))]
     assert project.snapshot() == before
     assert not project.leftovers()
     return report

@@ -226,7 +226,7 @@ def test_it_says_what_to_add_where_the_arguments_would_miss_the_tests(project):
     project.write(LOOPING).run("--", "-k", "test_runs")
     found = fix(project)
     assert found.killed
-    assert "Widen -k or -m to match names such as `test_area_output_values`." in project.output
+    assert "Widen pytest's -k or -m to match names such as `test_area_output_values`." in project.output
 
 
 def test_a_name_has_the_word_by_which_the_run_selects_its_tests(project):

@@ -123,8 +123,8 @@ def test_a_stopped_run_fails_on_a_changed_file_that_cannot_be_mutated(base):
 @pytest.mark.parametrize(
     ("path", "flags", "reason"),
     [
-        ("pkg/pay.py", {"exclude": ["pkg/pay.py"]}, "`exclude` names it"),
-        ("pkg/pay.py", {"mutate": ["pkg/core.py"]}, "`mutate` does not name it"),
+        ("pkg/pay.py", {"exclude": ["pkg/pay.py"]}, "the setting `exclude` names it"),
+        ("pkg/pay.py", {"mutate": ["pkg/core.py"]}, "the setting `mutate` does not name it"),
         ("loose.py", {}, "it lies outside"),
         ("pkg/.hidden/pay.py", {}, "it lies in a hidden folder"),
         ("pkg/ab_test.py", {}, "its name or its folder marks it as a test"),
