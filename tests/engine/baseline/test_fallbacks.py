@@ -27,8 +27,18 @@ def test_harmless_conftest_costs_nothing(project, conftest):
     ("path", "code", "cause", "remedy"),
     [
         ("conftest.py", PYTHON, "(python) at conftest.py:2", "into a fixture"),
-        ("test_a.py", "def test_a():\n    subprocess.run('env', shell=True)", "(env) at test_a.py:3", "`--`"),
-        ("test_a.py", "def test_a():\n    sys.settrace(None)", "(sys.settrace) at test_a.py:3", "`--`"),
+        (
+            "test_a.py",
+            "def test_a():\n    subprocess.run('env', shell=True)",
+            "(env) at test_a.py:3",
+            "`pytest-args`",
+        ),
+        (
+            "test_a.py",
+            "def test_a():\n    sys.settrace(None)",
+            "(sys.settrace) at test_a.py:3",
+            "`pytest-args`",
+        ),
     ],
     ids=["collection", "process", "tracer"],
 )
