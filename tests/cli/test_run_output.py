@@ -52,8 +52,8 @@ def test_a_long_run_prints_one_survivor_of_each_function_and_no_uncovered_ones(t
 def test_the_places_that_are_left_go_to_the_best_survivors_at_the_end(tmp_path):
     report, printed = make_report({"a.py": functions(12)}), []
     SurvivorPrinter(printed.append, tmp_path, []).finish(report)
-    assert re.findall(r"(\w+)  a.py", "".join(printed).replace("\x1b[1m", "")) == (
-        ["Survived"] * 8 + ["NoCoverage"] * 2
+    assert re.findall(r"(Survived.*?)  a.py", "".join(printed).replace("\x1b[1m", "")) == (
+        ["Survived"] * 8 + ["Survived, not covered"] * 2
     )
 
 
@@ -77,9 +77,9 @@ def test_provisional_survivors_are_marked_counted_once_and_taken_back(tmp_path, 
     assert f"after all: a.py:2  {one.mutant.id} was killed by t.py::test_late." in out
     assert err.splitlines() == [
         "2 mutants and 9 tests.",
-        "0/2 mutants, 0 survived",
-        "0/2 mutants, 0 survived, 2 provisional",
-        "2/2 mutants, 1 survived",
+        "0/2 mutants, 0 survivors",
+        "0/2 mutants, 0 survivors, 2 provisional",
+        "2/2 mutants, 1 survivor",
     ]
 
 
@@ -91,8 +91,8 @@ def summary_of(report, capsys, provisional=()):
 def test_a_stopped_run_counts_its_provisional_survivors(capsys):
     report = make_report({"a.py": functions(2)}, [Status.PENDING], complete=False)
     output = summary_of(report, capsys, [each.id for _, each in report.mutants()][:3])
-    assert "3 mutants passed their likeliest tests and are stored as Pending" in output
-    assert "Out of time, with 4 mutants pending. Run again to resume." in output
+    assert "3 mutants passed their likeliest tests and are left without a verdict" in output
+    assert "Out of time, with 4 mutants not tested yet. Run again to resume." in output
 
 
 def test_a_sample_is_called_a_sample_unless_it_was_stopped(capsys):
@@ -116,7 +116,7 @@ def test_the_table_of_a_large_run_has_the_worst_files(capsys):
     output = summary_of(report, capsys)
     listed = re.findall(r"^m(\d+).py", output, re.MULTILINE)
     assert sorted(map(int, listed)) == list(range(5, 30)) and "and 5 more files" in output
-    assert re.search(rf"Total +{report.counts['Killed']} +{report.counts['Survived']} ", output)
+    assert re.search(r"Total +620 +300 +310 ", output)
 
 
 @pytest.mark.parametrize(

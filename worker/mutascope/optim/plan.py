@@ -97,7 +97,10 @@ class PlannedCheck:
 def plan(suite: OptimSuite, home: Path) -> list[PlannedCheck]:
     """Return the suite's checks. Raises BadInput."""
     if not importlib.util.find_spec("torch"):
-        raise BadInput("Optimizer checks need torch. Install it, or name another interpreter with --python.")
+        raise BadInput(
+            "Optimizer checks need torch. Install it, "
+            "or set another interpreter with `mutascope optim --python`."
+        )
     if suite.golden and (home / suite.golden).is_file():
         raise BadInput(f"golden should be a folder, and {suite.golden} is a file.")
     notes: list[str] = []
@@ -169,7 +172,7 @@ def _refuse_unused_settings(suite: OptimSuite, subjects: list[SuiteTarget]) -> N
             raise BadInput(f"The check {name!r} needs the setting or the flag of that name.")
     for name in (key.rpartition("/")[0] for key in suite.waive):
         if name and name not in names:
-            raise BadInput(f"A waiver names {name!r}, which is no target here. {suggestion(name, names)}")
+            raise BadInput(f"A waiver names {name!r}, which is not a target here. {suggestion(name, names)}")
     for key in suite.expect:
         if not any(key in _EXPECTS[kind] for kind in kinds):
             raise BadInput(f"expect.{key} does not apply to the kind {' or '.join(sorted(kinds))}.")

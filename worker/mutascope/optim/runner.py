@@ -55,7 +55,7 @@ def run_check(planned: PlannedCheck, mode: str, is_timed: bool) -> CheckResult:
             checks.CHECKS[check.name](trial)
         result: CheckResult = {"status": PASSED, **trial.result}
         if planned.waiver:
-            result["message"] = "It passes, so its waiver can go."
+            result["message"] = "The check passes, so its waiver can be removed."
     except Skip as reason:
         result = {"status": SKIPPED, "message": str(reason)}
     except (Exception, SystemExit, _OutOfTime) as error:
@@ -78,11 +78,14 @@ def _learn(trial: Trial, is_first: bool) -> None:
             raise Skip(f"It needs a GPU. {refusal(error)}") from None
         is_abstract = refuses(error, "^NotImplementedError") and subject.target.is_found
         if is_abstract or refuses(error, "process group|distributed"):
-            raise Skip(f"It cannot be driven here: {describe(error)}") from None
+            raise Skip(f"The checks cannot run it here: {describe(error)}") from None
         if not is_first:
             raise Skip(_STUCK) from None
         if _constructor_refuses(error):
-            advice = "Pass other arguments with --arg NAME=VALUE, or set `arguments` in its suite."
+            advice = (
+                "Pass other arguments with `mutascope optim --arg NAME=VALUE`, "
+                "or set `arguments` in its suite."
+            )
             trial.result["refused"] = f"{trial.built} is refused: {describe(error)} {advice}"
             if subject.target.is_found:
                 raise Skip(trial.result["refused"]) from None
