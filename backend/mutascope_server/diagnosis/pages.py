@@ -11,6 +11,7 @@ from fastapi.responses import HTMLResponse
 from mutascope.report.finding_groups import count_by_severity, in_order, repeats
 from mutascope.report.model import SURVIVORS, Status, TestResult
 from mutascope.report.sections.findings import SEVERITIES, Finding
+from mutascope.report.sections.tolerances import comparison_key, merge_tolerances
 from mutascope.text import headline
 from mutascope_server.diagnosis import steps
 from mutascope_server.diagnosis.store import count_killers
@@ -148,8 +149,12 @@ def tolerances(card_data: RunCards, page: int = 1) -> HTMLResponse:
     """List the tolerances: first those that hide the most survivors, then the loosest."""
     run = card_data.run
     loose = (each for each in run.findings if each.rule == "loose-tolerance" and each.mutants)
-    hiding = {(each.path, each.line, each.tolerance): each for each in loose}
-    rows = [(each, hiding.get((each["path"], each["line"], each["tolerance"]))) for each in run.tolerances]
+    hiding = {comparison_key(each.path, each.line or 0, each.tolerance): each for each in loose}
+    # Older reports list a comparison once for each of its values, and also those without a tolerance.
+    entries = merge_tolerances(run.tolerances)
+    rows = [
+        (each, hiding.get(comparison_key(each["path"], each["line"], each["tolerance"]))) for each in entries
+    ]
     rows.sort(
         key=lambda row: (-len(row[1].mutants) if row[1] else 0, "needed" not in row[0], row[0].get("used", 1))
     )

@@ -100,7 +100,7 @@ def test_long_lists_are_paged(api, monkeypatch):
     api.upload(report := diagnosed(SOURCES, findings=[IDLE]))
     for route, first, second in [
         ("groups", "Tighten the", "Run test_cuda"),
-        ("findings", "It checks nothing.", "hides 5 mutants"),
+        ("findings", "It checks nothing.", "lets 5 mutants survive"),
         ("kills", TESTS[0], TESTS[1]),
     ]:
         pages = [text_of(api, f"/runs/1/{route}?page={number}") for number in (1, 2)]

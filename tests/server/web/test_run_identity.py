@@ -141,6 +141,8 @@ def test_fix_and_html_use_the_run_of_the_code_that_is_checked_out(project):
 
 def test_the_commands_of_checks_repeat_the_failure_and_record_nothing(project, page, interpreter):
     project.python = interpreter("torch", "numpy")
+    project.write({"pytest.ini": "[pytest]\n"})  # The ids of tests then start above the project.
+    project.root /= "lib"
     project.write(
         {
             "model.py": """

@@ -100,6 +100,22 @@ def test_marking_under_not_triaged_goes_on_to_the_next_survivor(project, report,
         assert page.evaluate("scrollY") > 0
 
 
+def test_an_older_reports_tests_and_tolerances_are_counted_once(project, page):
+    entry = {"test": "t.py::test_a", "path": "t.py", "line": 3, "code": "", "seeds": 1}
+    given = "atol=0.1", "atol=0.01", "", "rtol=0, atol=0"
+    old = commit(1, {"a.py": CLIP}, {"clip"}, tolerances=[entry | {"tolerance": each} for each in given])
+    for _, mutant in old.mutants():
+        mutant.covered_by = old.tests
+        mutant.evidence = {"summary": "1 test runs this code.", "tests": [{"test": old.tests[0]}]}
+    add_run(project, old)
+    with serving(project) as url:
+        page.goto(f"{url}/runs/1/mutants")
+        expect(page.locator(".mutant summary").first).to_contain_text("1 test:")
+        page.goto(f"{url}/runs/1/tolerances")
+        expect(page.locator(".tolerances .term")).to_have_text(["atol=0.1"])
+        expect(page.locator(".tolerances tbody tr")).to_have_count(1)
+
+
 def test_a_phone_shows_a_side_by_side_comparison_and_golden_values_whole(project, report, page):
     element = {"index": [10, 200, 3000], "expected": "-0.12345678901234567", "actual": "-1.2345678901234e-05"}
     value = {"status": "failed", "used": 99010.0, "elements": [element | {"used": 99010.0}], "heat": [[1, 2]]}

@@ -26,7 +26,7 @@ class EngineSettings:
     project: str
     suites: dict[str, Any] | None
     may_write: bool = False
-    #: Run every suite, even if pytest's arguments name other tests.
+    #: Run every suite, even if pytest's arguments name other files. Only the ids of tests narrow that.
     runs_all: bool = False
     optim: dict[str, Any] | None = None
     #: Whether optimizer checks enforce their own timeout. False with a mutant, where the engine does it.
@@ -99,7 +99,9 @@ class DeclaredFiles:
             [Path(os.path.abspath(each.partition("::")[0])) for each in config.getoption(option) or ()]
             for option in ("file_or_dir", "ignore")
         )
-        runs_all = not named or (ENGINE_SETTINGS in config.stash and config.stash[ENGINE_SETTINGS].runs_all)
+        names_tests = any("::" in each for each in config.getoption("file_or_dir") or ())
+        given = config.stash.get(ENGINE_SETTINGS, None)
+        runs_all = not named or bool(given and given.runs_all and not names_tests)
         for path in [path for path in self._files if path not in self._walked]:
             is_missing = not path.exists() and any(map(path.is_relative_to, named))
             if not (runs_all or is_missing) or any(map(path.is_relative_to, ignored)):

@@ -49,6 +49,7 @@ class _CheckReporter:
     def pytest_cmdline_main(self, config: Any) -> Generator[None, Any, None]:
         options.fix(config)
         config.option.golden_update = self._orders["update"]
+        config.args = [_from_rootdir(each, config.rootpath) for each in config.args]
         yield
 
     def pytest_exception_interact(self, node: Any, call: Any, report: Any) -> None:
@@ -152,6 +153,13 @@ class _OptimReporter(_CheckReporter):
         except FileExistsError:
             return bool(os.readlink(link) == self._orders["lane"])
         return True
+
+
+def _from_rootdir(argument: str, root: Path) -> str:
+    """Let a test be named by its id, which starts at pytest's rootdir. That may lie above the project."""
+    file, colons, name = argument.partition("::")
+    is_id = colons and not os.path.exists(file) and (root / file).exists()
+    return f"{root / file}::{name}" if is_id else argument
 
 
 def _owner(item: Any) -> str:
