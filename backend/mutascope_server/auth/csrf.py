@@ -42,7 +42,8 @@ def is_secure(request: Request) -> bool:
 
 
 def set_cookie(request: Request, response: Response, key: str) -> None:
-    seconds = int(LIFETIME.total_seconds())
+    # The cookie outlives its login, so that a form from an old tab still leads to the login page.
+    seconds = 2 * int(LIFETIME.total_seconds())
     response.set_cookie(
         COOKIE, key, max_age=seconds, httponly=True, samesite="lax", secure=is_secure(request)
     )

@@ -9,14 +9,14 @@ from typing import Generic, NamedTuple, TypeVar
 
 from sqlalchemy.orm import Session
 
-from mutascope.report.sections.check_scope import ALL_CHECKS, has_all_checks
+from mutascope.report.sections.check_scope import ALL_CHECKS
 from mutascope.report.sections.golden import CaseChange, GoldenCase, merge_cases
 from mutascope.report.sections.optimizers import CheckChange, OptimizerTarget, merge_targets
-from mutascope_server.runs import queries
+from mutascope_server.runs import queries, scope
 from mutascope_server.runs.scope import Condition
 from mutascope_server.runs.tables import Run
 
-#: The most runs that are read in search of one with all checks.
+#: The most runs that are read in search of a check's newest result.
 MOST_RUNS = 50
 
 T = TypeVar("T")
@@ -57,19 +57,26 @@ def optimizer_results(
 
 
 def _runs(session: Session, run: Run, *conditions: Condition) -> list[Run]:
-    """Returns the runs back to the last commit on which all checks ran, in the order of their authority."""
+    """Returns the runs whose results still count, the newest first, and those of uncommitted changes last."""
     found: list[Run] = []
-    #: The newest run with all checks, among the runs with and those without uncommitted changes.
-    whole: dict[bool, Run] = {}
     for each in session.scalars(queries.runs(run.project, *conditions).limit(MOST_RUNS)):
-        if later := whole.get(False) or whole.get(each.uncommitted):
-            # Runs of the same commit add up, since they may differ in their devices and their suites.
-            if each.uncommitted or not each.commit or each.commit != later.commit:
-                continue
-        elif has_all_checks(each.scope, each.engine):
-            whole[each.uncommitted] = each
-        found.append(each)
+        if not any(_replaces(later, each) for later in found):
+            found.append(each)
     return sorted(found, key=lambda each: each.uncommitted)
+
+
+def _replaces(later: Run, earlier: Run) -> bool:
+    """Whether a check of the earlier run that the later one lacks has been removed since."""
+    if later.uncommitted and not earlier.uncommitted:
+        return False
+    # Runs of one commit add up, since they may differ in their devices and their suites.
+    if earlier.commit and earlier.commit == later.commit and not earlier.uncommitted:
+        return False
+    if "only" in later.scope:
+        return later.engine.get(ALL_CHECKS) is True or "job" in later.engine
+    arguments = later.engine.get("pytestArgs")
+    has_same_tests = not arguments or arguments == earlier.engine.get("pytestArgs")
+    return scope.has_project_score(later) and has_same_tests
 
 
 def _newest(runs: Sequence[Run], results: Callable[[Run], Iterable[CheckResult[T]]]) -> list[CheckResult[T]]:

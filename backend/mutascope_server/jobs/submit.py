@@ -118,7 +118,10 @@ def submit(
 
 def _repeated(session: Session, job: Job) -> Job | None:
     """Return the open job with which the same person has just asked for the same as with `job`."""
-    same = {name: getattr(job, name) for name in ("project_id", "asked_by", "ref", "base_of")}
+    same = {
+        name: getattr(job, name)
+        for name in ("project_id", "asked_by", "ref", "base_of", "pull_request", "no_cache")
+    }
     query = select(Job).filter_by(**same).where(Job.state.in_(OPEN)).order_by(Job.id)
     for other in session.scalars(query):
         # An open job may be testing an older commit of the branch than the one that is wanted now.
@@ -182,10 +185,12 @@ def retry(session: Session, job_id: int, asked_by: str, once: bool = False) -> J
     if old.fix_of:
         return ask(session, old.project, asked_by, old.fix_of)
     same_code: dict[str, Any] = {"commit": old.commit, "base_of": old.base_of, "once": once}
+    asked = clock(session)
     job = submit(session, old.project, asked_by, old.ref, old.kinds, old.pull_request, **same_code)
-    job.branch, job.base_ref = old.branch, old.base_ref
-    job.base_tip = old.base_tip if old.base_of else None
-    job_log.write(session, job, None, f"It repeats job {old.id}.")
+    if job.created >= asked:  # Otherwise an earlier request has made it.
+        job.branch, job.base_ref = old.branch, old.base_ref
+        job.base_tip = old.base_tip if old.base_of else None
+        job_log.write(session, job, None, f"It repeats job {old.id}.")
     return job
 
 

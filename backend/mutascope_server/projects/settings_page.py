@@ -64,10 +64,12 @@ def configure(request: Request, form: Form, caller: Who, project: ManagedProject
     # Workers fetch from this URL with the project's credentials, and it decides whose webhooks arrive here.
     if repo is not None and not caller.has_all_rights:
         raise HTTPException(403, "Only an admin of the server may change a project's Git URL.")
-    public = forms.switch(form, "public")
-    return _change(
-        request, project, lambda _, row: store.configure(row, repo=repo, default_branch=branch, public=public)
-    )
+
+    def work(_: Session, row: Project) -> None:
+        url = repo and store.with_stored_login(row, repo.strip())
+        store.configure(row, repo=url, default_branch=branch, public=forms.switch(form, "public"))
+
+    return _change(request, project, work)
 
 
 @router.post("/projects/{name}/settings/gates")

@@ -150,6 +150,12 @@ def _private_key(text: str) -> str:
     return found[0] + "\n"
 
 
+def with_stored_login(project: Project, url: str) -> str:
+    """Put back the user and password that `shown_repo` hides, if `url` is on the same host as before."""
+    old = re.match(r"(\w+://)([^/]*@)([^/]*/)", credentials.load_repo(project))
+    return url.replace(old[1], old[1] + old[2], 1) if old and url.startswith(old[1] + old[3]) else url
+
+
 def shown_repo(project: Project) -> str | None:
     """Return the repository's URL for display, without the user that an SSH URL may name."""
     return project.repo and re.sub(r"(?<=://)[^/]*@", "", project.repo)

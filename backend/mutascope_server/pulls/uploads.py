@@ -65,7 +65,9 @@ def _take(session: Session, pull: PullRequest, run: Run, site: str) -> None:
     last = next((push for push in known if push.commit == commit), None)
     if last and _is_for_a_job(session, last):
         return
-    if run.uncommitted and last and (last.run_id or last.state == PushState.UNAPPROVED):
+    adds_checks = "only" in run.scope and last and last.run_id
+    is_refused = run.uncommitted and not adds_checks
+    if is_refused and last and (last.run_id or last.state == PushState.UNAPPROVED):
         return  # It does not stand for the commit, so it must not replace that commit's result.
     if "only" in run.scope and not (last and last.run_id) and Gates.parse(run.project.gates).needs_mutants:
         return  # Only golden or optimizer results so far. Wait for the upload of the mutants.
@@ -73,12 +75,12 @@ def _take(session: Session, pull: PullRequest, run: Run, site: str) -> None:
         pull.head = commit  # The publisher confirms the head with the forge before it comments.
     pull.site = pull.site or site
     # For an upload of only golden or optimizer results, review the earlier run of mutants again.
-    run_id = last.run_id if last and last.run_id and "only" in run.scope else run.id
+    run_id = last.run_id if last and adds_checks else run.id
     push = last if last and last.state == PushState.WAITING else None
     if last and not push and last.state in UNSETTLED:
         pushes.cancel(session, last, "It was replaced by an uploaded run.")
     push = push or pushes.add(session, pull, commit, pushes.UPLOADED)
-    if run.uncommitted:
+    if is_refused:
         advice = "Commit those files or have git ignore them, and upload a new run."
         pushes.move(session, push, PushState.FAILED, f"{uncommitted_text(run)} {advice}")
     else:

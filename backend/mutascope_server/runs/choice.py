@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import TypeVarTuple
 
-from sqlalchemy import Select, Text, cast, exists, func, select
+from sqlalchemy import Select, exists, func, select
 from sqlalchemy.orm import Session
 
 from mutascope.errors import BadInput
@@ -58,28 +58,28 @@ def newest_scored(session: Session, run: Run) -> Run:
 
 
 def branch_heads(session: Session, project: Project, count: int) -> Sequence[Run]:
-    """Returns the newest run with mutants of each branch and pull request, the newest first."""
-    place = func.row_number().over(partition_by=(Run.branch, Run.pull_request), order_by=NEWEST_FIRST)
-    has_mutants = cast(Run.counts, Text) != "{}", ~cast(Run.scope, Text).contains('"id":')
-    ranked = select(Run.id, place.label("place")).where(Run.project_id == project.id, *has_mutants).subquery()
+    """Returns the newest whole run of each branch and pull request, and its newest other run with mutants."""
+    kind = Run.branch, Run.pull_request, scope.IS_WHOLE
+    place = func.row_number().over(partition_by=kind, order_by=NEWEST_FIRST).label("place")
+    ranked = select(Run.id, place).where(Run.project_id == project.id, scope.HAS_COUNTS).subquery()
     newest = select(ranked.c.id).where(ranked.c.place == 1)
     return session.scalars(queries.runs(project, Run.id.in_(newest)).limit(count)).all()
 
 
-def likely_base(session: Session, run: Run, *conditions: Condition) -> Run | None:
+def likely_base(session: Session, run: Run) -> Run | None:
     """Returns the default base for comparing: the last whole run, preferably of the same tool and branch."""
     peers = select(Run).where(scope.IS_WHOLE)
     if "only" in run.scope:  # the run has checks but no mutants, so its base needs only checks
         if run.optimizers and not run.golden:
-            return optimizers_base(session, run, *conditions)
+            return optimizers_base(session, run)
         peers = select(Run).where(exists().where(GoldenPoint.run_id == Run.id))
-    return session.scalar(_earlier(run, peers.where(*conditions)).limit(1))
+    return session.scalar(_earlier(run, peers).limit(1))
 
 
-def optimizers_base(session: Session, run: Run, *conditions: Condition) -> Run | None:
+def optimizers_base(session: Session, run: Run) -> Run | None:
     """Returns the likeliest base among the recent runs that share an optimizer target with this one."""
     keys = {target.key for target in run.optimizers}
-    peers = select(Run).where(queries.has_any(session, Run.optimizers), *conditions)
+    peers = select(Run).where(queries.has_any(session, Run.optimizers))
     tried = session.scalars(_earlier(run, peers).limit(_BASES_TRIED)).all() if keys else ()
     return next((each for each in tried if any(target.key in keys for target in each.optimizers)), None)
 

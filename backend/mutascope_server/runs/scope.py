@@ -5,7 +5,7 @@ Every page, badge and gate chooses its runs with these conditions, and describes
 
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, case
+from sqlalchemy import ColumnElement, Text, case, cast
 
 from mutascope.report.model import Report
 from mutascope.report.working_tree import CHANGED_FILES
@@ -23,6 +23,8 @@ IS_OF_BRANCH = Run.pull_request.is_(None)
 IS_WHOLE = Run.complete & ~Run.narrowed
 #: The run gives the project a score: it is whole, or has tested a random sample of the whole project.
 HAS_PROJECT_SCORE = (Run.complete | Run.sample.is_not(None)) & ~Run.narrowed
+#: The run has at least one mutant.
+HAS_COUNTS = cast(Run.counts, Text) != "{}"
 NEWEST_FIRST = Run.started.desc(), Run.id.desc()
 #: The order in which runs stand for a branch or a commit.
 BEST_FIRST = Run.narrowed, Run.pull_request.is_not(None), Run.uncommitted, Run.complete.desc(), *NEWEST_FIRST

@@ -48,7 +48,6 @@ router = APIRouter(include_in_schema=False)
 def listed(
     request: Request,
     session: Database,
-    caller: Who,
     project: ReadableProject,
     problems: Problems,
     view: Literal["marks", "record"] = "marks",
@@ -85,7 +84,7 @@ def listed(
         just_done=just_done(request, session, project.id),
         problems=problems if is_served else [],
         is_served=is_served,
-        is_unsaved=is_served and caller.has_all_rights and local.lacks_marks(all_marks),
+        is_unsaved=is_served and local.lacks_marks(all_marks),
     )
 
 
@@ -145,11 +144,12 @@ async def import_file(request: Request, caller: Who, project: TriageableProject)
 @router.post("/projects/{name}/triage/save")
 def save(request: Request, _: Form, caller: Who, project: TriageableProject) -> Response:
     """Write the project's marks to the triage file in the served folder, if that lacks some."""
-    if not (caller.has_all_rights and _is_served(request, project)):
-        raise HTTPException(403, "Only the project of the served folder can be saved there, by an admin.")
+    if not _is_served(request, project):
+        raise HTTPException(403, "Only the project of the served folder can be saved there.")
     local = request.app.state.local_reports
     local.save_marks()
     if local.save_problem:
-        raise BadInput(local.save_problem)
+        # The reason names paths on the server.
+        raise BadInput(local.save_problem if caller.has_all_rights else "The file could not be written.")
     saved = flash.Flash(notice=f"Saved as `{triage_file.NAME}`. Commit it to share the marks.")
     return flash.redirect(request, f"{project_path(project.name)}/triage", saved)

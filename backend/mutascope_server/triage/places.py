@@ -11,8 +11,8 @@ from mutascope_server.runs import choice
 from mutascope_server.runs.tables import Run
 from mutascope_server.triage.matches import RunMarksCache
 
-#: Besides the run with the project's score, the newest runs of this many branches are searched.
-MOST_BRANCHES = 20
+#: Besides the run with the project's score, this many of the branches' newest runs are searched.
+MOST_RUNS = 24
 
 
 class MarkPlace(NamedTuple):
@@ -29,7 +29,7 @@ def find(
     found: dict[tuple[str, str], MarkPlace] = {}
     wanted = {(mark.path, mark.anchor) for mark in marks}
     main = choice.score_run(session, project)
-    runs = dict.fromkeys(filter(None, (main, *choice.branch_heads(session, project, MOST_BRANCHES))))
+    runs = dict.fromkeys(filter(None, (main, *choice.branch_heads(session, project, MOST_RUNS))))
     for run in runs:
         if not wanted:
             break

@@ -5,6 +5,7 @@ Every form is answered by a redirect, so that reloading a page never sends a for
 
 import base64
 import binascii
+import re
 from urllib.parse import unquote, urlsplit
 
 import msgspec
@@ -19,6 +20,7 @@ _SECONDS = 600
 #: Browsers drop a cookie of more than 4,096 bytes, and base64 adds a third.
 _MAX_BYTES = 2900
 _SECRET_FIELDS = ("csrf", "password", "forge_token")
+_URL_LOGIN = re.compile(r"(https?://).*@", re.IGNORECASE)
 
 
 class Flash(msgspec.Struct, omit_defaults=True):
@@ -46,6 +48,9 @@ def redirect(request: Request, target: str, flash: Flash, by_way_of: str = "") -
     """Redirect to `target`, or to `by_way_of` first, and have `target` show the flash."""
     flash.page = unquote(urlsplit(target).path)
     flash.typed = {name: value for name, value in flash.typed.items() if name not in _SECRET_FIELDS}
+    if _URL_LOGIN.search(url := flash.typed.get("repo", "")):
+        flash.typed["repo"] = _URL_LOGIN.sub(r"\1", url)
+        flash.problem += " Enter the user and the password of the Git URL again."
     _shorten(flash)
     response = RedirectResponse(by_way_of or target, 303)
     value = base64.urlsafe_b64encode(msgspec.json.encode(flash)).decode().rstrip("=")

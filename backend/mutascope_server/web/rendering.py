@@ -31,7 +31,7 @@ from mutascope_server.auth import csrf
 from mutascope_server.auth.roles import Right
 from mutascope_server.jobs.tables import OPEN, Job
 from mutascope_server.runs import scope
-from mutascope_server.runs.pages.verdicts import BY_STATUS, FILTERS, VERDICTS, segments
+from mutascope_server.runs.pages.verdicts import BY_STATUS, FILTERS, segments
 from mutascope_server.runs.store.mutant_rows import group_key
 from mutascope_server.runs.store.run_columns import estimate_of
 from mutascope_server.runs.tables import Run
@@ -120,7 +120,6 @@ _ENVIRONMENT.globals.update(
     estimate_of=estimate_of,
     estimate_text=estimate_text,
     open_job=_open_job,
-    VERDICTS=VERDICTS,
     FILTERS=FILTERS,
     BY_STATUS=BY_STATUS,
     THRESHOLDS=THRESHOLDS,

@@ -358,7 +358,8 @@ def test_a_later_upload_of_one_golden_suite_hides_no_failure_from_the_gate(site)
     head, line = opened(site)
     site.upload(clean(line[0]), commit=head, pull_request=1)
     for suite, status in ("a", "failed"), ("b", "passed"):
-        report = whole(scope={"only": "golden"}, golden=[{"suite": suite, "case": "c", "status": status}])
+        cases = [{"suite": suite, "case": "c", "status": status}]
+        report = whole(scope={"only": "golden"}, golden=cases, uncommitted=suite == "a")
         site.upload(report, commit=head, pull_request=1)
         site.work()
         assert site.states(head) == ["failure"]

@@ -32,7 +32,7 @@ def test_it_is_not_the_base_of_its_commit(api):
     with Session(api.engine) as session:
         clean, edited, _, pull, edited_again = (session.get(Run, id) for id in range(1, 6))
         assert choice.whole_run(session, clean.project_id, [MERGE_BASE], "") is clean
-        assert not builder.with_checks(session, clean).golden
+        assert not builder.with_checks(session, clean, is_base=True).golden
         assert choice.likely_base(session, pull) is clean
         assert choice.named_run(session, clean.project, MERGE_BASE[:8]) is clean
         # Someone who edits and runs again still sees what the last edit has changed.

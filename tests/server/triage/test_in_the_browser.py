@@ -16,6 +16,7 @@ def filed(project):
 def test_a_note_stays_and_the_marks_on_a_laptop_are_one_set(project, page):
     add_run(project, commit(1, {"a.py": SCALE}, {"scale"}))
     add_run(project, topic := commit(2, FILES, {"scale", "clip"}, branch="topic"))
+    add_run(project, commit(3, {"a.py": SCALE}, branch="topic", scope={"mutate": "a.py:1"}))
     id, other = survivors(topic, "clip")[:2]
     with serving(project) as url:
         page.goto(f"{url}/runs/2/mutants/{id}")
@@ -59,7 +60,7 @@ def test_a_triage_file_with_a_conflict_is_not_overwritten(project, page):
         press(page, "j")
         press(page, "a")
         expect(page.locator(".tag.mark")).to_have_count(1)
-        page.goto(f"{url}/projects/project/triage")
+        link(page, "See why").click()
         expect(page.locator(".notice")).to_contain_text("conflict marker")
     assert (project.root / triage_file.NAME).read_text() == conflict
 

@@ -6,11 +6,11 @@ from playwright.sync_api import expect
 from harness.server.jobs import JobDriver
 from harness.server.pages import CLIP, SCALE, assert_usable, button, commit, link
 from harness.server.processes import served_database
-from harness.server.sites import PASSWORD, body, row_counts
+from harness.server.sites import PASSWORD, body, form_token, row_counts
 from mutascope.errors import BadInput
 from mutascope_server.auth import accounts
 from mutascope_server.db.database import writing
-from mutascope_server.projects import store
+from mutascope_server.projects import credentials, store
 from mutascope_server.projects.tables import Project
 from mutascope_server.web import flash
 
@@ -148,13 +148,29 @@ def test_what_git_could_not_fetch_is_refused(repo):
         store.configure(Project(), repo=repo)
 
 
+@pytest.mark.parametrize(
+    ("old", "typed", "new"),
+    [
+        ("https://me:secret@host/typo.git", "https://host/a.git", "https://me:secret@host/a.git"),
+        ("ssh://git@host/typo.git", "ssh://host/a.git", "ssh://git@host/a.git"),
+        ("https://me:secret@host/a.git", "https://host.other/a.git", "https://host.other/a.git"),
+    ],
+)
+def test_a_corrected_git_url_keeps_its_login_on_the_same_host_only(api, old, typed, new):
+    JobDriver(api.engine).set(Project, 1, repo=old)
+    form = {"csrf": form_token(api.client.get("/projects/demo/settings")), "repo": typed}
+    assert api.client.post("/projects/demo/settings", data=form).is_redirect
+    with writing(api.engine) as session:
+        assert credentials.load_repo(store.named(session, "demo")) == new
+
+
 def test_a_refusal_with_more_text_than_a_cookie_holds_still_shows_its_message(api):
     api.client.get("/new")
-    form = {"name": "é" * 5000, "repo": "kept", "password": "secret"}
+    form = {"name": "é" * 5000, "repo": "https://me:secret@kept/a.git", "password": "secret"}
     answer = api.client.post("/projects", data=form, headers={"Referer": "http://localhost/new"})
     assert len(answer.headers["set-cookie"]) < 4096
     assert "expired" not in api.client.get("/").text
     page = api.client.get(answer.headers["location"]).text
-    assert "This form had expired" in page and 'value="kept"' in page
+    assert "This form had expired" in page and 'value="https://kept/a.git"' in page and "secret" not in page
     api.client.cookies.set(flash.COOKIE, "not base64 of JSON")
     assert api.client.get("/new").is_success

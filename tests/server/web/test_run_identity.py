@@ -87,6 +87,9 @@ def test_a_run_of_a_few_checks_hides_no_other_failure(project, page):
         later = {"commit": "02" * 20, "engine": {"allChecks": True}}
         add_run(project, checks(6, scope={"only": "golden"}, golden=[case("b", "passed")], **later))
         assert_health("1 passed, see run 6", "2 passed, see run 5")
+        for day, fields in (7, {"complete": False}), (8, {"engine": {"pytestArgs": ["tests/test_one.py"]}}):
+            add_run(project, commit(day, FILES, golden=[case(f"day {day}", "warned")], **fields))
+        assert_health("2 warned, 1 passed", "2 passed, see run 5")
 
 
 def test_test_results_join_the_run_with_the_commits_mutants(project, page):
@@ -127,6 +130,9 @@ def test_fix_and_html_use_the_run_of_the_code_that_is_checked_out(project):
         assert "checked out, which is main at" in said and "The last run tested topic at" in said
     project.run()
     assert "on main at" in project.command("fix", "-o", "fix.patch") and fixed() == [False, True]
+    project.write({"data.csv": "1\n"})
+    assert "Files have changed since" in project.command("html")
+    (project.root / "data.csv").unlink()
     project.git("apply", "fix.patch")
     assert "Files have changed since" in project.command("html")
     edited = project.run()

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Engine, Text, case, cast, exists, select
+from sqlalchemy import ColumnElement, Engine, case, exists, select
 from sqlalchemy.orm import Session, lazyload
 
 from mutascope.errors import BadInput
@@ -29,7 +29,7 @@ from mutascope_server.pulls import links, push_jobs, pushes
 from mutascope_server.pulls.reviews import refresh
 from mutascope_server.pulls.tables import Push, PushState
 from mutascope_server.runs.choice import likely_base, whole_run
-from mutascope_server.runs.scope import IS_COMMITTED
+from mutascope_server.runs.scope import HAS_COUNTS, IS_COMMITTED
 from mutascope_server.runs.store import mutant_rows
 from mutascope_server.runs.store.load import load_report
 from mutascope_server.runs.tables import Run
@@ -98,7 +98,7 @@ def _review(engine: Engine, forges: Forges, triages: RunMarksCache, push_id: int
         notes = [base.note] if base.note else []
         edition, dismissed = marks.edition(session, head.project_id), triages.of(session, head).dismissed
         head_report = with_checks(session, head)
-        base_report = with_checks(session, earlier) if earlier else None
+        base_report = with_checks(session, earlier, is_base=True) if earlier else None
         made = review(head_report, base_report, Gates.parse(gates), notes, dismissed)
     with changing(engine) as session:
         push = pushes.locked_push(session, push_id, PushState.COMPARING)
@@ -200,7 +200,7 @@ def _start_fix(session: Session, push: Push, review: Review) -> None:
 def _nearest_base(session: Session, head: Run, line: Sequence[str], why: str = "has no run") -> ReviewBase:
     """Choose a base run. `line` is the merge base and then its ancestors, or empty if they are unknown."""
     if not line:
-        if run := likely_base(session, head, IS_COMMITTED):
+        if run := likely_base(session, head):
             which = f"commit {run.commit[:7]}" if run.commit else f"run {run.id}"
             return ReviewBase(run, f"The merge base is not known, so this is compared with {which}.")
         return ReviewBase(None, "There is no earlier run to compare with.")
@@ -214,12 +214,15 @@ def _nearest_base(session: Session, head: Run, line: Sequence[str], why: str = "
     return ReviewBase(run)
 
 
-def with_checks(session: Session, run: Run) -> Report:
+def with_checks(session: Session, run: Run, is_base: bool = False) -> Report:
     """Load the run's report, with any golden and optimizer results that CI uploaded as separate runs."""
     report = load_report(session, run, with_tests=False)
     report.tests = run.tests  # The review needs these to tell a removed golden case from an unrun one.
     if run.commit and "job" not in run.engine:
-        is_of_checks = Run.narrowed & (cast(Run.counts, Text) == "{}") & IS_COMMITTED
+        is_of_checks = Run.narrowed & ~HAS_COUNTS
+        # At the head, an uncommitted run only adds checks that no other run has. It cannot open a gate.
+        if is_base:
+            is_of_checks &= IS_COMMITTED
         is_same_code = (Run.commit == run.commit) & (Run.pull_request == run.pull_request)
         is_wanted = (Run.id == run.id) | (is_of_checks & is_same_code)
         report.golden = [each.entry for each in standing.golden_results(session, run, is_wanted)]

@@ -96,6 +96,12 @@ class MutantCards:
         is_other = isinstance(python, str) and python != sys.executable and os.path.isfile(python)
         return [f"--python={python}"] if is_local and is_other else []
 
+    @property
+    def is_triage_unsaved(self) -> bool:
+        """Whether the last change of marks could not be written to the served folder's triage file."""
+        local = self.request.app.state.local_reports
+        return bool(local.save_problem) and self.run.project.name == local.name
+
     @cached_property
     def refused(self) -> flash.Flash:
         return flash.read(self.request)

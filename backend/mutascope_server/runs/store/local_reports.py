@@ -61,7 +61,9 @@ class LocalReports:
                 return
             self._load_triage(path)
             try:
-                triage_file.read(self.project)  # Never overwrite marks that could not be imported.
+                # Never overwrite marks that could not be imported.
+                if os.path.lexists(path) and (path in self._problems or path not in self._seen):
+                    raise BadInput(self._problems.get(path, f"{path} could not be read."))
                 with Session(self._engine) as session:
                     project = queries.project(session, self.name)
                     held = marks.current(session, project.id) if project else []

@@ -17,6 +17,7 @@ from mutascope.report.finding_groups import severities_text
 from mutascope.report.model import Report
 from mutascope.report.sections.findings import LINT_SCOPE, NOTE, SEVERITIES, Finding
 from mutascope.report.survivor_findings import merge_findings
+from mutascope.report.working_tree import uncommitted_files
 from mutascope.text import duration, plural, printable, storable, suggestion
 
 if TYPE_CHECKING:
@@ -107,10 +108,12 @@ def _rules(given: tuple[str, ...], known: tuple[str, ...]) -> set[str]:
 
 
 def _new_report(top: Path) -> Report:
+    commit = git.commit_of(top, "HEAD")
     return Report(
         project=storable(top.name) or "root",
         started=datetime.now(UTC).isoformat(timespec="microseconds"),
-        commit=git.line(top, "rev-parse", "--verify", "--quiet", "HEAD"),
+        commit=commit,
+        uncommitted=bool(commit and uncommitted_files(top)),
         branch=git.line(top, "symbolic-ref", "--short", "--quiet", "HEAD"),
         scope=dict(LINT_SCOPE),
     )

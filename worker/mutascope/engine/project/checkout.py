@@ -70,7 +70,8 @@ def run_of_checkout(project: Path, is_wanted: Callable[[Report], bool], advice: 
             has_same_code = is_of_commit and not is_edited
         # The edits that a run tested may have been committed since.
         was_committed = (report.uncommitted or not report.commit) and report.commit != commit
-        if has_same_code and (is_of_commit or was_committed):
+        has_new_edits = is_edited and not report.uncommitted  # They may be to data or settings.
+        if has_same_code and (was_committed or (is_of_commit and not has_new_edits)):
             return CheckoutRun(path, report, is_current=True)
         if has_same_code or is_of_commit:
             nearest = nearest or CheckoutRun(path, report, is_current=False)

@@ -12,13 +12,6 @@ ALL_CHECKS = "allChecks"
 SUITE_ARGUMENTS = "suiteArguments"
 
 
-def has_all_checks(scope: Mapping[str, str], engine: Mapping[str, Any]) -> bool:
-    """Whether a check that the run lacks does not exist, as opposed to not having been chosen."""
-    if "only" in scope:
-        return engine.get(ALL_CHECKS) is True or "job" in engine
-    return not scope
-
-
 def suite_arguments(engine: Mapping[str, Any]) -> list[str] | None:
     """Returns None for a run of the project's own suites. An upload may hold anything, so this checks it."""
     found = engine.get(SUITE_ARGUMENTS)
