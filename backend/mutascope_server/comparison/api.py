@@ -10,6 +10,7 @@ from mutascope.report.comparison import Change, FileChanges, SurvivorChange
 from mutascope.report.sections.golden import CaseChange, GoldenCase
 from mutascope.report.sections.optimizers import CheckChange
 from mutascope_server.runs.schemas import MutantEntrySchema, RunSchema
+from mutascope_server.runs.store import brief_mutants
 from mutascope_server.web.addresses import site_url
 from mutascope_server.web.api import Paging, new_router
 from mutascope_server.web.guards import LOADS_RUNS, Database, HeadAndBase
@@ -126,7 +127,14 @@ def list_changed_mutants(
     files = (file for file in comparison.files if not path or file.path == path)
     entries = ((file, entry) for file in files for entry in file.entries)
     found = [(file, entry) for file, entry in entries if not change or entry.change in change]
-    return paging.cut(found, lambda pair: _changed(*pair))
+    shown = found[paging.offset : paging.offset + paging.limit]
+    olds = brief_mutants.in_full(session, [entry.base for _, entry in shown])
+    news = brief_mutants.in_full(session, [entry.head for _, entry in shown])
+    items = [
+        _changed(file, SurvivorChange(entry.change, old, new))
+        for (file, entry), old, new in zip(shown, olds, news, strict=True)
+    ]
+    return paging.page(items, len(found))
 
 
 def _changed(file: FileChanges, entry: SurvivorChange) -> ChangedMutantSchema:

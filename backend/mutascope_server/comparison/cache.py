@@ -16,7 +16,7 @@ from mutascope.report.sections.golden import compare_cases
 from mutascope.report.sections.optimizers import compare_checks
 from mutascope_server.db.result_cache import ResultCache
 from mutascope_server.runs import queries
-from mutascope_server.runs.store.load import load_report
+from mutascope_server.runs.store.load import load_for_comparison
 from mutascope_server.runs.tables import FileRow, Run
 
 _REMEMBERED = 4
@@ -30,7 +30,10 @@ class ComparisonCache:
         self._recent = ResultCache[Comparison](_REMEMBERED)
 
     def get(self, session: Session, base: Run, head: Run, with_unchanged: bool = True) -> Comparison:
-        """Compare the runs. Without `with_unchanged`, identical files are only counted, as `unread`."""
+        """Compare the runs. Each mutant in the result is a `BriefMutant`.
+
+        Without `with_unchanged`, identical files are only counted, as `unread`.
+        """
         key = base.id, base.edition, head.id, head.edition, with_unchanged
         return self._recent.made(
             key,
@@ -79,8 +82,10 @@ def _stub(id: str | None) -> Mutant | None:
 
 def _compared(session: Session, base: Run, head: Run, same: dict[str, int]) -> Comparison:
     with collector_paused():
-        reports = {run: load_report(session, run, with_tests=False, unread=same) for run in {base, head}}
-        return compare(reports[base], reports[head], unread=same)
+        reports = {run: load_for_comparison(session, run, same) for run in {base, head}}
+        found = compare(reports[base], reports[head], unread=same)
+        reports.clear()  # before the collector resumes, so that it need not visit all the mutants
+        return found
 
 
 def _same_files(session: Session, base: Run, head: Run) -> dict[str, int]:

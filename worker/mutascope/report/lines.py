@@ -6,14 +6,17 @@ from itertools import accumulate
 
 from mutascope.report.model import Position
 
-# str.splitlines also breaks at form feeds and U+2028, which Python's tokenizer does not.
+# str.splitlines is quicker than _LINE, but also breaks at these, which Python's tokenizer does not.
+_OTHER_BREAKS = "\x0b\x0c\x1c\x1d\x1e\x85\u2028\u2029"
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 
 
 def split_lines(text: str) -> list[str]:
     """Splits text into lines, and keeps their endings."""
-    return _LINE.findall(text)
+    if any(character in text for character in _OTHER_BREAKS):
+        return _LINE.findall(text)
+    return text.splitlines(keepends=True)
 
 
 def end_column(text: str) -> int:

@@ -12,21 +12,24 @@ from typing import NamedTuple
 LAYOUT = frozenset("(),;\n")
 
 # The closing quote is optional, so that an unclosed string is scanned once and not in quadratic time.
-_STRING = r"""
+STRING = r"""
     "{3}(?:[^"\\]|\\.?|"(?!""))*+(?:"{3})?  |  '{3}(?:[^'\\]|\\.?|'(?!''))*+(?:'{3})?
   | "(?:[^"\\\r\n]|\\(?:\r\n|.))*+"?  |  '(?:[^'\\\r\n]|\\(?:\r\n|.))*+'?
 """
+_NUMBER = r"\.?[0-9](?:[eE][-+]|[0-9A-Za-z_.])*+"
 _PYTHON = rf"""
-    (?P<comment> \#[^\r\n]* ) | (?P<string> (?:[bfBF][rR]?|[rR][bfBF]?|[uU])? (?:{_STRING}) )
-  | (?P<number> \.?[0-9](?:[eE][-+]|[0-9A-Za-z_.])*+ ) | (?P<name> (?:[0-9A-Za-z_]+|[^\x00-\x7f])++ )
+    (?P<comment> \#[^\r\n]* ) | (?P<string> (?:[bfBF][rR]?|[rR][bfBF]?|[uU])? (?:{STRING}) )
+  | (?P<number> {_NUMBER} ) | (?P<name> (?:[0-9A-Za-z_]+|[^\x00-\x7f])++ )
   | (?P<continuation> \\(?:\r\n?|\n) ) | (?P<newline> \r\n? | \n ) | (?P<sign> [^ \t\f] )
 """
 _BRACED = rf"""
-    (?P<comment> //[^\r\n]* | /\*.*?(?:\*/|\Z) ) | (?P<string> {_STRING} | `(?:[^`\\]|\\.)*+`? )
+    (?P<comment> //[^\r\n]* | /\*.*?(?:\*/|\Z) ) | (?P<string> {STRING} | `(?:[^`\\]|\\.)*+`? )
   | (?P<number> 0[xXoObB]\w+ | (?:\d[\d_]*+\.?[\d_]*+ | \.\d[\d_]*+) (?:[eE][-+]?\d+)? \w* )
   | (?P<name> [\w$]+ ) | (?P<newline> \r\n? | \n ) | (?P<sign> \S )
 """
 _GRAMMARS = {"python": _PYTHON, "php": _BRACED.replace("<comment>", r"<comment> \#(?!\[)[^\r\n]* |")}
+#: Python code without strings, comments and backslashes needs only this much of the grammar.
+_PLAIN_WORD = re.compile(rf"[A-Za-z_][0-9A-Za-z_]*+|{_NUMBER}|[^ \t\f\r\n(),;]")
 _OPENING = re.compile(r"""(\w*)("{3}|'{3}|.)""")
 _FIELD = re.compile(r"\{[^{}]*\}")
 _ESCAPE = re.compile(r"""\\(?:['"\\]|x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4})""")
@@ -49,7 +52,7 @@ def lex(
 
 def string_spans(text: str) -> Iterator[tuple[int, int]]:
     """Where Python code has string literals, without their prefixes. This is much quicker than `lex`."""
-    found = re.finditer(rf"\#[^\r\n]* | {_STRING}", text, re.VERBOSE | re.DOTALL)
+    found = re.finditer(rf"\#[^\r\n]* | {STRING}", text, re.VERBOSE | re.DOTALL)
     return (match.span() for match in found if text[match.start()] != "#")
 
 
@@ -58,16 +61,20 @@ def code_start(text: str) -> int:
     return 1 if text.startswith("\ufeff") else 0
 
 
-def scan(text: str, language: str) -> Iterator[CodeToken]:
-    """Yields normalised tokens, joining adjacent strings. Skips comments, and line breaks inside brackets."""
-    is_python = language == "python"
+def scan(text: str, language: str, statement: tuple[int, int] | None = None) -> Iterator[CodeToken]:
+    """Yields normalised tokens, joining adjacent strings. Skips comments, and line breaks inside brackets.
+
+    Given the span of one `statement`, it reads only that, and skips all line breaks.
+    """
+    wrapping = ("(", "[", "{") if language == "python" else ("(", "[")
     pieces: list[str] = []
     start = end = 0
     brackets = [""]
-    for match in lex(text, language, code_start(text)):
+    for match in lex(text, language, *(statement or (code_start(text), None))):
         kind, word = match.lastgroup, match[0]
-        is_wrapped = brackets[-1] in ("(", "[") or (is_python and brackets[-1] == "{")
-        if kind in ("comment", "continuation") or (kind == "newline" and is_wrapped):
+        if kind == "newline" and (statement or brackets[-1] in wrapping):
+            continue
+        if kind in ("comment", "continuation"):
             continue
         if kind == "string":
             start, end = start if pieces else match.start(), match.end()
@@ -87,7 +94,17 @@ def scan(text: str, language: str) -> Iterator[CodeToken]:
 
 
 def words(text: str, language: str) -> tuple[str, ...]:
+    """Returns the texts of the tokens that are not LAYOUT."""
+    if language == "python" and is_plain(text):
+        found = _PLAIN_WORD.findall(text)
+        # Of the words that start with a dot or a digit, only "." and "/" are not numbers.
+        return tuple([_number(word) if "." < word < ":" and word != "/" else word for word in found])
     return tuple(token.text for token in scan(text, language) if token.text not in LAYOUT)
+
+
+def is_plain(text: str) -> bool:
+    """Whether Python code is ASCII without strings, comments and backslashes, which `words` reads quickly."""
+    return text.isascii() and not ('"' in text or "'" in text or "#" in text or "\\" in text)
 
 
 def literal_key(value: object) -> str:

@@ -4,6 +4,7 @@ import ast
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from mutascope.report.comparison.pairing import shared_keys
@@ -14,15 +15,23 @@ _MAX_ROUNDS = 20
 _MAX_PARSED = 100_000
 #: Templates that complete a statement or a header, such as `elif x`, so that it can be parsed alone.
 _FRAMES = ("{}", "{}: 0", "if 0: 0\n{}: 0", "try: 0\n{}: 0", "{}\ndef f(): 0", "match 0:\n {}: 0")
+_AS_WRITTEN = attrgetter("text", "blocks")
 
 
 class Alignment(NamedTuple):
-    """The matched statements, each identified by the index of its first token."""
+    """The matched statements, each identified by its number."""
 
     #: Maps each old statement that still exists to the new one.
     moved: dict[int, int]
     #: For the old and the new source: unmatched duplicates, where we cannot tell which copy came or went.
     doubtful: tuple[set[int], set[int]]
+
+
+class _Tokenised(NamedTuple):
+    words: tuple[str, ...]
+    #: Hashes of the words of the headers around the statement in its scope, and of the innermost one.
+    nesting: int
+    header: int
 
 
 def align(old: Outline, new: Outline) -> Alignment:
@@ -31,29 +40,48 @@ def align(old: Outline, new: Outline) -> Alignment:
         for statement in outline.statements:
             scopes[statement.scope][side].append(statement)
     result = Alignment({}, (set(), set()))
+    # In Python, a statement's text decides its words, so a scope that reads the same needs no tokens.
+    is_python = old.language == new.language == "python"
     for olds, news in scopes.values():
-        found = _pairs(olds, news)
-        for before, after in ((olds[a], news[b]) for a, b in found.items()):
-            if _means_the_same(old.text[slice(*before.span)], new.text[slice(*after.span)], old.language):
-                result.moved[before.first] = after.first
-        for one, other in _groups(found, [each.words for each in olds], [each.words for each in news]):
-            result.doubtful[0].update(olds[a].first for a in one)
-            result.doubtful[1].update(news[b].first for b in other)
+        if is_python and list(map(_AS_WRITTEN, olds)) == list(map(_AS_WRITTEN, news)):
+            result.moved.update({a.number: b.number for a, b in zip(olds, news, strict=True)})
+        elif olds and news:
+            sides = _tokenised(old, olds), _tokenised(new, news)
+            found = _pairs(*sides)
+            for before, after in ((olds[a], news[b]) for a, b in found.items()):
+                if before.text == after.text or _means_the_same(before.text, after.text, old.language):
+                    result.moved[before.number] = after.number
+            for one, other in _groups(found, *([each.words for each in side] for side in sides)):
+                result.doubtful[0].update(olds[a].number for a in one)
+                result.doubtful[1].update(news[b].number for b in other)
     return result
 
 
-def _pairs(olds: list[OutlineStatement], news: list[OutlineStatement]) -> dict[int, int]:
+def _tokenised(outline: Outline, scope: list[OutlineStatement]) -> list[_Tokenised]:
+    """Tokenises all the statements of one scope."""
+    found: dict[OutlineStatement, _Tokenised] = {}
+    inside: dict[OutlineStatement | None, tuple[int, int]] = {None: (0, 0)}
+    for statement in scope:
+        if statement.header and statement.header not in inside:
+            header = found[statement.header]
+            inside[statement.header] = hash((header.nesting, header.words)), hash(header.words)
+        found[statement] = _Tokenised(outline.words(statement), *inside[statement.header])
+    return list(found.values())
+
+
+def _pairs(olds: list[_Tokenised], news: list[_Tokenised]) -> dict[int, int]:
     """Matches statements by order and nesting first, and then those that were moved or re-indented."""
     hashes = ([hash((each.nesting, each.words)) for each in side] for side in (olds, news))
     found = dict(kept_in_order(*hashes))
-    if len(found) < min(len(olds), len(news)):
+    # Every key below includes the words, so try them only if two unmatched statements have the same.
+    if _groups(found, [each.words for each in olds], [each.words for each in news]):
         for keys in zip(_keys(olds), _keys(news), strict=True):
             for one, other in _groups(found, *keys):
                 found.update(zip(one, other, strict=True) if len(one) == len(other) else ())
     return found
 
 
-def _keys(side: list[OutlineStatement]) -> Iterator[Sequence[Hashable]]:
+def _keys(side: list[_Tokenised]) -> Iterator[Sequence[Hashable]]:
     """Yields lists of keys for matching statements, from the strictest to the loosest."""
     words = [each.words for each in side]
     edge = object()  # being first or last must not count as a match

@@ -1,5 +1,6 @@
 """Pairs mutants where both reports hold the source: the same edit to the same statement."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Hashable, Mapping
 from functools import cache, partial
 
@@ -18,17 +19,20 @@ class _Side:
     def __init__(self, code: ComparedFile, places: Mapping[int, int], doubtful: set[int]) -> None:
         self._code, self._places, self._mutants = code, places, code.file.mutants
         self._doubtful = doubtful
-        self.edit = cache(lambda number: code.edit(self._mutants[number]))
-        self._text = cache(lambda start, end: code.file.source[start:end])
-        self._shape = cache(lambda start, end: hash(tuple(t.text for t in code.outline.tokens[start:end])))
+        # This must not refer to `self`: a cycle would leave both reports to the garbage collector.
+        self.edit = cache(lambda number: code.edit(code.file.mutants[number]))
 
     def in_same_text(self, number: int) -> Hashable | None:
         """The key for a mutant whose statement's text is unchanged. It is quick, as it tokenises nothing."""
-        mutant = self._mutants[number]
-        spot = self._code.spot(mutant)
-        if not spot or spot[0].first not in self._places:
+        mutant, outline, offset = self._mutants[number], self._code.outline, self._code.lines.offset
+        low, high = offset(mutant.start), offset(mutant.end)
+        at = bisect_right(outline.starts, low) - 1
+        if at not in self._places:
             return None
-        return self._places[spot[0].first], self._text(*spot[0].span), spot[1:], name_of(mutant)
+        statement = outline.statements[at]
+        if high > statement.end:
+            return None
+        return self._places[at], statement.text, low - statement.start, high - low, name_of(mutant)
 
     def by_operator_and_edit(self, number: int) -> Hashable | None:
         return self._located(self.edit(number), self._mutants[number].operator)
@@ -43,10 +47,8 @@ class _Side:
     def in_same_item(self, number: int) -> Hashable | None:
         """The key for an unchanged default, keyword argument or dict item in a changed statement."""
         edit = self.edit(number)
-        item = self._code.outline.items.get(edit.at) if edit else None
-        if not edit or not item:
-            return None
-        return self._in_edited(edit, self._shape(*item), edit.at - item[0])
+        item = self._code.outline.item_at(edit.statement, edit.at) if edit else None
+        return self._in_edited(edit, *item) if edit and item else None
 
     def on_same_line(self, number: int) -> Hashable | None:
         """The key for an unchanged line in a changed statement, such as a row of a table."""
@@ -57,15 +59,15 @@ class _Side:
         return self._in_edited(edit, line.strip().rstrip(","), start.column - len(line) + len(line.lstrip()))
 
     def _located(self, edit: StatementEdit | None, operator: str = "") -> Hashable | None:
-        if not edit or edit.statement.first not in self._places:
+        if not edit or edit.statement.number not in self._places:
             return None
-        return self._places[edit.statement.first], edit.at - edit.statement.first, edit.effect, operator
+        return self._places[edit.statement.number], edit.at, edit.effect, operator
 
     def _in_edited(self, edit: StatementEdit, *where: Hashable) -> Hashable | None:
         statement = edit.statement
-        if statement.first in self._places or statement.first in self._doubtful:
+        if statement.number in self._places or statement.number in self._doubtful:
             return None
-        return statement.scope, statement.words[:2], where, edit.effect
+        return statement.scope, self._code.outline.words(statement)[:2], where, edit.effect
 
 
 def pair_by_source(pairing: Pairing, old: ComparedFile, new: ComparedFile) -> None:
@@ -90,7 +92,7 @@ def pair_by_source(pairing: Pairing, old: ComparedFile, new: ComparedFile) -> No
         _doubt_the_undescribed(pairing)
     for side, number in left:
         edit = sides[side].edit(number)
-        if edit and edit.statement.first in doubtful[side]:
+        if edit and edit.statement.number in doubtful[side]:
             pairing.doubtful[side].add(number)
 
 

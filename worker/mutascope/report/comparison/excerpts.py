@@ -72,7 +72,7 @@ _line_words = lru_cache(4096)(words)
 
 def name_of(mutant: Mutant) -> Hashable | None:
     """Returns a key for the edit that needs no code, or None if the report does not describe it."""
-    is_named = mutant.description or not {Lack.OPERATOR, Lack.REPLACEMENT} <= set(mutant.lacks)
+    is_named = mutant.description or Lack.OPERATOR not in mutant.lacks or Lack.REPLACEMENT not in mutant.lacks
     return (mutant.operator, mutant.description, mutant.replacement) if is_named else None
 
 

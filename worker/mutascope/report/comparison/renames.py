@@ -4,9 +4,11 @@ import posixpath
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from functools import cache
+from itertools import chain
 
 from mutascope.report.comparison.compared_file import ComparedFile
 from mutascope.report.comparison.excerpts import in_order, name_of, row_words, rows_of
+from mutascope.report.comparison.statements import Outline
 
 #: As in git, two files count as a rename if they share half of their content.
 _SIMILAR = 0.5
@@ -26,8 +28,7 @@ def pair_files(
     changed = [path for path in news if path in olds and path not in pairs]
     if len(changed) + len(olds.keys() ^ news.keys()) > 1:  # else there is no other file to pair with
         for path in changed:
-            shared = len(features(olds[path]) & features(news[path]))
-            if _similarity(olds[path], news[path], shared, features) >= _SIMILAR:
+            if _is_similar(olds[path], news[path], features):
                 pairs[path] = path
         free_olds = {path: code for path, code in olds.items() if path not in pairs and path not in fixed}
         free_news = {path: code for path, code in news.items() if path not in pairs and path not in fixed}
@@ -60,8 +61,49 @@ def _features(code: ComparedFile) -> frozenset[Hashable]:
         hunks = ([row for row in rows_of(code, mutant) if row[:1] != "+"] for mutant in code.file.mutants)
         runs = [row_words(rows, code.language) for rows in hunks]
     else:
-        runs = [tuple(token.text for token in code.outline.tokens)]
+        runs = [tuple(chain.from_iterable(map(code.outline.words, code.outline.statements)))]
     return frozenset(hash(run[at : at + 3]) for run in runs if run for at in range(max(1, len(run) - 2)))
+
+
+def _is_similar(old: ComparedFile, new: ComparedFile, features: _Features) -> bool:
+    is_python = all(code.language == "python" and not code.file.partial for code in (old, new))
+    if is_python and _is_clearly_similar(old.outline, new.outline):
+        return True
+    return _similarity(old, new, len(features(old) & features(new)), features) >= _SIMILAR
+
+
+def _is_clearly_similar(old: Outline, new: Outline) -> bool:
+    """Tries to prove that two Python sources are similar, while tokenising little more than what was edited.
+
+    A sequence that only one source has must start in a passage that only that source has. That bounds how
+    many there are, and we read the other passages only until enough shared sequences outweigh them.
+    """
+    olds, news = _passages(old), _passages(new)
+    removed = {each for passage in olds.keys() - news.keys() for each in _sequences(old, olds[passage])}
+    added = {each for passage in news.keys() - olds.keys() for each in _sequences(new, news[passage])}
+    shared, most_unshared = removed & added, len(removed ^ added)
+    for passage, number in olds.items():
+        if passage in news:
+            shared.update(_sequences(old, number))
+        if shared and 2 * len(shared) >= _SIMILAR * (2 * len(shared) + most_unshared):
+            return True
+    return False
+
+
+def _passages(outline: Outline) -> dict[tuple[str, str, str], int]:
+    """Maps the texts of each three statements in a row to the number of the first."""
+    texts = [*(statement.text for statement in outline.statements), "", ""]
+    return dict(zip(zip(texts, texts[1:], texts[2:], strict=False), range(len(texts)), strict=False))
+
+
+def _sequences(outline: Outline, number: int) -> Iterator[tuple[str, str, str]]:
+    """Yields the sequences of three tokens that start in a statement. They end within its passage."""
+    run = outline.words(outline.statements[number])
+    stop = len(run) + 2
+    for statement in outline.statements[number + 1 : number + 3]:
+        if len(run) < stop:
+            run += outline.words(statement)
+    return zip(run, run[1:], run[2:stop], strict=False)
 
 
 def _ending(path: str, depth: int) -> tuple[str, ...]:
