@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
 from itertools import accumulate
 
 from mutascope.report.model import Position
@@ -55,3 +56,17 @@ class Lines:
                 self._pairs[row] = [match.start() + count for count, match in matches]
             units -= bisect_left(self._pairs[row], units - 1)
         return self.starts[row] + min(units, len(line))
+
+    def offsets(self, positions: Iterable[Position]) -> list[int]:
+        """Like `offset` for each position, but quicker for those within a line of ASCII."""
+        starts, count = self.starts, len(self.lines)
+        if self.text.isascii():
+            widths = list(map(len, self.lines))
+        else:
+            widths = [len(line) if line.isascii() else 0 for line in self.lines]
+        return [
+            starts[line - 1] + column - 1
+            if line <= count and column <= widths[line - 1]
+            else self.offset(Position(line, column))
+            for line, column in positions
+        ]

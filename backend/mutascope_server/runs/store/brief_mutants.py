@@ -21,7 +21,7 @@ _COLUMNS = (
 _DETAILS = ("description", "hunk", "lacks")
 
 
-class BriefMutant(Mutant):
+class BriefMutant(Mutant, gc=False):
     """A mutant's id, edit, function and status, and the key of the row that has the rest."""
 
     file_id: int = 0
@@ -38,11 +38,13 @@ def select_rows() -> Select[Any]:
 
 def from_rows(rows: Iterable[Sequence[Any]]) -> Iterator[tuple[int, Mutant]]:
     """Yields each mutant with its file's id."""
-    status_of, make = cache(Status), tuple.__new__  # calling Position itself takes twice as long
+    # Files share most positions. Fewer objects also spare the garbage collector while a result is cached.
+    status_of, position = cache(Status), cache(Position)
+    no_tests: list[str] = []
     for row in rows:
         file, rank, id, operator, line, column, end_line, end_column, new, status, function, details = row
-        start, end = make(Position, (line, column)), make(Position, (end_line, end_column))
-        mutant = BriefMutant(id, operator, start, end, new, status_of(status))
+        start, end = position(line, column), position(end_line, end_column)
+        mutant = BriefMutant(id, operator, start, end, new, status_of(status), "", False, no_tests, no_tests)
         mutant.function, mutant.file_id, mutant.rank = function, file, rank
         if details:
             found = json.loads(details)

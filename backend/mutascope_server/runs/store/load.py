@@ -14,6 +14,8 @@ from mutascope_server.runs.store import brief_mutants, mutant_rows
 from mutascope_server.runs.store.run_columns import FIELDS, stated_estimate, with_estimate
 from mutascope_server.runs.tables import FileRow, MutantRow, Run, RunPart, SourceRow
 
+_BATCH = 2000
+
 
 def load_report(session: Session, run: Run, with_tests: bool = True) -> Report:
     """Loads a run. `with_tests=False` omits tests, coverage and the fix."""
@@ -23,7 +25,7 @@ def load_report(session: Session, run: Run, with_tests: bool = True) -> Report:
         report.test_results = [TestResult(*result) for result in run.test_results]
         report.coverage = {path: Coverage(*lines) for path, lines in run.coverage.items()}
         report.fix = fix_store.load(session, run)
-    query = mutant_rows.select_rows(with_tests)
+    query = mutant_rows.select_rows(with_tests).execution_options(yield_per=_BATCH)
     report.files = _files(session, run, query, lambda rows: mutant_rows.from_rows(rows, report.tests))
     return report
 
@@ -61,8 +63,8 @@ def _files(
         files[file.id] = FileReport(text, [], file.language, file.partial, file.unlisted)
         by_path[file.path] = files[file.id]
     query = query.where(among(session, MutantRow.file_id, wanted))
-    query = query.order_by(MutantRow.file_id, MutantRow.rank).execution_options(yield_per=10_000)
-    batches = session.connection().execute(query).partitions()  # quicker than a row at a time
+    query = query.order_by(MutantRow.file_id, MutantRow.rank)
+    batches = session.connection().execute(query).partitions(_BATCH)  # quicker than a row at a time
     for file_id, mutant in from_rows(chain.from_iterable(batches)):
         files[file_id].mutants.append(mutant)
     # The parts arrived in any order, so sort their files and mutants.

@@ -177,8 +177,12 @@ def _both(
         pair_by_excerpt(pairing, old, new, whole_sides, base.tool == head.tool)
     else:
         pair_by_source(pairing, old, new)
-    pairs = ((pairing.olds[a], pairing.news[b]) for a, b in pairing.pairs)
-    entries = [SurvivorChange(_change(*pair), *pair) for pair in pairs if _has_survivor(pair)]
+    olds, news = pairing.olds, pairing.news
+    entries = [
+        SurvivorChange(_change(olds[a], news[b]), olds[a], news[b])
+        for a, b in pairing.pairs
+        if olds[a].status in SURVIVORS or news[b].status in SURVIVORS
+    ]
     for mutant, is_sure in pairing.lone_survivors(0):
         is_removed = is_sure and head_is_whole and _would_make(head, mutant, base)
         entries.append(SurvivorChange(Change.REMOVED if is_removed else Change.UNKNOWN, mutant, None))
@@ -188,10 +192,6 @@ def _both(
     entries.sort(key=lambda entry: (entry.head is None, [m.start for m in (entry.head, entry.base) if m]))
     unlisted = total(old.file.unlisted, SURVIVORS) + total(new.file.unlisted, SURVIVORS)
     return FileChanges(old_path, new_path, entries, unlisted)
-
-
-def _has_survivor(pair: tuple[Mutant, Mutant]) -> bool:
-    return pair[0].status in SURVIVORS or pair[1].status in SURVIVORS
 
 
 def _change(base: Mutant, head: Mutant) -> Change:

@@ -40,32 +40,34 @@ def align(old: Outline, new: Outline) -> Alignment:
         for statement in outline.statements:
             scopes[statement.scope][side].append(statement)
     result = Alignment({}, (set(), set()))
-    # In Python, a statement's text decides its words, so a scope that reads the same needs no tokens.
+    # In Python, a statement's text decides its words, so what reads the same is not tokenised again.
     is_python = old.language == new.language == "python"
     for olds, news in scopes.values():
         if is_python and list(map(_AS_WRITTEN, olds)) == list(map(_AS_WRITTEN, news)):
             result.moved.update({a.number: b.number for a, b in zip(olds, news, strict=True)})
         elif olds and news:
-            sides = _tokenised(old, olds), _tokenised(new, news)
+            old_words = list(map(old.words, olds))
+            known = {a.text: words for a, words in zip(olds, old_words, strict=True)} if is_python else {}
+            new_words = [known.get(b.text) or new.words(b) for b in news]
+            sides = _tokenised(olds, old_words), _tokenised(news, new_words)
             found = _pairs(*sides)
             for before, after in ((olds[a], news[b]) for a, b in found.items()):
                 if before.text == after.text or _means_the_same(before.text, after.text, old.language):
                     result.moved[before.number] = after.number
-            for one, other in _groups(found, *([each.words for each in side] for side in sides)):
+            for one, other in _groups(found, old_words, new_words):
                 result.doubtful[0].update(olds[a].number for a in one)
                 result.doubtful[1].update(news[b].number for b in other)
     return result
 
 
-def _tokenised(outline: Outline, scope: list[OutlineStatement]) -> list[_Tokenised]:
-    """Tokenises all the statements of one scope."""
+def _tokenised(scope: list[OutlineStatement], words: list[tuple[str, ...]]) -> list[_Tokenised]:
     found: dict[OutlineStatement, _Tokenised] = {}
     inside: dict[OutlineStatement | None, tuple[int, int]] = {None: (0, 0)}
-    for statement in scope:
+    for statement, own in zip(scope, words, strict=True):
         if statement.header and statement.header not in inside:
             header = found[statement.header]
             inside[statement.header] = hash((header.nesting, header.words)), hash(header.words)
-        found[statement] = _Tokenised(outline.words(statement), *inside[statement.header])
+        found[statement] = _Tokenised(own, *inside[statement.header])
     return list(found.values())
 
 

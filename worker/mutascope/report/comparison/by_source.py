@@ -3,14 +3,17 @@
 from bisect import bisect_right
 from collections.abc import Callable, Hashable, Mapping
 from functools import cache, partial
+from operator import attrgetter
 
 from mutascope.report.comparison.alignment import align
 from mutascope.report.comparison.compared_file import ComparedFile, StatementEdit
 from mutascope.report.comparison.excerpts import name_of
-from mutascope.report.comparison.pairing import Key, Pairing
-from mutascope.report.model import Lack, Mutant
+from mutascope.report.comparison.pairing import Pairing
+from mutascope.report.model import Lack
 
 _MAX_LINE = 2000
+_START, _END = attrgetter("start"), attrgetter("end")
+_PLACE_AND_EDIT = attrgetter("start", "end", "operator", "replacement", "description")
 
 
 class _Side:
@@ -22,17 +25,23 @@ class _Side:
         # This must not refer to `self`: a cycle would leave both reports to the garbage collector.
         self.edit = cache(lambda number: code.edit(code.file.mutants[number]))
 
-    def in_same_text(self, number: int) -> Hashable | None:
-        """The key for a mutant whose statement's text is unchanged. It is quick, as it tokenises nothing."""
-        mutant, outline, offset = self._mutants[number], self._code.outline, self._code.lines.offset
-        low, high = offset(mutant.start), offset(mutant.end)
-        at = bisect_right(outline.starts, low) - 1
-        if at not in self._places:
-            return None
-        statement = outline.statements[at]
-        if high > statement.end:
-            return None
-        return self._places[at], statement.text, low - statement.start, high - low, name_of(mutant)
+    def in_same_text(self, numbers: list[int]) -> list[Hashable | None]:
+        """The keys for mutants whose statement's text is unchanged. Nearly all pair by these.
+
+        This tokenises nothing, and takes all the mutants in one call, to be quick.
+        """
+        mutants, lines = [self._mutants[number] for number in numbers], self._code.lines
+        lows, highs = lines.offsets(map(_START, mutants)), lines.offsets(map(_END, mutants))
+        statements, starts = self._code.outline.statements, self._code.outline.starts
+        keys: list[Hashable | None] = []
+        for mutant, low, high in zip(mutants, lows, highs, strict=True):
+            at = bisect_right(starts, low) - 1
+            place = self._places.get(at)
+            if place is None or high > statements[at].end:
+                keys.append(None)
+            else:
+                keys.append((place, statements[at].text, low - starts[at], high - low, name_of(mutant)))
+        return keys
 
     def by_operator_and_edit(self, number: int) -> Hashable | None:
         return self._located(self.edit(number), self._mutants[number].operator)
@@ -72,7 +81,7 @@ class _Side:
 
 def pair_by_source(pairing: Pairing, old: ComparedFile, new: ComparedFile) -> None:
     if old.file.source == new.file.source:
-        pairing.pair(_by_place(pairing.olds), _by_place(pairing.news))
+        pairing.pair_listed(list(map(_PLACE_AND_EDIT, pairing.olds)), list(map(_PLACE_AND_EDIT, pairing.news)))
     if not pairing.is_open:
         return
     moved, doubtful = align(old.outline, new.outline)
@@ -82,7 +91,8 @@ def pair_by_source(pairing: Pairing, old: ComparedFile, new: ComparedFile) -> No
     def pair(key: Callable[[_Side, int], Hashable | None], only_if_even: bool = False) -> None:
         pairing.pair(partial(key, sides[0]), partial(key, sides[1]), only_if_even)
 
-    for key in (_Side.in_same_text, _Side.by_operator_and_edit, _Side.by_edit):
+    pairing.pair_listed(sides[0].in_same_text(pairing.left[0]), sides[1].in_same_text(pairing.left[1]))
+    for key in (_Side.by_operator_and_edit, _Side.by_edit):
         pair(key)
     for key in (_Side.in_same_item, _Side.on_same_line):
         pair(key, only_if_even=True)
@@ -94,14 +104,6 @@ def pair_by_source(pairing: Pairing, old: ComparedFile, new: ComparedFile) -> No
         edit = sides[side].edit(number)
         if edit and edit.statement.number in doubtful[side]:
             pairing.doubtful[side].add(number)
-
-
-def _by_place(mutants: list[Mutant]) -> Key:
-    def key(number: int) -> Hashable:
-        mutant = mutants[number]
-        return mutant.start, mutant.end, mutant.operator, mutant.replacement, mutant.description
-
-    return key
 
 
 def _doubt_the_undescribed(pairing: Pairing) -> None:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from operator import itemgetter
 
 from mutascope.report.model import SURVIVORS, Mutant
 
@@ -41,10 +42,22 @@ class Pairing:
         sure = (group for group in groups if not only_if_even or len(group[0]) == len(group[1]))
         self.add([pair for olds, news in sure for pair in zip(olds, news, strict=False)])
 
+    def pair_listed(self, old_keys: list[Hashable | None], new_keys: list[Hashable | None]) -> None:
+        """Like `pair`, given the key of each unpaired mutant. It is much quicker if no key repeats."""
+        partners = dict(zip(new_keys, self.left[1], strict=True))
+        partners.pop(None, None)
+        if len(partners) + new_keys.count(None) < len(new_keys):
+            sides = zip(self.left, (old_keys, new_keys), strict=True)
+            olds, news = (dict(zip(*side, strict=True)) for side in sides)
+            self.pair(olds.get, news.get)
+            return
+        found = zip(self.left[0], [partners.pop(key, None) for key in old_keys], strict=True)
+        self.add([(old, new) for old, new in found if new is not None])
+
     def add(self, pairs: list[tuple[int, int]]) -> None:
         self.pairs += pairs
         for side, left in enumerate(self.left):
-            taken = {pair[side] for pair in pairs}
+            taken = set(map(itemgetter(side), pairs))
             left[:] = [number for number in left if number not in taken]
 
     def lone_survivors(self, side: int) -> Iterator[tuple[Mutant, bool]]:

@@ -8,22 +8,26 @@ from collections.abc import Iterator
 
 from mutascope.syntax.tokens import STRING, code_start
 
-_COMMENT_OR_CONTINUATION = r"\#[^\r\n]*+ | \\(?:\r\n?|\n)"
-_BLANK = rf"[ \t\f]*+ (?: (?: {_COMMENT_OR_CONTINUATION} ) [ \t\f]*+ )*+"
+# Groups repeat as `(?> (?:x)* )`, since `(?:x)*+` can lose its place before Python 3.11.5.
+_BLANK = r"[ \t\f]*+ (?> (?: (?: \#[^\r\n]*+ | \\(?:\r\n?|\n) ) [ \t\f]*+ )* )"
 _SKIPPED_DEPTH = 4
 
 
 def _bracketed(depth: int) -> str:
     """Returns an expression for a pair of brackets that has no semicolon and is nested at most so deep."""
     inner = f"| {_bracketed(depth - 1)}" if depth > 1 else ""
-    return rf"""[(\[{{] (?: [^()\[\]{{}}"'\#;]++ {inner} | {STRING} | \#[^\r\n]*+ )*+ [)\]}}]"""
+    plain = r"""[^()\[\]{}"'\#;]*+"""
+    return rf"[(\[{{] {plain} (?> (?: (?> \#[^\r\n]*+ {inner} | {STRING} ) {plain} )* ) [)\]}}]"
 
 
-_CODE = rf"""[^()\[\]{{}}"'\#;:\\ \t\f\r\n]++ | {_bracketed(_SKIPPED_DEPTH)} | {STRING} | \\(?![\r\n])"""
+#: Each of these pieces ends with a token, so that a statement's span has no blanks at its end.
+_CODE = rf"""
+    [^()\[\]{{}}"'\#;:\\\r\n]+ (?<![ \t\f])
+  | [ \t\f]*+ (?: {_bracketed(_SKIPPED_DEPTH)} | {STRING} | \\(?![\r\n]) )
+"""
 #: Code up to the next mark that may end a statement. Most statements take a single match.
 _STRETCH = re.compile(
-    rf"{_BLANK} ( (?: [ \t\f]*+ (?: {_CODE} ) )*+ ) {_BLANK} ( \r\n? | [\n;:()\[\]{{}}] | )",
-    re.VERBOSE | re.DOTALL,
+    rf"{_BLANK} ( (?> (?: {_CODE} )* ) ) {_BLANK} ( \r\n? | [\n;:()\[\]{{}}] | )", re.VERBOSE | re.DOTALL
 )
 _HEADER = re.compile(
     r"(?: if|elif|else|for|while|try|except|finally|with|def|class | (?:async|match|case) (?=.) )"
