@@ -16,6 +16,7 @@ from sqlalchemy import (
     ColumnElement,
     Connection,
     Engine,
+    Integer,
     Select,
     SQLColumnExpression,
     Text,
@@ -133,7 +134,10 @@ def among(
     if not values:
         return false()
     if is_postgres(session):
+        # Postgres hashes the array only if it has the column's type. Otherwise it scans it for each row.
         kind: Any = Text() if isinstance(values[0], str) else BigInteger()
+        if type(column.label(None).type) is Integer and all(abs(int(each)) < 2**31 for each in values):
+            kind = Integer()
         return column == any_(literal(list(values), ARRAY(kind)))
     return column.in_(select(func.json_each(json.dumps(list(values))).table_valued("value").c.value))
 
