@@ -4,6 +4,7 @@ python -m benchmarks.server.pages [--mutants 100000] [--runs 200] [--database UR
 
 Each page is asked for in 20 different runs, one request at a time. The same pages of a project with
 a hundredth of the mutants and a tenth of the runs give the ratio, and the queries to compare with.
+Last come first comparisons of distant runs, as a page and through the API.
 """
 
 import argparse
@@ -122,10 +123,22 @@ def bench(url: URL, folder: Path, mutants: int, runs: int) -> None:
             median, tail = statistics.median(large), large[math.ceil(0.95 * len(large)) - 1]
             figures = f"{median:6.0f} {tail:6.0f} {large[-1]:6.0f} {median / statistics.median(small):6.1f}"
             print(f"{page:58} {figures}  {queries['small'][page]} and {queries['large'][page]}", flush=True)
-        for back in sorted({min(back, len(ids["large"]) - 1) for back in (10, runs)}):
-            address = _COMPARE.format(run=ids["large"][-1], base=ids["large"][-1 - back])
-            first, again = milliseconds(client, address), milliseconds(client, address)
-            print(f"Comparing across {back} commits: {first:.0f} ms, and then {again:.0f} ms")
+        time_first_comparisons(client, ids["large"])
+
+
+def time_first_comparisons(client: httpx.Client, runs: list[int]) -> None:
+    """The API's counts are asked for in reverse, since they share their cached result with the page."""
+    for back in sorted({min(back, len(runs) - 1) for back in (10, 50, len(runs))}):
+        head, base = runs[-1], runs[-1 - back]
+        page = _COMPARE.format(run=head, base=base)
+        first, again = milliseconds(client, page), milliseconds(client, page)
+        counts = milliseconds(client, f"/api/v1/runs/{base}/compare/{head}")
+        # Unlike the other two, this reads the files that are the same in both runs as well.
+        listed = milliseconds(client, f"/api/v1{page}/mutants")
+        print(
+            f"Comparing across {back} commits: {first:.0f} ms, and then {again:.0f} ms. "
+            f"Through the API: {counts:.0f} ms for the counts, and {listed:.0f} ms for the survivors."
+        )
 
 
 def main() -> None:

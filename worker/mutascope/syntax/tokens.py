@@ -6,6 +6,7 @@ The standard library's tokenizer would not do, since it splits f-strings differe
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 #: Formatters add and remove these tokens, so comparisons ignore them.
@@ -46,8 +47,13 @@ def lex(
     text: str, language: str = "python", start: int = 0, end: int | None = None
 ) -> Iterator[re.Match[str]]:
     """The tokens as they are written. A match's `lastgroup` is its kind, as the grammars name it."""
-    grammar = re.compile(_GRAMMARS.get(language, _BRACED), re.VERBOSE | re.DOTALL)
+    grammar = _compiled(_GRAMMARS.get(language, _BRACED))
     return grammar.finditer(text, start, len(text) if end is None else end)
+
+
+@cache
+def _compiled(grammar: str) -> re.Pattern[str]:
+    return re.compile(grammar, re.VERBOSE | re.DOTALL)
 
 
 def string_spans(text: str) -> Iterator[tuple[int, int]]:
@@ -135,7 +141,7 @@ def _unescaped(escape: re.Match[str]) -> str:
 
 def _number(literal: str) -> str:
     try:
-        return hex(int(literal, 0))
+        return repr(float(literal)) if "." in literal else hex(int(literal, 0))
     except ValueError:
         try:
             return repr(float(literal))

@@ -81,7 +81,9 @@ class _Side:
 
 def pair_by_source(pairing: Pairing, old: ComparedFile, new: ComparedFile) -> None:
     if old.file.source == new.file.source:
-        pairing.pair_listed(list(map(_PLACE_AND_EDIT, pairing.olds)), list(map(_PLACE_AND_EDIT, pairing.news)))
+        pairing.pair_listed(
+            list(map(_PLACE_AND_EDIT, pairing.olds)), list(map(_PLACE_AND_EDIT, pairing.news))
+        )
     if not pairing.is_open:
         return
     moved, doubtful = align(old.outline, new.outline)

@@ -62,7 +62,8 @@ def _features(code: ComparedFile) -> frozenset[Hashable]:
         runs = [row_words(rows, code.language) for rows in hunks]
     else:
         runs = [tuple(chain.from_iterable(map(code.outline.words, code.outline.statements)))]
-    return frozenset(hash(run[at : at + 3]) for run in runs if run for at in range(max(1, len(run) - 2)))
+    sequences = (zip(run, run[1:], run[2:], strict=False) if run[2:] else [run] for run in runs if run)
+    return frozenset(map(hash, chain.from_iterable(sequences)))
 
 
 def _is_similar(old: ComparedFile, new: ComparedFile, features: _Features) -> bool:
@@ -118,14 +119,32 @@ def _pair_copies(
     features: _Features,
 ) -> None:
     """Pairs files with equal content and the same last `depth` path parts, and moves them into `pairs`."""
-    holders = defaultdict(list)
-    for path in sorted(olds, reverse=True) if news else ():
-        holders[features(olds[path]), _ending(path, depth)].append(path)
-    for path in sorted(news) if olds else ():
-        found = holders.get((features(news[path]), _ending(path, depth)))
-        if found and features(news[path]):
-            pairs[path] = found.pop()
-            del olds[pairs[path]], news[path]
+    namesakes: dict[tuple[str, ...], tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
+    for side, files in enumerate((olds, news)):
+        for path in sorted(files):
+            namesakes[_ending(path, depth)][side].append(path)
+    found: dict[str, str] = {}
+    for old_paths, new_paths in filter(all, namesakes.values()):
+        if len(old_paths) == len(new_paths) == 1 and _is_exact_copy(olds[old_paths[0]], news[new_paths[0]]):
+            found[new_paths[0]] = old_paths[0]  # as when a folder was moved, which needs no tokens
+            continue
+        holders = defaultdict(list)
+        for path in reversed(old_paths):
+            holders[features(olds[path])].append(path)
+        for path in new_paths:
+            copies = holders.get(features(news[path]))
+            if copies and features(news[path]):
+                found[path] = copies.pop()
+    for path, old in found.items():
+        pairs[path] = old
+        del olds[old], news[path]
+
+
+def _is_exact_copy(old: ComparedFile, new: ComparedFile) -> bool:
+    """Whether two files have the same source, with at least one statement in it."""
+    if old.file.partial or new.file.partial or old.language != new.language:
+        return False
+    return old.file.source == new.file.source and bool(old.outline.statements)
 
 
 def _similarity(old: ComparedFile, new: ComparedFile, shared: int, features: _Features) -> float:
