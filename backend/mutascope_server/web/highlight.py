@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -42,6 +42,8 @@ class ColouredText(NamedTuple):
     is_changed: bool = False
 
 
+#: Makes a `ColouredText` of a tuple in half the time. An unfolded file may have 100,000 pieces.
+_piece = partial(tuple.__new__, ColouredText)
 #: Where a style starts and ends.
 _Span = tuple[int, int, str]
 
@@ -60,9 +62,11 @@ class Highlighted:
                 break
             if high > start:
                 if low > start:
-                    yield ColouredText(text[start:low], "", is_changed)
-                yield ColouredText(text[max(low, start) : min(high, end)], style, is_changed)
-                start = min(high, end)
+                    yield _piece((text[start:low], "", is_changed))
+                    start = low
+                stop = high if high < end else end
+                yield _piece((text[start:stop], style, is_changed))
+                start = stop
         if start < end:
             yield ColouredText(text[start:end], "", is_changed)
 

@@ -7,10 +7,11 @@ import keyword
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
 from operator import attrgetter
+
+from msgspec import Struct
 
 from mutascope.report.comparison.python_statements import statement_spans
 from mutascope.syntax.tokens import LAYOUT, CodeToken, is_plain, scan, words
@@ -26,8 +27,7 @@ _USUAL_DEFINITION = re.compile(r"(?:async +)?(?:def|class) +(?!_\b|\d)(\w+)(?:[(
 _START, _END = attrgetter("start"), attrgetter("end")
 
 
-@dataclass(slots=True, eq=False)
-class OutlineStatement:
+class OutlineStatement(Struct, eq=False, gc=False):
     """A simple statement, or the header of a compound statement."""
 
     #: Its index in the outline, and its character offsets.
@@ -134,8 +134,8 @@ class Outline:
         for start, end, level, is_header in statement_spans(source):
             while opened[-1][0] >= level:
                 opened.pop()
-            text = source[start:end]
-            statement = OutlineStatement(len(statements), start, end, text, *opened[-1][1])
+            text, (scope, header, blocks) = source[start:end], opened[-1][1]
+            statement = OutlineStatement(len(statements), start, end, text, scope, header, blocks)
             if is_header:
                 opened.append((level, _open_block(statement, self._python_name(statement))))
             if text[0] not in LAYOUT or _without_layout(self._scan(start, end)):
