@@ -86,9 +86,9 @@ def compare(base: Report, head: Report, unread: Mapping[str, int] | None = None)
     olds = {path: ComparedFile(file) for path, file in base.files.items()}
     news = {path: ComparedFile(file) for path, file in head.files.items()}
     pairs = pair_files(olds, news, _left_out(base) | _left_out(head))
-    files = [_both(base, head, old, new, olds[old], news[new]) for new, old in pairs.items()]
-    gone = {path: olds[path] for path in olds.keys() - pairs.values()}
-    added = {path: news[path] for path in news.keys() - pairs.keys()}
+    # Popping frees each file's tokens and lines as soon as it is done, and leaves the unpaired files.
+    files = [_both(base, head, old, new, olds.pop(old), news.pop(new)) for new, old in pairs.items()]
+    gone, added = olds, news
     for path, change in _one_sided(gone, added, base, head, Change.REMOVED):
         entries = [SurvivorChange(change, each, None) for each in base.files[path].survivors]
         files.append(FileChanges(path, None, entries, total(base.files[path].unlisted, SURVIVORS)))
