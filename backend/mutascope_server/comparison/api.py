@@ -126,15 +126,18 @@ def list_changed_mutants(
     comparison = request.app.state.comparisons.get(session, base, head, with_unchanged)
     files = (file for file in comparison.files if not path or file.path == path)
     entries = ((file, entry) for file in files for entry in file.entries)
-    found = [(file, entry) for file, entry in entries if not change or entry.change in change]
-    shown = found[paging.offset : paging.offset + paging.limit]
+    found = ((file, entry) for file, entry in entries if not change or entry.change in change)
+    shown, total = [], 0
+    for total, pair in enumerate(found, 1):
+        if paging.offset < total <= paging.offset + paging.limit:
+            shown.append(pair)
     olds = brief_mutants.in_full(session, [entry.base for _, entry in shown])
     news = brief_mutants.in_full(session, [entry.head for _, entry in shown])
     items = [
         _changed(file, SurvivorChange(entry.change, old, new))
         for (file, entry), old, new in zip(shown, olds, news, strict=True)
     ]
-    return paging.page(items, len(found))
+    return paging.page(items, total)
 
 
 def _changed(file: FileChanges, entry: SurvivorChange) -> ChangedMutantSchema:

@@ -14,6 +14,7 @@ from mutascope.report.comparison import Change, Comparison, FileChanges, Survivo
 from mutascope.report.model import SURVIVORS, Mutant, Position, total
 from mutascope.report.sections.golden import compare_cases
 from mutascope.report.sections.optimizers import compare_checks
+from mutascope_server.comparison.packed import packed
 from mutascope_server.db.result_cache import ResultCache
 from mutascope_server.runs import queries
 from mutascope_server.runs.store.load import load_for_comparison
@@ -30,7 +31,7 @@ class ComparisonCache:
         self._recent = ResultCache[Comparison](_REMEMBERED)
 
     def get(self, session: Session, base: Run, head: Run, with_unchanged: bool = True) -> Comparison:
-        """Compare the runs. Each mutant in the result is a `BriefMutant`.
+        """Compare the runs. To show a mutant of the result, read it with `brief_mutants.in_full`.
 
         Without `with_unchanged`, identical files are only counted, as `unread`.
         """
@@ -83,7 +84,7 @@ def _stub(id: str | None) -> Mutant | None:
 def _compared(session: Session, base: Run, head: Run, same: dict[str, int]) -> Comparison:
     with collector_paused():
         reports = {run: load_for_comparison(session, run, same) for run in {base, head}}
-        found = compare(reports[base], reports[head], unread=same)
+        found = packed(compare(reports[base], reports[head], unread=same))
         reports.clear()  # before the collector resumes, so that it need not visit all the mutants
         return found
 
