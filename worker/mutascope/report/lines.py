@@ -2,18 +2,22 @@
 
 import re
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
 from itertools import accumulate
 
 from mutascope.report.model import Position
 
-# str.splitlines also breaks at form feeds and U+2028, which Python's tokenizer does not.
+# str.splitlines is quicker than _LINE, but also breaks at these, which Python's tokenizer does not.
+_OTHER_BREAKS = "\x0b\x0c\x1c\x1d\x1e\x85\u2028\u2029"
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 
 
 def split_lines(text: str) -> list[str]:
     """Splits text into lines, and keeps their endings."""
-    return _LINE.findall(text)
+    if any(character in text for character in _OTHER_BREAKS):
+        return _LINE.findall(text)
+    return text.splitlines(keepends=True)
 
 
 def end_column(text: str) -> int:
@@ -52,3 +56,17 @@ class Lines:
                 self._pairs[row] = [match.start() + count for count, match in matches]
             units -= bisect_left(self._pairs[row], units - 1)
         return self.starts[row] + min(units, len(line))
+
+    def offsets(self, positions: Iterable[Position]) -> list[int]:
+        """Like `offset` for each position, but quicker for those within a line of ASCII."""
+        starts, count = self.starts, len(self.lines)
+        if self.text.isascii():
+            widths = list(map(len, self.lines))
+        else:
+            widths = [len(line) if line.isascii() else 0 for line in self.lines]
+        return [
+            starts[line - 1] + column - 1
+            if line <= count and column <= widths[line - 1]
+            else self.offset(Position(line, column))
+            for line, column in positions
+        ]

@@ -86,9 +86,9 @@ def compare(base: Report, head: Report, unread: Mapping[str, int] | None = None)
     olds = {path: ComparedFile(file) for path, file in base.files.items()}
     news = {path: ComparedFile(file) for path, file in head.files.items()}
     pairs = pair_files(olds, news, _left_out(base) | _left_out(head))
-    files = [_both(base, head, old, new, olds[old], news[new]) for new, old in pairs.items()]
-    gone = {path: olds[path] for path in olds.keys() - pairs.values()}
-    added = {path: news[path] for path in news.keys() - pairs.keys()}
+    # Popping frees each file's tokens and lines as soon as it is done, and leaves the unpaired files.
+    files = [_both(base, head, old, new, olds.pop(old), news.pop(new)) for new, old in pairs.items()]
+    gone, added = olds, news
     for path, change in _one_sided(gone, added, base, head, Change.REMOVED):
         entries = [SurvivorChange(change, each, None) for each in base.files[path].survivors]
         files.append(FileChanges(path, None, entries, total(base.files[path].unlisted, SURVIVORS)))
@@ -177,8 +177,12 @@ def _both(
         pair_by_excerpt(pairing, old, new, whole_sides, base.tool == head.tool)
     else:
         pair_by_source(pairing, old, new)
-    pairs = ((pairing.olds[a], pairing.news[b]) for a, b in pairing.pairs)
-    entries = [SurvivorChange(_change(*pair), *pair) for pair in pairs if _has_survivor(pair)]
+    olds, news = pairing.olds, pairing.news
+    entries = [
+        SurvivorChange(_change(olds[a], news[b]), olds[a], news[b])
+        for a, b in pairing.pairs
+        if olds[a].status in SURVIVORS or news[b].status in SURVIVORS
+    ]
     for mutant, is_sure in pairing.lone_survivors(0):
         is_removed = is_sure and head_is_whole and _would_make(head, mutant, base)
         entries.append(SurvivorChange(Change.REMOVED if is_removed else Change.UNKNOWN, mutant, None))
@@ -188,10 +192,6 @@ def _both(
     entries.sort(key=lambda entry: (entry.head is None, [m.start for m in (entry.head, entry.base) if m]))
     unlisted = total(old.file.unlisted, SURVIVORS) + total(new.file.unlisted, SURVIVORS)
     return FileChanges(old_path, new_path, entries, unlisted)
-
-
-def _has_survivor(pair: tuple[Mutant, Mutant]) -> bool:
-    return pair[0].status in SURVIVORS or pair[1].status in SURVIVORS
 
 
 def _change(base: Mutant, head: Mutant) -> Change:
