@@ -103,7 +103,7 @@ def test_worker_killed_mid_shard(site):
     with mid_shard(site) as job:
         assert site.workers[0].stop(signal.SIGKILL) == -signal.SIGKILL
     assert tries_of(site, job) == [1, 2]
-    assert "The node a stopped answering" in site.fleet.log(job)
+    assert "The worker a stopped answering" in site.fleet.log(job)
 
 
 def test_worker_frozen_past_its_lease_writes_nothing_when_it_wakes(site):

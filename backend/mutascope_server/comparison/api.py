@@ -9,6 +9,7 @@ from pydantic import Field
 from mutascope.report.comparison import Change, FileChanges, SurvivorChange
 from mutascope.report.sections.golden import CaseChange, GoldenCase
 from mutascope.report.sections.optimizers import CheckChange
+from mutascope_server.checks.standing import known_changes
 from mutascope_server.runs.schemas import MutantEntrySchema, RunSchema
 from mutascope_server.runs.store import brief_mutants
 from mutascope_server.web.addresses import site_url
@@ -23,9 +24,9 @@ class ChangeCountsSchema(ApiModel):
     """Of survivors."""
 
     new: int = Field(description="The base has no such mutant")
-    regressed: int = Field(description="Detected in the base")
-    fixed: int = Field(description="Survived in the base, and is detected now")
-    removed: int = Field(description="Survived in the base, and exists no more")
+    regressed: int = Field(description="Killed in the base")
+    fixed: int = Field(description="Survived in the base, and is killed now")
+    removed: int = Field(description="Survived in the base, and no longer exists")
     unchanged: int
     unknown: int = Field(description="One of the runs does not say")
 
@@ -100,15 +101,14 @@ def compare_runs(request: Request, session: Database, runs: HeadAndBase) -> Comp
     """Counts in all and for every file, those with the most new and regressed survivors first."""
     head, base = runs
     comparison = request.app.state.comparisons.sketch(session, base, head)
+    golden, optimizers = known_changes(head, comparison.golden), known_changes(head, comparison.optimizers)
     return ComparisonSchema(
         head=RunSchema.of(head, site_url(request)),
         base=RunSchema.of(base, site_url(request)),
         counts=comparison.counts,
         files=[FileComparisonSchema.from_row(file) for file in comparison.files],
-        golden=[GoldenChangeSchema.of(each) for each in comparison.golden if each.change != "unchanged"],
-        optimizers=[
-            OptimizerChangeSchema.of(each) for each in comparison.optimizers if each.change != "unchanged"
-        ],
+        golden=[GoldenChangeSchema.of(each) for each in golden if each.change != "unchanged"],
+        optimizers=[OptimizerChangeSchema.of(each) for each in optimizers if each.change != "unchanged"],
     )
 
 

@@ -41,7 +41,7 @@ def test_a_job_from_its_start_to_a_retry(api, driver):
         "feature/a",
         ["mutants", "golden", "optim"],
     )
-    assert api.get(f"/jobs/{job['id']}") == job and "No node is live" in job["waiting"]
+    assert api.get(f"/jobs/{job['id']}") == job and "No worker is running" in job["waiting"]
     post(api, "/jobs/1/retry", 409)
     assert [post(api, "/jobs/1/cancel", 200)["state"] for _ in "ab"] == ["cancelled"] * 2
     assert (post(api, "/jobs/1/retry")["ref"], post(api)["ref"]) == ("feature/a", "HEAD")
@@ -147,4 +147,4 @@ def test_only_a_node_of_another_release_is_tagged(api, driver):
     node = driver.node("node")
     for version, is_tagged in (__version__, False), ("0.0.1", True):
         driver.set(Node, node.id, version=version)
-        assert ("not the server's" in api.client.get("/nodes").text) == is_tagged
+        assert ("the server has" in api.client.get("/nodes").text) == is_tagged

@@ -191,12 +191,12 @@ def test_deleting_the_run_or_the_project_ends_the_job(driver):
 
 def test_a_waiting_job_says_why(driver):
     job = driver.submit()
-    assert "No node is live" in driver.seen(job).waiting
+    assert "No worker is running" in driver.seen(job).waiting
     driver.claim(node := driver.node())
-    assert "none is free" in driver.seen(driver.submit()).waiting
+    assert "workers are busy" in driver.seen(driver.submit()).waiting
     assert "requires a GPU" in driver.seen(driver.submit("q", gpu="require")).waiting
     driver.set(Node, node.id, expires=LONG_AGO)
-    assert "No node is live" in driver.seen(job + 1).waiting
+    assert "No worker is running" in driver.seen(job + 1).waiting
 
 
 def test_kills_of_a_test_that_another_shard_found_flaky_are_judged_again(driver):

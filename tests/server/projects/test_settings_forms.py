@@ -17,6 +17,7 @@ class Form(HTMLParser):
     def __init__(self, api, page, action):
         super().__init__()
         self.api, self.action, self.fields, self.is_inside = api, f"/projects/demo/{action}", {}, False
+        self.url = page.url
         self.feed(page.text)
 
     def handle_starttag(self, tag, attributes):
@@ -34,7 +35,8 @@ class Form(HTMLParser):
     def save(self, **edits):
         """Submits the form with these edits. A value of None unticks a checkbox."""
         fields = {name: value for name, value in (self.fields | edits).items() if value is not None}
-        return self.api.client.post(self.action, data=fields)
+        page = {"Referer": str(self.url)}
+        return self.api.client.post(self.action, data=fields, headers=page, follow_redirects=True)
 
 
 def opened(api, action):
