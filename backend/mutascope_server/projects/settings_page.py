@@ -11,6 +11,7 @@ from mutascope_server.auth.roles import ROLES
 from mutascope_server.db.database import Conflict, lock, writing
 from mutascope_server.projects import store
 from mutascope_server.projects.tables import Project
+from mutascope_server.runs import choice
 from mutascope_server.runs.store import retention
 from mutascope_server.web import flash, forms
 from mutascope_server.web.addresses import project_path
@@ -46,9 +47,11 @@ def new_project(request: Request, _: SiteAdmin) -> Response:
 
 @router.get("/projects/{name}/settings")
 def settings(request: Request, session: Database, project: ManagedProject) -> Response:
+    scored = choice.score_run(session, project)
     return render(
         request,
         "projects/settings.html",
+        branch=project.default_branch or (scored and scored.branch) or "main",
         project=project,
         tokens=tokens.tokens(session, project),
         members=accounts.members(session, project),

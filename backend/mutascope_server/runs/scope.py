@@ -91,7 +91,9 @@ def _scope_caveat(name: str, value: str) -> Caveat:
     checks = " and ".join(words for kind, words in _CHECKS.items() if kind in value) or value
     known = {
         "only": Caveat(f"only {checks}", f"It has only {checks}, and no mutants."),
-        "since": Caveat(f"changes since {value}", f"It tested only the code that changed since {value}."),
+        "since": Caveat(
+            f"only changes since {value}", f"It tested only the code that changed since {value}."
+        ),
         "shard": Caveat(f"shard {value}", "It holds only some shards of a run that was split into parts."),
         "id": Caveat(f"retest of {value}", "It tested only one mutant again."),
         "mutate": Caveat(f"only {value}", "It tested only some lines or functions."),

@@ -136,7 +136,7 @@ def test_a_comparison_explains_what_survives_and_says_how_the_rest_was_killed(ap
     text = text_of(api, "/runs/2/compare/1?show=unchanged")
     assert (
         "changed the value by0.004" in text
-        and "Error without the mutant1e-10 (under 0.1% of tolerance)" in text
+        and "The same without the mutant1e-10 (under 0.1% of tolerance)" in text
     )
     assert "Weak input w is square." in text and "Next step Run test_cuda on a GPU." in text
 

@@ -100,7 +100,11 @@ def advice(terms: Terms, trial: ToleranceTrial, used: float) -> ToleranceAdvice:
     seeds = "on their fixed inputs" if trial.is_pinned else f"under {len(trial.used)} seeds"
 
     def taken(share: float, whole: str) -> str:
-        use = f"use up to {math.ceil(100 * share)}% of {whole}" if share else "show no error at all"
+        use = (
+            f"use up to {math.ceil(100 * share)}% of {whole}"
+            if share
+            else "match the expected values exactly"
+        )
         return f"Without a mutant, the tests {use} {seeds}."
 
     proposal = chosen(terms, trial)

@@ -160,7 +160,7 @@ class Difference:
         expected, actual = format_number(worst.expected, self.dtype), format_number(worst.actual, self.dtype)
         if self.status == WARNED:
             others = f", like {plural(self.count - 1, 'other')} there" if self.count > 1 else ""
-            return f"{expected} agrees with {actual} only to the digits written{others}. Write more digits."
+            return f"{expected} agrees with {actual} only to the digits written{others}. Store more digits."
         absolute, relative, ulp = self.errors(worst)
         apart = f"{absolute:.3g} absolute, {relative:.3g} relative"
         if ulp is not None and ulp < _FEW_ULPS:

@@ -89,7 +89,7 @@ def add_shards(
     _add(session, job, tasks)
     longest = duration(max(task.expected for task in tasks))
     said = f"{plural(len(mutants), 'mutant')} in {plural(len(tasks), 'shard')} on the {queue} queue"
-    job_log.write(session, job, None, f"{said}, each estimated to take up to {longest}.")
+    job_log.write(session, job, None, f"{said}. A shard should take at most {longest}.")
     return len(mutants)
 
 

@@ -71,8 +71,11 @@ class MutantCards:
     @cached_property
     def suite(self) -> list[str]:
         """The tests that can kill a mutant: all but the excluded ones, such as failing and flaky ones."""
-        aside = {finding.test for finding in self.run.findings if finding.is_set_aside}
-        return [test for test in self.run.tests if test not in aside]
+        return [test for test in self.run.tests if test not in self.excluded]
+
+    @cached_property
+    def excluded(self) -> set[str]:
+        return {finding.test for finding in self.run.findings if finding.is_set_aside}
 
     @cached_property
     def is_static(self) -> bool:

@@ -22,8 +22,12 @@ class StatusGroup(NamedTuple):
 
 _COVERED, _NOT_COVERED = "Tests ran this code, and none failed", "No test runs this code"
 _TIMEOUT = "The mutant kept a test from ending"
-_IGNORED = StatusGroup("ignored", "Ignored", (Status.IGNORED,), "Not tested, since a rule leaves it out")
-_UNJUDGED = StatusGroup("unjudged", "No verdict", UNJUDGED, "Not tested yet, or testing it went wrong")
+_IGNORED = StatusGroup(
+    "ignored", "Ignored", (Status.IGNORED,), "Left out on purpose, such as changes to docstrings"
+)
+_UNJUDGED = StatusGroup(
+    "unjudged", "No verdict", UNJUDGED, "Not tested yet, or testing it went wrong. Not in the score"
+)
 
 #: The verdicts of single mutants, the worst first. Every status is in exactly one.
 VERDICTS = (

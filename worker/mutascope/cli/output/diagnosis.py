@@ -31,7 +31,7 @@ def _causes(report: Report) -> Iterator[list[str]]:
     rest = groups[_GROUPS:]
     steps = [f"  {group['count']:>{width},}  {group['nextStep']}" for group in groups[:_GROUPS]]
     more = [f"  and {plural(len(rest), 'more step')}, in the report"] if rest else []
-    yield ["What to do first:", *steps, *more]
+    yield ["What to do first, with the number of survivors that each step would kill:", *steps, *more]
 
 
 def _findings(report: Report) -> list[str]:

@@ -143,6 +143,8 @@ def _remarks(report: Report, was_interrupted: bool, provisional: Collection[str]
     reused = sum(mutant.reused for _, mutant in mutants)
     adjusted = f", adjusted {adjusted_score_text(report)}" if report.dismissed else ""
     closing = f"Score {whole_score_text(report)}{adjusted}: {plural(len(mutants), 'mutant')}"
+    if ignored := report.counts[Status.IGNORED]:
+        closing += f" ({ignored:,} ignored)"
     closing += f" in {duration(report.seconds)}"
     return [*lines, closing + (f", {plural(reused, 'verdict')} reused." if reused else ".")]
 

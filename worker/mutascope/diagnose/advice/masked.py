@@ -60,7 +60,7 @@ def _writer_at(edit: FollowedEdit, node: ast.AST) -> StepWriter:
 
 
 def _with_default(edit: FollowedEdit, how: str) -> str:
-    return f"{how}, leaving out `{edit.site.parameter}`" if edit.site.parameter else how
+    return f"{how}, and without the argument `{edit.site.parameter}`" if edit.site.parameter else how
 
 
 def _loss_in_source(edit: FollowedEdit) -> Advice | None:

@@ -60,7 +60,8 @@ def _only_checked(found: Difference, checks: list[str]) -> list[str]:
 def step_for(edit: FollowedEdit, found: Difference) -> str:
     variable, path, callee = found["variable"], found["path"], found["call"].partition("(")[0]
     test = without_parameters(found["test"])  # one new check serves all of a test's cases
-    start = f"In {test},"
+    # An optimizer check's id names the settings file, which has no code to add an assertion to.
+    start = f"In {test}," if test.partition("::")[0].endswith(".py") else f"In a new test like {test},"
     if found.get("is_indirect"):
         start = f"Call `{callee}` directly, with the inputs that it gets in {test}, and"
     if variable == RAISES:

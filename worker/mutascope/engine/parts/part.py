@@ -93,6 +93,8 @@ class Part:
         if files == []:
             return "Finding the tests"
         if files:
+            # The list may also hold files that pytest only looks at, such as docs that could have doctests.
+            files = [path for path in files if path in self._state.test_files.contents] or files
             tests = files[0] if len(files) == 1 else plural(len(files), "test file")
         seed = f" with seed {suite.seed}" if len(self._suites) > 1 else ""
         return f"Running {tests} without mutants{seed}"

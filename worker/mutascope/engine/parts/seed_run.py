@@ -156,5 +156,5 @@ class SeedRun:
         # In plain mode, all coverage was found this way.
         if not (lines and self.suite.tests) or self.suite.mode is Mode.PLAIN:
             return None
-        self.pool.progress.stage("Checking that no test runs the uncovered code")
+        self.pool.progress.stage("Confirming which code no test runs")
         return CoverageCheck(self.pool, self.suite, self.config, lines)

@@ -21,7 +21,7 @@ KINDS = {
     "tolerance": "Tighter tolerance",
     "assertion": "Added assertion",
     "exception": "Expected error",
-    "property": "Property",
+    "property": "General rule",
     "trajectory": "Short trajectory",
     "golden": "Recorded call",
     "varied": "Varied call",
