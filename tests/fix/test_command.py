@@ -11,6 +11,7 @@ from harness.fixes import apply_and_rerun, fix, in_function, patch_of, remedies_
 from harness.interpreters import find_python
 from harness.projects import wait_until
 from mutascope.report import folder
+from mutascope.report.document import read_report
 from mutascope.report.sections.remedies import CAVEAT
 
 CORE = """
@@ -191,7 +192,9 @@ def test_second_fix_from_the_same_run_repeats_no_test(project):
     project.run("--", "tests")
     first = fix(project)
     project.git("apply", str(patch_of(project)))
-    second = fix(project)
+    report = project.root.parent / "second.json"
+    assert fix(project, "--report", report) == first  # The stored run keeps the fix that fits its code.
+    second = read_report(report).fix
     assert first.killed and not second.remedies
     assert {second.left[id] for id in first.killed} == {
         "A test that was added after the run already kills it."

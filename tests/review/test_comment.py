@@ -126,7 +126,7 @@ def test_a_survivor_is_a_diff_with_its_cause_and_next_step():
     assert "**Regressed survivor** at `a.py:1`" in markdown
     assert "```diff\n- a = x + y\n+ a = x - y\n```" in markdown
     for told in (
-        "Only tests that check nothing",
+        "The only tests that run this code have no assertion",
         "`tests/test_a.py::test_a`",
         "Check the result in `test_a`.",
     ):

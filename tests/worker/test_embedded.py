@@ -38,7 +38,7 @@ def test_a_laptop_does_jobs_by_button_and_by_command(project, page, tmp_path):
         expect(page.locator("h1")).to_have_text("Job 2 Done", timeout=90_000)
         page.get_by_role("link", name="Open run 2").click()
         expect(page.get_by_role("link", name="core.py", exact=True)).to_be_visible()
-        page.get_by_role("link", name="Nodes").click()
+        page.get_by_role("link", name="Workers").click()
         expect(page.locator("tbody .state")).to_have_text("Live")
         page.goto("about:blank")
 

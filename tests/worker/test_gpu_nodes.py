@@ -50,7 +50,10 @@ def test_policies_route_the_work(project, postgres, tmp_path):
 
         alone = fleet.report(start(ref="main"))
         assert by_line(alone)[6] == {"Survived"} and set(devices(alone).values()) == {"cpu"}
-        assert "1 test did not run for lack of a GPU" in alone.notes[0] and "No GPU node" in alone.notes[0]
+        assert (
+            "1 test did not run for lack of a GPU" in alone.notes[0]
+            and "No worker with a GPU" in alone.notes[0]
+        )
         assert (
             "The tests need a GPU. No worker with a GPU was running"
             in fleet.await_job(start(ref="only-gpu"))["reason"]

@@ -196,7 +196,10 @@ def test_a_shard_that_keeps_failing_ends_the_job_with_its_log(fleet, project):
     ).commit()
     job = fleet.await_job(fleet.add_project(project.root)())
     assert (job["state"], job["run"], job["tasks"][1]["tries"]) == ("failed", None, 3)
-    assert re.search("(?s)Shard 1 failed 3 times.*failed with code 7.*\nno space on the disk", job["reason"])
+    assert re.search(
+        "(?s)Shard 1 failed 3 times.*failed with exit code 7.*pyproject.toml.*\nno space on the disk",
+        job["reason"],
+    )
 
 
 @pytest.mark.parametrize(

@@ -37,6 +37,19 @@ def _repository(_: click.Context, __: click.Parameter, repo: str | None) -> str 
     return os.path.abspath(path) if os.path.isdir(path) else repo
 
 
+def _checked_as(setting: str) -> Callable[[click.Context, click.Parameter, str | None], str | None]:
+    """Check a flag's value early, so that the error names the flag."""
+
+    def check(_: click.Context, option: click.Parameter, value: str | None) -> str | None:
+        from mutascope.settings import checked
+
+        if value:
+            checked(setting, value, option.opts[0])
+        return value
+
+    return check
+
+
 def _settings(command: Callable[..., Any]) -> Callable[..., Any]:
     for option in (
         click.option(
@@ -63,8 +76,18 @@ def _settings(command: Callable[..., Any]) -> Callable[..., Any]:
         ),
         click.option("--forge-repo", metavar="PATH", help="Such as owner/name. [default: as --repo says]"),
         click.option("--forge", metavar="NAME", help="github or gitlab. [default: as --repo says]"),
-        click.option("--time-limit", metavar="TIME", help="For each job, such as 90m. [default: 6h]"),
-        click.option("--gpu", metavar="POLICY", help="never, prefer or require. [default: as its files say]"),
+        click.option(
+            "--time-limit",
+            callback=_checked_as("max-time"),
+            metavar="TIME",
+            help="For each job, such as 90m. [default: 6h]",
+        ),
+        click.option(
+            "--gpu",
+            callback=_checked_as("gpu"),
+            metavar="POLICY",
+            help="never, prefer or require. [default: as its files say]",
+        ),
         click.option("--deploy-key", metavar="FILE", callback=_secret, help="A private key for an SSH URL."),
         click.option(
             "--repo-token",

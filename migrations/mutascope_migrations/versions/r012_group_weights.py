@@ -8,4 +8,4 @@ down_revision = "011"
 
 
 def upgrade() -> None:
-    op.add_column("survivor_group", sa.Column("weight", sa.Float))
+    op.add_column("survivor_group", sa.Column("weight", sa.Double))

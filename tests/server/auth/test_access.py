@@ -97,7 +97,6 @@ ROUTES = {
             "/projects/{name}/jobs",
             "/jobs/{job_id}/cancel",
             "/jobs/{job_id}/retry",
-            "/jobs/{job_id}/newest",
             f"{PULL}/run-again",
             "/runs/{run_id}/triage",
             "/projects/{name}/triage/{action_id}/undo",
@@ -105,10 +104,10 @@ ROUTES = {
     },
     ("POST", "/api/v1/projects/{name}/triage"): "job",
     ("POST", "/runs/{run_id}/fix"): "button",
-    **{("POST", f"/projects/{{name}}/triage/{rest}"): "button" for rest in ("clear", "import")},
+    ("POST", "/jobs/{job_id}/newest"): "button",
+    **{("POST", f"/projects/{{name}}/triage/{rest}"): "button" for rest in ("clear", "import", "save")},
     **{(method, "/projects/{name}/upload"): "drop" for method in ("GET", "POST")},
     **dict.fromkeys((("GET", "/new"), ("POST", "/projects")), "found"),
-    ("POST", "/projects/{name}/triage/save"): "save",
     ("POST", f"{PULL}/approve"): "approve",
     ("POST", f"/api/v1{PULL}/approve"): "vouch",
     **{("GET", f"{prefix}/deliveries"): "inbox" for prefix in ("", "/api/v1")},
@@ -146,27 +145,27 @@ OPEN = {
 OK = "ok"
 # fmt: off
 PRIVATE = {
-    # read list upload put manage job button nodes approve vouch inbox replay drop found save log
-    "anonymous":     (401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401),
-    "wrong token":   (401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401),
-    "revoked token": (401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401),
-    "other token":   (404, OK,  404, 404, 404, 404, 404, OK,  404, 404, 403, 404, 404, 403, 404, 404),
-    "upload token":  (403, OK,  OK,  OK,  403, 403, 403, 403, 403, 403, 403, 403, OK,  403, 403, 403),
-    "token":         (OK,  OK,  OK,  OK,  403, OK,  OK,  OK,  403, 403, 403, 403, OK,  403, 403, OK),
-    "outsider":      (404, OK,  404, 401, 404, 404, 404, OK,  404, 404, 403, 404, 404, 403, 404, 404),
-    "viewer":        (OK,  OK,  403, 401, 403, 403, 403, OK,  403, 403, 403, 403, 403, 403, 403, OK),
-    "member":        (OK,  OK,  OK,  401, 403, OK,  OK,  OK,  OK,  OK,  403, 403, OK,  403, 403, OK),
-    "admin":         (OK,  OK,  OK,  401, OK,  OK,  OK,  OK,  OK,  OK,  OK,  OK,  OK,  403, 403, OK),
-    "site admin":    (OK,  OK,  OK,  401, OK,  OK,  OK,  OK,  OK,  OK,  OK,  OK,  OK,  OK,  OK,  OK),
+    # read list upload put manage job button nodes approve vouch inbox replay drop found log
+    "anonymous":     (401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401),
+    "wrong token":   (401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401),
+    "revoked token": (401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401),
+    "other token":   (404, OK,  404, 404, 404, 404, 404, OK,  404, 404, 403, 404, 404, 403, 404),
+    "upload token":  (403, OK,  OK,  OK,  403, 403, 403, 403, 403, 403, 403, 403, OK,  403, 403),
+    "token":         (OK,  OK,  OK,  OK,  403, OK,  OK,  OK,  403, 403, 403, 403, OK,  403, OK),
+    "outsider":      (404, OK,  404, 401, 404, 404, 404, OK,  404, 404, 403, 404, 404, 403, 404),
+    "viewer":        (OK,  OK,  403, 401, 403, 403, 403, OK,  403, 403, 403, 403, 403, 403, OK),
+    "member":        (OK,  OK,  OK,  401, 403, OK,  OK,  OK,  OK,  OK,  403, 403, OK,  403, OK),
+    "admin":         (OK,  OK,  OK,  401, OK,  OK,  OK,  OK,  OK,  OK,  OK,  OK,  OK,  403, OK),
+    "site admin":    (OK,  OK,  OK,  401, OK,  OK,  OK,  OK,  OK,  OK,  OK,  OK,  OK,  OK,  OK),
 }
 PUBLIC = PRIVATE | {
-    "anonymous":     (OK,  OK,  401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401),
-    "other token":   (OK,  OK,  403, 403, 403, 403, 403, OK,  403, 403, 403, 403, 403, 403, 403, 403),
-    "upload token":  (OK,  OK,  OK,  OK,  403, 403, 403, 403, 403, 403, 403, 403, OK,  403, 403, 403),
-    "outsider":      (OK,  OK,  403, 401, 403, 403, 403, OK,  403, 403, 403, 403, 403, 403, 403, 403),
+    "anonymous":     (OK,  OK,  401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401),
+    "other token":   (OK,  OK,  403, 403, 403, 403, 403, OK,  403, 403, 403, 403, 403, 403, 403),
+    "upload token":  (OK,  OK,  OK,  OK,  403, 403, 403, 403, 403, 403, 403, 403, OK,  403, 403),
+    "outsider":      (OK,  OK,  403, 401, 403, 403, 403, OK,  403, 403, 403, 403, 403, 403, 403),
 }
 LOCAL = {
-    "anonymous":     (OK,  OK,  401, 401, OK,  401, OK,  OK,  OK,  401, OK,  401, OK,  OK,  OK,  OK),
+    "anonymous":     (OK,  OK,  401, 401, OK,  401, OK,  OK,  OK,  401, OK,  401, OK,  OK,  OK),
     **{name: row for name, row in PRIVATE.items() if "token" in name},
 }
 # fmt: on
@@ -185,7 +184,6 @@ KINDS = (
     "replay",
     "drop",
     "found",
-    "save",
     "log",
 )
 

@@ -77,8 +77,8 @@ def test_bad_arguments_change_nothing(site):
     for arguments, message in [
         (["project", "add", "demo"], "exists"),
         (["project", "add", "a/b"], "letters"),
-        (["project", "add", "web", "--repo=--upload-pack=x"], "not a git URL"),
-        (["project", "add", "web", "--repo=ext::sh"], "not a git URL"),
+        (["project", "add", "web", "--repo=--upload-pack=x"], "not a Git URL"),
+        (["project", "add", "web", "--repo=ext::sh"], "not a Git URL"),
         (["project", "add", "web", "--forge=gitea"], "github or gitlab"),
         (["project", "add", "web", "--forge=github", "--forge-repo=a/b/c"], "OWNER/NAME"),
         *(

@@ -253,7 +253,7 @@ def test_a_force_push_cancels_the_running_job_and_a_job_that_fails_resolves_its_
         (first, "cancelled"),
     ]
     (comment,) = forge.comments(3)
-    assert "the job failed" in comment
+    assert "could not be reviewed" in comment
 
 
 @pytest.mark.parametrize("team", ["github"], indirect=True)

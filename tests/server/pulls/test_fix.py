@@ -66,7 +66,7 @@ def test_the_button_starts_it_and_a_push_cancels_it(site):
     page = site.client.get("/projects/demo/pulls/1")
     action = re.search(r'action="([^"]*)"[^\n]*Make a fix', page.text)[1]
     assert site.client.post(action, data={"csrf": form_token(page)}).headers["location"] == "/jobs/2"
-    assert "for the fix of" in site.client.get("/jobs/2").text
+    assert "writes tests for the survivors of" in site.client.get("/jobs/2").text
     later = site.commit("topic")
     site.send(site.forge.push(1))
     assert site.jobs() == [(head, "done"), (head, "cancelled"), (later, "queued")]

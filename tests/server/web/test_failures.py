@@ -26,7 +26,7 @@ def test_a_failed_job_offers_the_newest_commit_and_names_the_one_that_it_would_r
         button(page, "Run the newest commit of main").click()
         expect(page.locator("h1")).to_contain_text("Job 2")
         page.goto(f"{url}/jobs/1")
-        button(page, f"Run {HEAD[:8]} again").click()
+        button(page, f"Run again on {HEAD[:8]}").click()
         expect(page.locator("h1")).to_contain_text("Job 3")
         assert [driver.seen(id).job.commit for id in (2, 3)] == [None, HEAD]
 

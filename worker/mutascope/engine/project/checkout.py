@@ -63,8 +63,9 @@ def run_of_checkout(project: Path, is_wanted: Callable[[Report], bool], advice: 
         if not is_wanted(report):
             continue
         newest = newest or report
-        # Outside of git, only the digest can tell that a run is of other code.
-        is_of_commit = not commit or (report.commit == commit and (is_edited or not report.uncommitted))
+        # Without both commits, only the digest can tell that a run is of other code.
+        is_unknown = not commit or not report.commit
+        is_of_commit = is_unknown or (report.commit == commit and (is_edited or not report.uncommitted))
         has_same_code = report.engine.get(CODE_DIGEST) == digest
         if CODE_DIGEST not in report.engine:
             has_same_code = is_of_commit and not is_edited
@@ -81,7 +82,7 @@ def run_of_checkout(project: Path, is_wanted: Callable[[Report], bool], advice: 
         raise BadInput(f"{project.absolute()} has no run to work from. {advice}")
     branch = git.line(project, "symbolic-ref", "--short", "--quiet", "HEAD")
     here = revision_text(commit, branch, is_edited)
-    other = revision_text(newest.commit, newest.branch, newest.uncommitted) or "other code"
+    other = revision_text(newest.commit, newest.branch, newest.uncommitted)
     raise BadInput(
         f"No run has tested the code that is checked out, which is {here}. "
         f"The last run tested {other}. {advice}"
