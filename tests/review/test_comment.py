@@ -8,9 +8,9 @@ from markdown_it import MarkdownIt
 
 from harness.reports import with_records
 from harness.reviews import change, file_of, whole
-from mutascope.report.model import TERMS
 from mutascope.report.sections.delta import Pragma
 from mutascope.report.sections.golden import GoldenCase
+from mutascope.report.wording import TERMS
 from mutascope.review.annotations import annotations, workflow_commands
 from mutascope.review.build import review
 from mutascope.review.comment import comment, notice

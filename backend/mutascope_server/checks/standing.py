@@ -66,7 +66,7 @@ def _runs(session: Session, run: Run, *conditions: Condition) -> list[Run]:
 
 
 def _replaces(later: Run, earlier: Run) -> bool:
-    """Whether a check of the earlier run that the later one lacks has been removed since."""
+    """Whether the later run ran every check that still exists, so that the earlier run no longer counts."""
     if later.uncommitted and not earlier.uncommitted:
         return False
     # Runs of one commit add up, since they may differ in their devices and their suites.
@@ -83,7 +83,9 @@ def _newest(runs: Sequence[Run], results: Callable[[Run], Iterable[CheckResult[T
     kept: dict[Hashable, CheckResult[T]] = {}
     for run in runs:
         for result in results(run):
-            if result.key not in kept or (kept[result.key].status == "skipped" != result.status):
+            newer = kept.get(result.key)
+            # A skip, such as on a machine without a GPU, says less than an older result does.
+            if newer is None or (newer.status == "skipped" and result.status != "skipped"):
                 kept[result.key] = result
     return list(kept.values())
 

@@ -58,7 +58,7 @@ def _settings(command: Callable[..., Any]) -> Callable[..., Any]:
         click.option(
             "--pull-fix/--no-pull-fix",
             default=None,
-            help="Whether a job writes tests for a review's survivors. [default: it is not]",
+            help="Whether a job writes tests for a review's survivors. [default: it does not]",
         ),
         click.option(
             "--pull-jobs/--no-pull-jobs",

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from sqlalchemy import func, select
+from sqlalchemy import func
 from sqlalchemy.orm import Session
 
 from mutascope_server.runs import queries
@@ -52,8 +52,8 @@ def _ranks(session: Session, run: Run, triaged: RunMarks, cause: str = "") -> li
     """Returns the groups' ranks, ordered by the share of each group's priority that triage has left."""
     row, dismissed = SurvivorGroup, triaged.in_groups
     # Older releases stored no weight, and ordered the groups by their size.
-    columns = select(row.rank, row.key, row.count, func.coalesce(row.weight, row.count))
-    query = queries.groups(run, cause).with_only_columns(*columns.selected_columns)
+    columns = row.rank, row.key, row.count, func.coalesce(row.weight, row.count)
+    query = queries.groups(run, cause).with_only_columns(*columns)
     left = {
         rank: weight * (1 - dismissed[key] / count)
         for rank, key, count, weight in session.connection().execute(query)

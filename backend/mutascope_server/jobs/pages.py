@@ -127,7 +127,7 @@ def retry(request: Request, _: Form, caller: Who, job: RunnableJob) -> Response:
 
 
 @router.post("/jobs/{job_id}/newest")
-def test_newest(request: Request, _: Form, caller: Who, job: RunnableJob) -> Response:
+def run_newest_commit(request: Request, _: Form, caller: Who, job: RunnableJob) -> Response:
     """Start a job like this one, on the commit that its branch has now."""
     same = job.project, caller.name, job.ref, job.kinds, job.pull_request
     return _changed(request, lambda session: submit.submit(session, *same, once=True))

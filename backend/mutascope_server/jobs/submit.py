@@ -117,7 +117,7 @@ def submit(
 
 
 def _repeated(session: Session, job: Job) -> Job | None:
-    """Return the open job with which the same person has just asked for the same as with `job`."""
+    """Return an open job that `job` would duplicate, as after a double click or a reload."""
     same = {
         name: getattr(job, name)
         for name in ("project_id", "asked_by", "ref", "base_of", "pull_request", "no_cache")

@@ -133,7 +133,7 @@ def home(
         open_pulls=pull_queries.statuses(session, open_pulls.items),
         open_count=open_pulls.total,
         checked=checked,
-        is_served=project.name == request.app.state.local_reports.name,
+        is_served=request.app.state.local_reports.serves(project),
         **(_scores(MutantCards(request, session, latest)) if latest else {}),
         **(_checks(session, checked) if checked else {}),
     )

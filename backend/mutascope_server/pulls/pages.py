@@ -18,7 +18,7 @@ from mutascope_server.pulls import pushes
 from mutascope_server.pulls import queries as pull_queries
 from mutascope_server.pulls.tables import PullRequest, Push, PushState
 from mutascope_server.runs.pages.annotated_source import sides
-from mutascope_server.runs.pages.mutant_cards import MutantCards, just_done, own_address
+from mutascope_server.runs.pages.mutant_cards import MutantCards, just_done, return_address
 from mutascope_server.runs.tables import Run
 from mutascope_server.web import guards
 from mutascope_server.web.addresses import project_path
@@ -80,7 +80,7 @@ def pull(request: Request, session: Database, pull: ReadablePull, page: int = 1)
         earlier_job=pull_queries.job_that_ran(session, pull),
         card_data=card_data,
         just_done=just_done(request, session, pull.project_id),
-        here=own_address(request),
+        here=return_address(request),
         jobs=queries.of(session, jobs) if jobs else [],
         page=page_of_rows(session, pull_queries.pushes(pull), page, PUSHES_PER_PAGE),
         is_moving=_is_moving(push),

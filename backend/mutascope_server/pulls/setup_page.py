@@ -96,8 +96,8 @@ def _check_claim(caller: Caller, project: Project) -> None:
 
 @router.post("/projects/{name}/setup/test")
 def test_connection(request: Request, _: Form, __: ProbeTurn, caller: Who, name: str) -> Response:
-    # Use a short session, so that no database connection is held while the forge is called.
     why = "There is nothing to test yet. Choose the Git host, and enter the repository and an access token."
+    # Use a short session, so that no database connection is held while the forge is called.
     with Session(request.app.state.engine) as session:
         project = require_project(session, caller, name, Right.MANAGE)
         try:

@@ -10,14 +10,21 @@ from sqlalchemy.orm import Session
 from mutascope.errors import BadInput
 from mutascope_server.projects.tables import Project
 from mutascope_server.runs import queries, scope
-from mutascope_server.runs.scope import BEST_FIRST, IS_COMMITTED, IS_OF_BRANCH, NEWEST_FIRST, Condition, first
+from mutascope_server.runs.scope import (
+    BEST_FIRST,
+    IS_COMMITTED,
+    IS_OF_BRANCH,
+    NEWEST_FIRST,
+    Condition,
+    matches_first,
+)
 from mutascope_server.runs.tables import GoldenPoint, Run
 
 _BASES_TRIED = 10
 #: git accepts an abbreviated commit from this length on.
 SHORTEST_COMMIT = 4
-_USUAL_FIRST = first(Run.branch.in_(scope.USUAL_BRANCHES))
-_SCORE_FIRST = first(scope.HAS_PROJECT_SCORE), _USUAL_FIRST, *BEST_FIRST
+_USUAL_FIRST = matches_first(Run.branch.in_(scope.USUAL_BRANCHES))
+_SCORE_FIRST = matches_first(scope.HAS_PROJECT_SCORE), _USUAL_FIRST, *BEST_FIRST
 
 Columns = TypeVarTuple("Columns")
 
@@ -53,7 +60,7 @@ def _of_branch(query: Select[*Columns], branch: str | None) -> Select[*Columns]:
 
 def newest_scored(session: Session, run: Run) -> Run:
     """Returns the newest run of this run's branch that has a score for the project, or else this run."""
-    query = queries.runs(run.project, scope.HAS_PROJECT_SCORE, scope.is_beside(run))
+    query = queries.runs(run.project, scope.HAS_PROJECT_SCORE, scope.is_on_same_branch(run))
     return session.scalar(query.limit(1)) or run
 
 
@@ -93,7 +100,9 @@ def _earlier(run: Run, peers: Select[Run]) -> Select[Run]:
     is_editing = run.uncommitted and not run.pull_request
     is_fit = IS_COMMITTED | (is_own & (Run.commit == run.commit)) if is_editing else IS_COMMITTED
     peers = peers.where(Run.project_id == run.project_id, scope.is_before(run), IS_OF_BRANCH, is_fit)
-    return peers.order_by(first(Run.tool == run.tool), first(is_own), first(is_usual), *NEWEST_FIRST)
+    return peers.order_by(
+        matches_first(Run.tool == run.tool), matches_first(is_own), matches_first(is_usual), *NEWEST_FIRST
+    )
 
 
 def whole_run(session: Session, project_id: int, commits: Sequence[str], tool: str) -> Run | None:

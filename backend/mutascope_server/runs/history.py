@@ -79,7 +79,7 @@ def _lineage(session: Session, run: Run, path: str) -> list[Any]:
         select(Run.id, Run.commit, Run.started, Run.branch, FileRow.id.label("file_id"), FileRow.digest)
         .outerjoin(FileRow, (FileRow.run_id == Run.id) & (FileRow.path == path))
         .where(Run.project_id == run.project_id, scope.IS_WHOLE, scope.IS_COMMITTED, Run.tool == "")
-        .where(scope.is_before(run), scope.is_beside(run) | is_usual)
+        .where(scope.is_before(run), scope.is_on_same_branch(run) | is_usual)
     )
     rows = session.execute(query.order_by(*scope.NEWEST_FIRST).limit(RUNS)).all()
     start = max((place for place, row in enumerate(rows) if row.branch == run.branch), default=0)
@@ -89,9 +89,9 @@ def _lineage(session: Session, run: Run, path: str) -> list[Any]:
 def trend(session: Session, run: Run, count: int) -> list[Run]:
     """Returns the last whole runs and samples of this run's branch and tool, oldest first.
 
-    Runs with uncommitted changes are left out, unless this is one.
+    Runs with uncommitted changes and runs without them are never in the same trend.
     """
-    is_alike = scope.is_beside(run), Run.tool == run.tool, Run.uncommitted == run.uncommitted
+    is_alike = scope.is_on_same_branch(run), Run.tool == run.tool, Run.uncommitted == run.uncommitted
     query = queries.runs(run.project, scope.HAS_PROJECT_SCORE, *is_alike)
     return list(reversed(session.scalars(query.limit(count)).all()))
 

@@ -43,12 +43,12 @@ def is_before(run: Run) -> Condition:
     return (Run.started < run.started) | ((Run.started == run.started) & (Run.id < run.id))
 
 
-def is_beside(run: Run) -> Condition:
+def is_on_same_branch(run: Run) -> Condition:
     """The condition for runs of the same branch, except other pull requests with that branch name."""
     return (Run.branch == run.branch) & (IS_OF_BRANCH | (Run.pull_request == run.pull_request))
 
 
-def first(condition: Condition) -> ColumnElement[int]:
+def matches_first(condition: Condition) -> ColumnElement[int]:
     """Sorts the matching rows first. A plain boolean would not do, as the databases sort NULL differently."""
     return case((condition, 0), else_=1)
 

@@ -40,14 +40,17 @@ def decided(
     known = *STATES, NONE
     if state not in known:
         raise BadInput(f"There is no triage state {state[:40]!r}. {suggestion(state[:40], known)}")
-    note, now, found = note and checked_note(note), marks.stamp(), []
+    if note:
+        note = checked_note(note)
+    now, found = marks.stamp(), []
     for mutant, blank in _survivors(session, run, *which):
         # A lapsed mark, whose function has changed, is left alone since it may still hold on another branch.
         standing = triaged.by_id.get(mutant.id)
         held = standing.mark if standing and not standing.is_lapsed else None
         if state != NONE:
-            own = standing.mark.note if note is None and standing else note or ""
-            found.append((held or blank)._replace(state=state, note=own, by=storable(by), at=now))
+            earlier_note = standing.mark.note if standing else ""
+            new_note = earlier_note if note is None else note
+            found.append((held or blank)._replace(state=state, note=new_note, by=storable(by), at=now))
         elif held:
             found.append(marks.cleared(held, by))
     return found

@@ -12,7 +12,6 @@ from mutascope.errors import BadInput
 from mutascope.report.triage import file as triage_file
 from mutascope.report.triage.marks import STATES
 from mutascope_server.db.database import among
-from mutascope_server.projects.tables import Project
 from mutascope_server.runs import choice, queries
 from mutascope_server.runs.pages.filters import MutantFilter
 from mutascope_server.runs.pages.mutant_cards import just_done
@@ -66,7 +65,7 @@ def listed(
     action_count = marks.action_count(session, project.id)
     shown = nearest_page(page, PER_PAGE, len(chosen) if view == "marks" else action_count)
     actions = marks.actions(session, project.id, shown.offset, shown.size) if view == "record" else []
-    is_served = _is_served(request, project)
+    is_served = local.serves(project)
     return render(
         request,
         "triage/triage.html",
@@ -86,10 +85,6 @@ def listed(
         is_served=is_served,
         is_unsaved=is_served and local.lacks_marks(all_marks),
     )
-
-
-def _is_served(request: Request, project: Project) -> bool:
-    return bool(project.name == request.app.state.local_reports.name)
 
 
 def _back(target: str, fallback: str, action: TriageAction | None) -> str:
@@ -144,9 +139,9 @@ async def import_file(request: Request, caller: Who, project: TriageableProject)
 @router.post("/projects/{name}/triage/save")
 def save(request: Request, _: Form, caller: Who, project: TriageableProject) -> Response:
     """Write the project's marks to the triage file in the served folder, if that lacks some."""
-    if not _is_served(request, project):
-        raise HTTPException(403, "Only the project of the served folder can be saved there.")
     local = request.app.state.local_reports
+    if not local.serves(project):
+        raise HTTPException(403, "Only the project of the served folder can be saved there.")
     local.save_marks()
     if local.save_problem:
         # The reason names paths on the server.

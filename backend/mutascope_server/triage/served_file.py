@@ -1,4 +1,4 @@
-"""Keeps the served folder's triage file and its project's marks the same, so that there is one set."""
+"""Writes the served folder's triage file after every request that changes its project's marks."""
 
 from collections.abc import Iterator
 

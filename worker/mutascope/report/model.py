@@ -19,7 +19,6 @@ from mutascope.report.sections.golden import GoldenCase
 from mutascope.report.sections.optimizers import OptimizerTarget
 from mutascope.report.sections.remedies import Fix
 from mutascope.report.sections.tolerances import ToleranceEntry
-from mutascope.text import plural
 
 THRESHOLDS = {"high": 80, "low": 60}
 OUTCOMES = ("passed", "failed", "error", "skipped")
@@ -43,29 +42,6 @@ UNJUDGED = (Status.PENDING, Status.COMPILE_ERROR, Status.RUNTIME_ERROR)
 SCORED = (*DETECTED, *SURVIVORS, Status.PENDING)
 #: A survivor in one of these triage states does not count in the adjusted score or in a gate.
 DISMISSING = ("equivalent", "accepted")
-MARKED = "marked as equivalent or accepted"
-#: How one mutant's status is worded for people.
-STATUS_LABELS = {
-    Status.KILLED: "Killed",
-    Status.TIMEOUT: "Killed by timeout",
-    Status.SURVIVED: "Survived",
-    Status.NO_COVERAGE: "Survived, not covered",
-    Status.IGNORED: "Ignored",
-    **dict.fromkeys(UNJUDGED, "No verdict"),
-}
-#: The columns of a table of counts. "Not covered" is a part of "Survivors".
-COLUMNS = {
-    "Survivors": SURVIVORS,
-    "Not covered": (Status.NO_COVERAGE,),
-    "Killed": DETECTED,
-    "Ignored": (Status.IGNORED,),
-    "No verdict": UNJUDGED,
-}
-#: Every summary says this once, for a reader who is new to mutation testing.
-TERMS = (
-    "A mutant is a copy of the code with one small bug put in. "
-    "It is killed if a test fails or times out, and otherwise it is a survivor."
-)
 
 
 class Position(NamedTuple):
@@ -347,22 +323,6 @@ def score_text(counts: Mapping[str, int], stated: Estimate | None = None) -> str
     """Returns the score, or its interval while mutants are pending, short enough for a table's cell."""
     found = stated or estimate(counts)
     return found.interval if found else percent(score(counts))
-
-
-def survivors_text(counts: Mapping[str, int]) -> str:
-    text, uncovered = plural(total(counts, SURVIVORS), "survivor"), counts.get(Status.NO_COVERAGE, 0)
-    if not uncovered:
-        return text
-    return f"{text}, of which {uncovered:,} {'is' if uncovered == 1 else 'are'} not covered"
-
-
-def killed_text(counts: Mapping[str, int]) -> str:
-    text, timeouts = f"{total(counts, DETECTED):,} killed", counts.get(Status.TIMEOUT, 0)
-    return f"{text}, of which {timeouts:,} by timeout" if timeouts else text
-
-
-def marked_text(count: int, where: str = "") -> str:
-    return f"{plural(count, 'survivor')}{where} {'is' if count == 1 else 'are'} {MARKED}"
 
 
 def estimate_text(found: Estimate) -> str:

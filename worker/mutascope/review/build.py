@@ -6,8 +6,9 @@ from collections.abc import Collection, Iterator, Sequence
 from mutascope.formats.exports.entries import SENTENCE_WIDTH, one_line, unlisted_survivors
 from mutascope.mutate.regions import SCOPE_KEY
 from mutascope.report.comparison import Change, compare
-from mutascope.report.model import DETECTED, SURVIVORS, Report, Status, marked_text, total
+from mutascope.report.model import DETECTED, SURVIVORS, Report, Status, total
 from mutascope.report.sections.delta import GOLDEN, OPTIM, Pragma
+from mutascope.report.wording import marked_text
 from mutascope.review import suites
 from mutascope.review.changed_lines import ChangedLines, changed_lines_of, omission_gaps, omission_notes
 from mutascope.review.findings import new_findings

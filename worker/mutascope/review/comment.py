@@ -10,8 +10,8 @@ from urllib.parse import quote
 from mutascope.formats.exports.findings import repeats_as_markdown
 from mutascope.formats.exports.markup import code, fenced, prose, values_table
 from mutascope.report.finding_groups import repeats
-from mutascope.report.model import TERMS
 from mutascope.report.sections.remedies import CAVEAT
+from mutascope.report.wording import TERMS
 from mutascope.review.annotations import LABELS, why
 from mutascope.review.model import Regression, Review, ReviewSurvivor
 from mutascope.review.survivors import PATH_WIDTH

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from mutascope.errors import BadInput
-from mutascope.report.model import MARKED, marked_text, percent
+from mutascope.report.model import percent
+from mutascope.report.wording import MARKED, marked_text
 from mutascope.review.model import GateResult, ReviewCounts, SuiteChanges
 from mutascope.text import plural, suggestion
 

@@ -103,7 +103,7 @@ def words(text: str, language: str) -> tuple[str, ...]:
     """Returns the texts of the tokens that are not LAYOUT."""
     if language == "python" and is_plain(text):
         found = _PLAIN_WORD.findall(text)
-        # Of the words that start with a dot or a digit, only "." and "/" are not numbers.
+        # In ASCII, "." is followed by "/", the digits and ":". So this comparison selects the numbers.
         return tuple([_number(word) if "." < word < ":" and word != "/" else word for word in found])
     return tuple(token.text for token in scan(text, language) if token.text not in LAYOUT)
 

@@ -220,7 +220,8 @@ def with_checks(session: Session, run: Run, is_base: bool = False) -> Report:
     report.tests = run.tests  # The review needs these to tell a removed golden case from an unrun one.
     if run.commit and "job" not in run.engine:
         is_of_checks = Run.narrowed & ~HAS_COUNTS
-        # At the head, an uncommitted run only adds checks that no other run has. It cannot open a gate.
+        # At the head, an uncommitted run only adds checks that no other run has.
+        # So its results cannot replace a failure of the commit.
         if is_base:
             is_of_checks &= IS_COMMITTED
         is_same_code = (Run.commit == run.commit) & (Run.pull_request == run.pull_request)

@@ -32,8 +32,8 @@ MOST_LINES = 600
 #: The number of context lines of a diff in the compact view, and on a mutant's own page.
 CONTEXT, WIDE_CONTEXT = 3, 8
 RECORD_SHOWN = 20
-#: The next file with a match is usually near, so the search starts with a few files.
-_FILES_TRIED_FIRST = 16
+#: The next file with a match is usually near, so the search starts with a few files and then widens.
+_FILES_TRIED_FIRST, _WIDENING = 16, 16
 
 router = APIRouter(include_in_schema=False)
 
@@ -49,7 +49,8 @@ def file(
     page: int = 1,
 ) -> HTMLResponse:
     """Shows one page of a file's mutants. `at` is a mutant's id, and selects the page that has it."""
-    session, run, card_data.selection = card_data.session, card_data.run, selection
+    card_data.selection = selection
+    session, run = card_data.session, card_data.run
     ranked = queries.files(session, run)
     place = next((place for place, each in enumerate(ranked) if each.path == path), None)
     if place is None:
@@ -97,7 +98,7 @@ def _nearest(card_data: RunCards, files: Sequence[FileRow]) -> tuple[FileRow, in
         found = card_data.selection.find(card_data.session, files[start : start + size], card_data.triaged)
         if found.counts:
             return next(iter(found.counts.items()))
-        start, size = start + size, size * _FILES_TRIED_FIRST
+        start, size = start + size, size * _WIDENING
     return None
 
 
@@ -128,7 +129,8 @@ def _in_words(tally: tuple[tuple[str, int], ...]) -> tuple[str, str]:
 
 @router.get("/runs/{run_id}/mutants/{id:path}")
 def mutant(card_data: RunCards, selection: Selected, id: str) -> HTMLResponse:
-    session, run, card_data.selection = card_data.session, card_data.run, selection
+    card_data.selection = selection
+    session, run = card_data.session, card_data.run
     own, found = existing_mutant(session, run, id)
     card_data.since = history.since(session, run, own.path, [id] if found.status in SURVIVORS else [])
     since, standing = card_data.since.get(id), card_data.triaged.by_id.get(id)

@@ -63,8 +63,9 @@ def build_tree(
         for node in (*line, leaf):
             node.counts.update(file.counts)
             node.matching += matching.get(file, 0) if matching else 0
-    for node in folders.values() if matching is not None else ():
-        node.children = [child for child in node.children if child.matching]
+    if matching is not None:
+        for node in folders.values():
+            node.children = [child for child in node.children if child.matching]
     for node in folders.values():
         while node is not root and len(node.children) == 1:
             only = node.children[0]

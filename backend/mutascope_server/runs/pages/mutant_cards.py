@@ -95,7 +95,7 @@ class MutantCards:
         """The `--python` for commands on the page, if the run was made here with another interpreter."""
         engine, local = self.run.engine, self.request.app.state.local_reports
         python = engine.get("python")
-        is_local = self.run.project.name == local.name and "job" not in engine
+        is_local = local.serves(self.run.project) and "job" not in engine
         is_other = isinstance(python, str) and python != sys.executable and os.path.isfile(python)
         return [f"--python={python}"] if is_local and is_other else []
 
@@ -103,7 +103,7 @@ class MutantCards:
     def is_triage_unsaved(self) -> bool:
         """Whether the last change of marks could not be written to the served folder's triage file."""
         local = self.request.app.state.local_reports
-        return bool(local.save_problem) and self.run.project.name == local.name
+        return bool(local.save_problem) and local.serves(self.run.project)
 
     @cached_property
     def refused(self) -> flash.Flash:
@@ -120,11 +120,11 @@ class MutantCards:
     @property
     def here(self) -> str:
         """The address of this page, to which its forms redirect."""
-        return own_address(self.request)
+        return return_address(self.request)
 
 
-def own_address(request: Request) -> str:
-    """Returns the address of the page without `triaged`, which only says what was just done."""
+def return_address(request: Request) -> str:
+    """Returns the address that a page's forms redirect to: its own, without the `triaged` of `just_done`."""
     kept = [pair for pair in request.query_params.multi_items() if pair[0] != "triaged"]
     return quote(request.scope["path"]) + (f"?{urlencode(kept)}" if kept else "")
 

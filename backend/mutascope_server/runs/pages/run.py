@@ -92,7 +92,8 @@ def _checks(card_data: RunCards) -> dict[str, Any]:
 
 @router.get("/runs/{run_id}/mutants")
 def mutants(card_data: RunCards, selection: Selected, page: int = 1) -> HTMLResponse:
-    session, run, card_data.selection = card_data.session, card_data.run, selection
+    card_data.selection = selection
+    session, run = card_data.session, card_data.run
     found = selection.find(session, queries.files(session, run), card_data.triaged)
     listing = annotated_source.paged(session, run, found, page)
     return card_data.render(

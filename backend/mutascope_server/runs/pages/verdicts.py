@@ -5,6 +5,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from mutascope.report.model import DETECTED, SURVIVORS, UNJUDGED, Status, total
+from mutascope.report.wording import STATUS_LABELS
 
 
 class StatusGroup(NamedTuple):
@@ -23,18 +24,24 @@ class StatusGroup(NamedTuple):
 _COVERED, _NOT_COVERED = "Tests ran this code, and none failed", "No test runs this code"
 _TIMEOUT = "The mutant kept a test from ending"
 _IGNORED = StatusGroup(
-    "ignored", "Ignored", (Status.IGNORED,), "Left out on purpose, such as changes to docstrings"
+    "ignored",
+    STATUS_LABELS[Status.IGNORED],
+    (Status.IGNORED,),
+    "Left out on purpose, such as changes to docstrings",
 )
 _UNJUDGED = StatusGroup(
-    "unjudged", "No verdict", UNJUDGED, "Not tested yet, or testing it went wrong. Not in the score"
+    "unjudged",
+    STATUS_LABELS[Status.PENDING],
+    UNJUDGED,
+    "Not tested yet, or testing it went wrong. Not in the score",
 )
 
 #: The verdicts of single mutants, the worst first. Every status is in exactly one.
 VERDICTS = (
-    StatusGroup("survived", "Survived", (Status.SURVIVED,), _COVERED),
-    StatusGroup("no-coverage", "Survived, not covered", (Status.NO_COVERAGE,), _NOT_COVERED),
-    StatusGroup("killed", "Killed", (Status.KILLED,), "A test failed"),
-    StatusGroup("timeout", "Killed by timeout", (Status.TIMEOUT,), _TIMEOUT),
+    StatusGroup("survived", STATUS_LABELS[Status.SURVIVED], (Status.SURVIVED,), _COVERED),
+    StatusGroup("no-coverage", STATUS_LABELS[Status.NO_COVERAGE], (Status.NO_COVERAGE,), _NOT_COVERED),
+    StatusGroup("killed", STATUS_LABELS[Status.KILLED], (Status.KILLED,), "A test failed"),
+    StatusGroup("timeout", STATUS_LABELS[Status.TIMEOUT], (Status.TIMEOUT,), _TIMEOUT),
     _IGNORED,
     _UNJUDGED,
 )

@@ -45,7 +45,7 @@ def _run_of_commit(session: Session, project: Project, report: Report) -> Run | 
         raise BadInput("Test results and coverage attach to a run. Name it with `run`, or give its `commit`.")
     runs = _locked_runs(session, project, report.commit)
     fitting = [run for run in runs if scope.has_mutants(run)] or [run for run in runs if _is_waiting(run)]
-    if runs:  # A new placeholder then has the whole commit.
+    if runs:  # The upload may name a short commit. A new placeholder run should get the full one.
         report.commit = max(report.commit, *(run.commit or "" for run in runs), key=len)
     return min(fitting, key=lambda run: (run.uncommitted, run.branch != report.branch), default=None)
 

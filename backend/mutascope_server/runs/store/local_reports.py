@@ -18,11 +18,16 @@ from mutascope.report.triage.marks import Mark
 from mutascope.text import headline, storable
 from mutascope_server.db.database import Conflict, lock, writing
 from mutascope_server.fixes.store import digest_without_fix
+from mutascope_server.projects.tables import Project
 from mutascope_server.runs import queries
 from mutascope_server.runs.store.run_columns import PartKey, as_shard
 from mutascope_server.runs.store.save import ensure_project, file_digest, find_run, store
 from mutascope_server.runs.tables import LocalReportRow
 from mutascope_server.triage import marks
+
+
+def _decisions(found: Iterable[Mark]) -> set[tuple[str, str, str, str]]:
+    return {(mark.path, mark.anchor, mark.state, mark.note) for mark in found}
 
 
 class LocalReports:
@@ -34,6 +39,10 @@ class LocalReports:
         self._problems: dict[Path, str] = {}
         #: Why the last `save_marks` failed. It is empty if it worked.
         self.save_problem = ""
+
+    def serves(self, project: Project) -> bool:
+        """Whether this is the project that the served folder's reports and marks belong to."""
+        return project.name == self.name
 
     def refresh(self) -> list[str]:
         """Store what is new. Returns why some reports cannot be read; their files are left alone."""
@@ -75,12 +84,12 @@ class LocalReports:
                 self._load_triage(path)
 
     def lacks_marks(self, held: Iterable[Mark]) -> bool:
-        """Whether runs in this folder would go by other marks than these."""
+        """Whether the folder's triage file, which `mutascope run` reads, differs from these marks."""
         try:
             filed = triage_file.read(self.project)
         except BadInput:
             return False  # `refresh` reports that.
-        is_same = {mark[:4] for mark in filed} == {mark[:4] for mark in held}
+        is_same = _decisions(filed) == _decisions(held)
         return not is_same and bool(filed or folder.run_paths(self.project))
 
     def _load_triage(self, path: Path) -> None:

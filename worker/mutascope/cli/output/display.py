@@ -17,7 +17,8 @@ from rich.text import Text
 
 from mutascope.engine.progress import Progress
 from mutascope.mutate.generate import Candidate
-from mutascope.report.model import Mutant, Status, survivors_text
+from mutascope.report.model import Mutant, Status
+from mutascope.report.wording import survivors_text
 from mutascope.text import duration, printable
 
 _LINE_SECONDS, _SILENT_SECONDS = 15, 30

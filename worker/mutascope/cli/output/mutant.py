@@ -7,8 +7,9 @@ import click
 from mutascope.report import diff
 from mutascope.report.kills import CRASH
 from mutascope.report.lines import Lines, split_lines
-from mutascope.report.model import STATUS_LABELS, Mutant, Position, Report, Status, Triage
+from mutascope.report.model import Mutant, Position, Report, Status, Triage
 from mutascope.report.sections.evidence import LEVELS
+from mutascope.report.wording import STATUS_LABELS
 from mutascope.syntax.parser import try_parse
 from mutascope.text import headline, plural, printable
 

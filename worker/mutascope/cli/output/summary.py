@@ -17,21 +17,17 @@ from mutascope.cli.output.diagnosis import listing
 from mutascope.cli.output.mutant import by_seed, print_mutant
 from mutascope.mutate.regions import SCOPE_KEY
 from mutascope.report.model import (
-    COLUMNS,
-    MARKED,
-    TERMS,
     Report,
     Status,
     adjusted_score_text,
     file_rank,
-    killed_text,
     score_text,
-    survivors_text,
     tested,
     total,
     whole_score_text,
 )
 from mutascope.report.sections.estimate import Estimate
+from mutascope.report.wording import COLUMNS, MARKED, TERMS, killed_text, survivors_text
 from mutascope.text import duration, headline, plural, printable
 
 #: These columns are shown only if they have a mutant.

@@ -15,9 +15,10 @@ from mutascope.engine.progress import Progress
 from mutascope.mutate.generate import Candidate
 from mutascope.report import diff
 from mutascope.report.lines import Lines
-from mutascope.report.model import DETECTED, STATUS_LABELS, SURVIVORS, FileReport, Mutant, Report, Status
+from mutascope.report.model import DETECTED, SURVIVORS, FileReport, Mutant, Report, Status
 from mutascope.report.priority import priority, survivor_rank
 from mutascope.report.triage.marks import Mark, dismissed, match_report
+from mutascope.report.wording import STATUS_LABELS
 from mutascope.text import headline, plural, printable
 
 #: How many survivors a run prints.

@@ -17,25 +17,20 @@ from mutascope.formats.exports.markup import code, fenced, prose, row, values_ta
 from mutascope.report import causes
 from mutascope.report.finding_groups import by_severity_and_rule, repeats
 from mutascope.report.model import (
-    COLUMNS,
     DETECTED,
-    STATUS_LABELS,
     SURVIVORS,
-    TERMS,
     UNJUDGED,
     Report,
     Status,
     adjusted_score_text,
     file_rank,
-    killed_text,
-    marked_text,
     score_text,
-    survivors_text,
     total,
     whole_score_text,
 )
 from mutascope.report.sections.findings import NOTE, RULES
 from mutascope.report.sections.golden import CHECK_STATUSES
+from mutascope.report.wording import COLUMNS, STATUS_LABELS, TERMS, killed_text, marked_text, survivors_text
 from mutascope.text import plural
 
 #: These limits are in bytes. GitHub takes 65,536 characters, and whoever posts this may add a few lines.
