@@ -34,10 +34,11 @@ def golden_results(session: Session, run: Run, *conditions: Condition) -> list[C
     """Reads the runs of this run's project that meet the conditions."""
 
     def results(each: Run) -> Iterator[CheckResult[GoldenCase]]:
-        for number, case in enumerate(merge_cases(each.golden)):
+        seen: Counter[Hashable] = Counter()
+        for case in merge_cases(each.golden):
             # Other tools' cases may have no suite, and then several of one run may have the same name.
-            key = case.key if "suite" in case or case.case else (*case.key, number)
-            yield CheckResult(key, case.status, each, case)
+            seen[case.key] += 1
+            yield CheckResult((case.key, seen[case.key]), case.status, each, case)
 
     return _newest(_runs(session, run, queries.has_any(session, Run.golden), *conditions), results)
 

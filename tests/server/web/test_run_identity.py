@@ -92,6 +92,14 @@ def test_a_run_of_a_few_checks_hides_no_other_failure(project, page):
         assert_health("2 warned, 1 passed", "2 passed, see run 5")
 
 
+def test_a_passing_case_hides_no_failing_case_of_the_same_name(project, page):
+    cases = [{"case": "a", "status": status} for status in ("passed", "failed")]
+    add_run(project, commit(1, FILES, golden=cases))
+    with serving(project) as url:
+        page.goto(f"{url}/projects/project")
+        expect(page.locator(".health li .aside").nth(1)).to_have_text("1 failed, 1 passed")
+
+
 def test_test_results_join_the_run_with_the_commits_mutants(project, page):
     def upload(commit):
         page.goto(f"{url}/projects/project/upload")
