@@ -13,7 +13,7 @@ CAUSES = {
     "not-covered": "No test runs this code",
     "import-only": "The tests import this definition, but never use it",
     "no-assertion": "The only tests that run this code have no assertion",
-    "within-tolerance": "A test compared the changed value, but its tolerance was too wide to notice",
+    "within-tolerance": "A test compared the changed value, but the change was within its tolerance",
     "same-value": "On the tests' inputs, the mutant computes the same value as the original",
     "masked": "The mutant changed a value, but later code hid the change from the tests",
     "unchecked": "The tests run the mutant, but no assertion checks what it changes",
